@@ -1,0 +1,19 @@
+"""What a service says about a record that it could not use."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+PAYLOAD_BYTES = 256
+
+
+class DeadLetter(BaseModel):
+    """A record that was refused, or the record at which a stream was found unable to fire."""
+
+    model_config = ConfigDict(frozen=True)
+
+    service: str
+    topic: str
+    partition: int
+    offset: int
+    stream: str | None = Field(default=None, description="Absent when the key is no stream id")
+    reason: str = Field(description="What was wrong and what to do, in plain words")
+    payload: str = Field(description=f"The first {PAYLOAD_BYTES} bytes of the record's value")

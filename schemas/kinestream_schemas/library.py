@@ -1,0 +1,114 @@
+"""What was taught, as it is stored, exported and sent on the `library` topic."""
+
+from typing import Annotated, Final, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints, model_validator
+
+from kinestream_schemas.limits import (
+    MAX_COORDINATE,
+    MAX_EXAMPLE_POINTS,
+    MAX_GAP_S,
+    MAX_MOVEMENT_LABELS,
+    MAX_MOVEMENT_ROWS,
+)
+from kinestream_schemas.movements import START
+from kinestream_schemas.names import Name
+from kinestream_schemas.trajectories import TimeUnit
+
+LIBRARY_FORMAT: Final = 1
+
+Coordinate = Annotated[float, Field(gt=-MAX_COORDINATE, lt=MAX_COORDINATE)]
+
+
+class Stored(BaseModel):
+    # A field that this release does not know would be lost by an export, so it is refused.
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Example(Stored):
+    """One recording of a gesture: y up, times in seconds, lost points left out."""
+
+    kind: Literal["gesture"] = "gesture"
+    label: Name
+    name: Name | None = Field(default=None, description="Where it came from; not part of its identity")
+    t: list[FiniteFloat] | None = None
+    x: list[Coordinate] = Field(min_length=2, max_length=MAX_EXAMPLE_POINTS)
+    y: list[Coordinate]
+    z: list[Coordinate] | None = None
+    stroke: list[int] | None = None
+
+    @model_validator(mode="after")
+    def _columns_agree(self) -> Self:
+        if any(len(c) != len(self.x) for c in (self.t, self.y, self.z, self.stroke) if c is not None):
+            raise ValueError("its columns differ in length")
+        return self
+
+
+class StreamSettings(Stored):
+    """How to read a stream or a file. What is not set keeps its default."""
+
+    y_down: bool | None = Field(default=None, description="y grows downward, as on a screen")
+    mirror: bool | None = Field(default=None, description="Swap left and right")
+    aspect: float | None = Field(default=None, ge=1e-3, le=1e3, description="Multiplies x: width / height")
+    time_unit: TimeUnit | None = None
+    dead_zone: FiniteFloat | None = Field(default=None, ge=0, description="A move this small is no move")
+    max_gap: float | None = Field(
+        default=None, gt=0, le=MAX_GAP_S, description="Seconds without a point that break the path"
+    )
+
+    def overridden_by(self, other: "StreamSettings") -> Self:
+        return self.model_copy(update=other.model_dump(exclude_none=True))
+
+
+class StreamRule(Stored):
+    """Settings for the streams whose ids match a pattern, in which * and ? are wildcards."""
+
+    kind: Literal["stream"] = "stream"
+    pattern: Name
+    settings: StreamSettings
+
+
+class MovementTable(Stored):
+    """A path with a label for each step, from which the labeler learns."""
+
+    kind: Literal["movements"] = "movements"
+    labels: list[Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,16}$")]] = Field(
+        min_length=1, max_length=MAX_MOVEMENT_LABELS
+    )
+    rows: list[tuple[Coordinate, Coordinate, str]] = Field(
+        min_length=2, max_length=MAX_MOVEMENT_ROWS, description="x, y and the label of the step to there"
+    )
+
+    @model_validator(mode="after")
+    def _labels_agree(self) -> Self:
+        if START in self.labels or len(set(self.labels)) < len(self.labels):
+            raise ValueError(f"labels must differ from each other and from {START}, which marks a start")
+        if unknown := {label for _, _, label in self.rows[1:]} - set(self.labels):
+            raise ValueError(f"rows use labels that are not listed: {sorted(unknown)}")
+        return self
+
+
+Entry = Annotated[Example | StreamRule | MovementTable, Field(discriminator="kind")]
+
+
+class Manifest(Stored):
+    digest: str = Field(description="A hash of the entry's content")
+    parts: int
+
+
+class Commit(Stored):
+    """Makes a change take effect, whole. Its key is `commit/<change>`.
+
+    Each entry that it puts went before it as JSON, cut into records keyed `part/<change>/<n>/<entry key>`.
+    """
+
+    format: Literal[1]
+    put: dict[str, Manifest] = Field(description="By entry key")
+    remove: list[str] = Field(description="Entry keys")
+
+
+class Export(Stored):
+    """A whole library in one file."""
+
+    format: Literal[1]
+    entries: list[Entry]

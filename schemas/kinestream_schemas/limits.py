@@ -1,0 +1,14 @@
+"""Every limit on what a user may send or store."""
+
+MAX_RECORD_BYTES = 1_000_000  # just under Kafka's default limit
+MAX_MESSAGE_POINTS = 10_000
+MAX_EXAMPLE_POINTS = 200_000
+MAX_EXAMPLES = 10_000
+MAX_LABELS = 1_000
+MAX_NAME_LENGTH = 200  # stream ids, labels and patterns
+MAX_MOVEMENT_LABELS = 64
+MAX_MOVEMENT_ROWS = 100_000
+MAX_TIME_S = 1e11  # the year 5138; epoch milliseconds are past it
+MAX_COORDINATE = 1e15  # anything larger is a sensor's way of saying "no fix"
+MAX_GAP_S = 600.0
+STREAM_EXPIRY_S = 900.0  # services forget a stream that has sent nothing for this long

@@ -1,0 +1,26 @@
+"""Stream ids and labels."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, StringConstraints
+
+from kinestream_schemas.limits import MAX_NAME_LENGTH
+
+BACKGROUND = "none"  # the label that teaches what must not fire
+
+
+def check_name(name: str) -> str:
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise ValueError(f"needs 1 to {MAX_NAME_LENGTH} characters, not {len(name)}")
+    if any(character < " " or "\x7f" <= character <= "\x9f" for character in name):
+        raise ValueError("may not hold control characters")
+    return name
+
+
+def check_stream_id(stream: str) -> str:
+    if "/" in stream:
+        raise ValueError("may not hold '/'")
+    return check_name(stream)
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(check_name)]

@@ -1,0 +1,58 @@
+"""Every topic: its name, what it carries and how long it keeps it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel
+
+from kinestream_schemas.dead_letters import DeadLetter
+from kinestream_schemas.library import Commit
+from kinestream_schemas.limits import STREAM_EXPIRY_S
+from kinestream_schemas.movements import Movements
+from kinestream_schemas.recognitions import Recognition
+from kinestream_schemas.spikes import Spikes
+from kinestream_schemas.trajectories import Points
+
+DEFAULT_PREFIX = "kinestream"
+DEFAULT_PARTITIONS = 8
+
+Value = TypeVar("Value", bound=BaseModel, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Topic(Generic[Value]):
+    name: str
+    model: type[Value]
+    config: Mapping[str, str]
+    partitions: int | None = None  # None: as many as the operator chose
+
+    def under(self, prefix: str) -> str:
+        return f"{prefix}.{self.name}"
+
+
+def _kept_for(days: int) -> dict[str, str]:
+    return {"cleanup.policy": "delete", "retention.ms": str(days * 86_400_000)}
+
+
+TRAJECTORIES = Topic("trajectories", Points, _kept_for(days=7))
+MOVEMENTS = Topic("movements", Movements, _kept_for(days=7))
+SPIKES = Topic("spikes", Spikes, _kept_for(days=7))
+RECOGNITIONS = Topic("recognitions", Recognition, _kept_for(days=30))
+DEAD_LETTERS = Topic("dead-letters", DeadLetter, _kept_for(days=30))
+LIBRARY = Topic("library", Commit, {"cleanup.policy": "compact", "flush.messages": "1"}, partitions=1)
+
+TOPICS: dict[str, Topic[BaseModel]] = {
+    topic.name: topic for topic in (TRAJECTORIES, MOVEMENTS, SPIKES, RECOGNITIONS, DEAD_LETTERS, LIBRARY)
+}
+
+# Compaction keeps the last write, even a stale owner's, so it waits until the stream has expired.
+STATE_CONFIG = {
+    "cleanup.policy": "compact",
+    "min.compaction.lag.ms": str(int(1000 * (STREAM_EXPIRY_S + 300))),
+    "segment.ms": "600000",
+}
+
+
+def state_topic(prefix: str, service: str) -> str:
+    return f"{prefix}.state.{service}"
