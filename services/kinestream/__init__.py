@@ -1,0 +1,42 @@
+"""Teach it a movement from a few examples; it recognizes that movement in live streams on Kafka."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kinestream.classifier.network import Match as Match
+    from kinestream.client import Client as Client
+    from kinestream.engine import Engine as Engine
+    from kinestream.errors import KinestreamError as KinestreamError
+    from kinestream.files.media import read_image as read_image
+    from kinestream.files.media import read_video as read_video
+    from kinestream.files.movements import read_movement_table as read_movement_table
+    from kinestream.files.trajectories import read_trajectories as read_trajectories
+    from kinestream.labeler.secos import SECoS as SECoS
+    from kinestream.paths.trajectory import Trajectory as Trajectory
+    from kinestream.spiking.coding import xor_phase as xor_phase
+    from kinestream_schemas.library import StreamSettings as StreamSettings
+    from kinestream_schemas.recognitions import Recognition as Recognition
+
+_HOMES = {
+    "Client": "kinestream.client",
+    "Engine": "kinestream.engine",
+    "KinestreamError": "kinestream.errors",
+    "Match": "kinestream.classifier.network",
+    "Recognition": "kinestream_schemas.recognitions",
+    "SECoS": "kinestream.labeler.secos",
+    "StreamSettings": "kinestream_schemas.library",
+    "Trajectory": "kinestream.paths.trajectory",
+    "read_image": "kinestream.files.media",
+    "read_movement_table": "kinestream.files.movements",
+    "read_trajectories": "kinestream.files.trajectories",
+    "read_video": "kinestream.files.media",
+    "xor_phase": "kinestream.spiking.coding",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

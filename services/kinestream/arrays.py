@@ -1,0 +1,9 @@
+"""Names for array types. Docstrings give the shapes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Packed = NDArray[np.uint8]

@@ -1,0 +1,1 @@
+"""Names a spike volley, or rejects it."""

@@ -1,0 +1,93 @@
+"""The classifier: `spikes` in, `recognitions` out. Of a stream it sees only spikes and their times."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from math import inf
+
+import numpy as np
+
+from kinestream.classifier.arbiter import Arbiter, Claim, hold_s
+from kinestream.classifier.kinship import find_kin
+from kinestream.classifier.training import train
+from kinestream.library.contents import Library
+from kinestream.paths.features import CODE, volley_bytes
+from kinestream.stage import Item, Output, Refusal, Stage
+from kinestream_schemas.recognitions import Recognition, recognition_id
+from kinestream_schemas.spikes import Spikes
+from kinestream_schemas.topics import RECOGNITIONS, SPIKES
+
+
+@dataclass(slots=True)
+class ClassifierState:
+    run: int = -1
+    arbiter: Arbiter = field(default_factory=Arbiter)
+
+
+class Classifier(Stage[Spikes, ClassifierState]):
+    name = "classifier"
+    reads = SPIKES
+    writes = RECOGNITIONS
+    uses = frozenset({"gesture"})
+    state_type = ClassifierState
+
+    def __init__(self, library: Library) -> None:
+        super().__init__(library)
+        taught = library.gestures()
+        self.networks = {
+            axes: train(examples, library.background(axes), axes) for axes, examples in taught.items()
+        }
+        self._kin = {
+            axes: find_kin(self.networks[axes], examples.values()) for axes, examples in taught.items()
+        }
+
+    def process(self, batch: Sequence[Item[Spikes, ClassifierState]]) -> list[list[Output]]:
+        return [self._read(item) for item in batch]
+
+    def _read(self, item: Item[Spikes, ClassifierState]) -> list[Output]:
+        spikes, state = item.value, item.state
+        if fault := _fault(spikes):
+            return [Refusal(fault)]
+        decided: list[Claim] = []
+        if spikes.run != state.run:
+            decided += state.arbiter.release(inf)
+            state.run, state.arbiter = spikes.run, Arbiter()
+        for claim in self._claims(item.stream, spikes):
+            decided += state.arbiter.release(claim.end)
+            state.arbiter.offer(claim)
+        decided += state.arbiter.release(inf if spikes.settled else spikes.until)
+        return [claim.event.model_copy(update={"received": item.received}) for claim in decided]
+
+    def _claims(self, stream: str, spikes: Spikes) -> Iterator[Claim]:
+        network = self.networks.get(spikes.dimensions)
+        if network is None or not spikes.candidates:
+            return
+        volleys = np.frombuffer(b"".join(candidate.volley for candidate in spikes.candidates), dtype=np.uint8)
+        potentials, delays, likeness = network.respond(volleys.reshape(len(spikes.candidates), -1))
+        for i in np.flatnonzero(np.isfinite(delays).any(axis=1)).tolist():
+            start, end = spikes.candidates[i].start, spikes.candidates[i].end
+            best, *others = network.matches(potentials[i], delays[i], most=2)
+            event = Recognition(
+                id=recognition_id(stream, spikes.run, "gesture", start, end),
+                stream=stream,
+                kind="gesture",
+                label=best.label,
+                score=best.score,
+                start=start,
+                end=end,
+                runner_up=others[0].label if others else None,
+                runner_up_score=others[0].score if others else None,
+                nearest_example=network.nearest_example(likeness[i], best.label),
+                library=self.library.version,
+            )
+            kin = self._kin[spikes.dimensions][best.label]
+            due = end + hold_s(kin, end - start)
+            yield Claim(event, float(potentials[i].max()), due, frozenset(kin.parts), frozenset(kin.returns))
+
+
+def _fault(spikes: Spikes) -> str | None:
+    if spikes.code != CODE:
+        return f"the volleys are in code {spikes.code} and this classifier reads code {CODE}; run one release"
+    size = volley_bytes(spikes.dimensions)
+    if any(len(candidate.volley) != size for candidate in spikes.candidates):
+        return f"a {spikes.dimensions}-D volley must have {size} bytes"
+    return None

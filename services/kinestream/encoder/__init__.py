@@ -1,0 +1,1 @@
+"""Finds candidate gestures in uncut streams and codes them as spikes."""

@@ -1,0 +1,77 @@
+"""The encoder: `trajectories` in, `spikes` out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+from kinestream.encoder.search import Search, Trail
+from kinestream.errors import InputError
+from kinestream.library.contents import Library
+from kinestream.paths.following import GAP_ADVICE, Cursor, Fix, Link, follow
+from kinestream.paths.proposals import MIN_POINTS
+from kinestream.paths.templates import make_templates
+from kinestream.stage import Item, Notice, Output, Refusal, Stage
+from kinestream_schemas.topics import SPIKES, TRAJECTORIES
+from kinestream_schemas.trajectories import Points
+
+
+@dataclass(slots=True)
+class EncoderState:
+    cursor: Cursor = field(default_factory=Cursor)
+    trail: Trail = field(default_factory=Trail)
+    gaps: int | None = 0  # in this run, while it has had nothing else
+    notice: str = ""  # why the stream cannot fire, as last reported
+
+
+class Encoder(Stage[Points, EncoderState]):
+    name = "encoder"
+    reads = TRAJECTORIES
+    writes = SPIKES
+    uses = frozenset({"gesture", "stream"})
+    state_type = EncoderState
+
+    def __init__(self, library: Library) -> None:
+        super().__init__(library)
+        self._templates = {
+            axes: make_templates(list(taught.values())) for axes, taught in library.gestures().items()
+        }
+
+    def process(self, batch: Sequence[Item[Points, EncoderState]]) -> list[list[Output]]:
+        return [self._read(item) for item in batch]
+
+    def settle(self, stream: str, state: EncoderState) -> list[BaseModel]:
+        return [*Search(stream, state.trail, self._templates).settle()]
+
+    def _read(self, item: Item[Points, EncoderState]) -> list[Output]:
+        state = item.state
+        try:
+            fixes = follow(state.cursor, item.value, self.library.settings_for(item.stream), item.received)
+        except InputError as error:
+            return [Refusal(str(error))]
+        search = Search(item.stream, state.trail, self._templates)
+        outputs: list[Output] = [*search.extend(fixes, item.value.end)]
+        if (obstacle := self._obstacle(state, fixes)) and obstacle != state.notice:
+            outputs.append(Notice(f"this stream cannot fire: {obstacle}"))
+        if obstacle is not None:
+            state.notice = obstacle
+        return outputs
+
+    def _obstacle(self, state: EncoderState, fixes: list[Fix]) -> str | None:
+        """Why the stream cannot fire, "" if it can, or None if it is too soon to say."""
+        for _, _, link in fixes:
+            if link is Link.RESTART:
+                state.gaps = 0
+            elif link is Link.STEP:
+                state.gaps = None
+            elif link is Link.GAP and state.gaps is not None:
+                state.gaps += 1
+        if state.gaps is not None:
+            return f"every step is a gap; {GAP_ADVICE}" if state.gaps >= MIN_POINTS else None
+        if not self._templates:
+            return "no gesture has been taught; use `kinestream teach`"
+        if state.trail.points < MIN_POINTS:
+            return None
+        if (axes := state.trail.axes) not in self._templates:
+            return f"it is {axes}-D and every example is {5 - axes}-D"
+        return ""

@@ -1,0 +1,49 @@
+"""Reads and writes movement tables: rows of X, Y and one-hot labels."""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from kinestream.errors import InputError, about
+from kinestream.files.tables import read_table
+from kinestream.paths.trajectory import Trajectory
+from kinestream_schemas.library import MovementTable
+from kinestream_schemas.movements import PLAIN_LABELS, START
+
+
+def read_movement_table(file: str | PathLike[str]) -> MovementTable:
+    """A header names the labels. With none, they are U L R D N. The first row only says where to start."""
+
+    def is_header(cells: list[str]) -> bool:
+        return len(cells) > 2 and [cell.strip().lower() for cell in cells[:2]] == ["x", "y"]
+
+    with about(str(file)):
+        table = read_table(Path(file), is_header, wanted="X, Y and then each label")
+        labels = [name.strip() for name in table.header[2:]] if table.header else list(PLAIN_LABELS)
+        if len(table.columns) != 2 + len(labels):
+            raise InputError(
+                f"it has {len(table.columns)} columns, so it needs a header, such as X Y U L R D N UR"
+            )
+        x, y, *flags = (table.numbers(column) for column in range(len(table.columns)))
+        hot = np.nan_to_num(np.column_stack(flags))
+        valid = np.isin(hot, (0, 1)).all(axis=1) & (hot.sum(axis=1) == 1)
+        valid[0] = True
+        valid &= np.isfinite(x + y)
+        if not valid.all():
+            raise InputError(f"line {table.lines[valid.argmin()]} needs X, Y and a 1 under exactly one label")
+        named = [labels[column] for column in hot.argmax(axis=1)]
+        return MovementTable(labels=labels, rows=list(zip(x.tolist(), y.tolist(), named, strict=True)))
+
+
+def table_lines(
+    path: Trajectory, labels: Sequence[str], columns: Sequence[str], no_move: str
+) -> Iterator[str]:
+    """A labelled path as a movement table. A start has no output neuron, so it shows as no move."""
+    if tuple(columns) != PLAIN_LABELS:
+        yield "".join(f" {name:>5}" for name in ("X", "Y", *columns))
+    flags = {label: "".join(f"    {int(label == column)}." for column in columns) for label in columns}
+    flags[START] = flags[no_move]
+    for x, y, label in zip(path.x.tolist(), path.y.tolist(), labels, strict=True):
+        yield "".join(f" {np.format_float_positional(value + 0.0):>5}" for value in (x, y)) + flags[label]

@@ -1,0 +1,1 @@
+"""Labels each step of a path with a SECoS network."""

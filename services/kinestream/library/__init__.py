@@ -1,0 +1,1 @@
+"""What was taught, and where it is kept."""

@@ -1,0 +1,160 @@
+"""A library at one moment, and a change to it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache
+from hashlib import sha256
+from typing import Self
+
+from pydantic import TypeAdapter
+
+from kinestream.errors import InputError, LibraryError, about, explain
+from kinestream.paths.examples import axes_of, make_example
+from kinestream.paths.trajectory import Trajectory
+from kinestream_schemas.library import (
+    LIBRARY_FORMAT,
+    Entry,
+    Example,
+    MovementTable,
+    StreamRule,
+    StreamSettings,
+)
+from kinestream_schemas.limits import MAX_EXAMPLES, MAX_LABELS
+from kinestream_schemas.names import BACKGROUND
+
+MOVEMENTS_KEY = "movements/table"
+_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
+
+
+def digest(entry: Entry) -> str:
+    """A hash of the content. An example's name is left out, so one recording is stored once."""
+    return sha256(entry.model_dump_json(exclude={"name"}, exclude_none=True).encode()).hexdigest()[:16]
+
+
+def key_of(entry: Entry) -> str:
+    """`<kind>/<identity>`. An entry replaces the one with the same key."""
+    if isinstance(entry, MovementTable):
+        return MOVEMENTS_KEY
+    return f"{entry.kind}/{entry.pattern if isinstance(entry, StreamRule) else digest(entry)}"
+
+
+def dump_entry(entry: Entry) -> bytes:
+    return entry.model_dump_json(exclude_none=True).encode()
+
+
+def load_entry(key: str, stored: bytes) -> Entry:
+    try:
+        return _ENTRY.validate_json(stored)
+    except ValueError as error:
+        raise LibraryError(f"this release cannot read the library's {key}: {explain(error)}") from error
+
+
+def check_format(found: object, where: str) -> None:
+    if isinstance(found, int) and found > LIBRARY_FORMAT:
+        raise LibraryError(
+            f"{where} is in library format {found}, and this release reads format {LIBRARY_FORMAT}; "
+            "upgrade Kinestream"
+        )
+
+
+@dataclass(frozen=True)
+class Change:
+    """Applied whole or not at all. False when it would change nothing."""
+
+    put: Mapping[str, Entry] = field(default_factory=dict)
+    remove: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.put or self.remove)
+
+
+class Library:
+    """Never changes. A service's copy has the digests of all entries, but only the entries that it uses."""
+
+    def __init__(
+        self, entries: Mapping[str, Entry] | None = None, digests: Mapping[str, str] | None = None
+    ) -> None:
+        self.entries = dict(sorted((entries or {}).items()))
+        self.digests = dict(digests or {key: digest(entry) for key, entry in self.entries.items()})
+        self.settings_for = lru_cache(maxsize=100_000)(self._settings_for)
+
+    @cached_property
+    def version(self) -> str:
+        return sha256(" ".join(sorted(self.digests.values())).encode()).hexdigest()[:16]
+
+    @cached_property
+    def examples(self) -> dict[str, Example]:
+        """By id, sorted by label and then id, so the order of teaching leaves no trace."""
+        found = [(key.partition("/")[2], e) for key, e in self.entries.items() if isinstance(e, Example)]
+        return dict(sorted(found, key=lambda pair: pair[1].label))
+
+    @cached_property
+    def stream_rules(self) -> list[StreamRule]:
+        """From the least specific pattern to the most: by how many characters are not wildcards."""
+        rules = [entry for entry in self.entries.values() if isinstance(entry, StreamRule)]
+        return sorted(
+            rules, key=lambda rule: (len(re.sub(r"[*?]", "", rule.pattern)), -rule.pattern.count("*"))
+        )
+
+    @property
+    def movement_table(self) -> MovementTable | None:
+        table = self.entries.get(MOVEMENTS_KEY)
+        return table if isinstance(table, MovementTable) else None
+
+    def gestures(self) -> dict[int, dict[str, Example]]:
+        """The examples that may fire, by their number of axes."""
+        by_axes: dict[int, dict[str, Example]] = {}
+        for example_id, example in self.examples.items():
+            if example.label != BACKGROUND:
+                by_axes.setdefault(axes_of(example), {})[example_id] = example
+        return by_axes
+
+    def background(self, axes: int) -> list[Example]:
+        return [e for e in self.examples.values() if e.label == BACKGROUND and axes_of(e) == axes]
+
+    def _settings_for(self, stream: str) -> StreamSettings:
+        settings = StreamSettings()
+        for rule in self.stream_rules:
+            if fnmatchcase(stream, rule.pattern.replace("[", "[[]")):
+                settings = settings.overridden_by(rule.settings)
+        return settings
+
+    def lesson(self, label: str, path: Trajectory) -> tuple[str, Example]:
+        """A recording as an example, read by its stream's settings, and the id that it would have."""
+        with about(f"cannot teach {path.recording or path.stream or 'the recording'} as {label!r}"):
+            example = make_example(label, path, self.settings_for(path.stream_id))
+        return digest(example), example
+
+    def adding(self, entries: Iterable[Entry]) -> Change:
+        """The change that stores those entries that are not here yet."""
+        keyed = {key_of(entry): entry for entry in entries}
+        put = {key: entry for key, entry in keyed.items() if self.digests.get(key) != digest(entry)}
+        labels = [e.label for e in (*self.entries.values(), *put.values()) if isinstance(e, Example)]
+        if len(labels) > MAX_EXAMPLES or len(set(labels)) > MAX_LABELS:
+            raise InputError(f"a library holds up to {MAX_EXAMPLES:,} examples and {MAX_LABELS:,} labels")
+        return Change(put=put)
+
+    def setting(self, pattern: str, settings: StreamSettings) -> Change:
+        """The change that lays these settings over those that the pattern already has."""
+        rule = StreamRule(pattern=pattern, settings=settings)
+        if isinstance(old := self.entries.get(key_of(rule)), StreamRule):
+            rule = StreamRule(pattern=pattern, settings=old.settings.overridden_by(settings))
+        return self.adding([rule])
+
+    def forgetting(self, name: str) -> Change:
+        """The change that removes a label's examples, or the one example with this id."""
+        keys = [
+            f"{e.kind}/{example_id}"
+            for example_id, e in self.examples.items()
+            if name in (e.label, example_id)
+        ]
+        if not keys:
+            raise InputError(f"the library has no label or example {name!r}; see `kinestream library list`")
+        return Change(remove=tuple(keys))
+
+    def after(self, change: Change) -> Self:
+        entries = {key: entry for key, entry in self.entries.items() if key not in change.remove}
+        digests = {key: value for key, value in self.digests.items() if key not in change.remove}
+        return type(self)(entries | dict(change.put), digests | {k: digest(e) for k, e in change.put.items()})

@@ -1,0 +1,27 @@
+"""A whole library as one JSON file."""
+
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+import orjson
+
+from kinestream.errors import InputError, about
+from kinestream.library.contents import Library, check_format
+from kinestream_schemas.library import LIBRARY_FORMAT, Entry, Export
+
+
+def write_export(library: Library, file: Path) -> None:
+    """An earlier export at the same path stays whole until the new one is."""
+    export = Export(format=LIBRARY_FORMAT, entries=list(library.entries.values()))
+    with NamedTemporaryFile("w", encoding="utf-8", dir=file.parent, delete=False) as draft:
+        draft.write(export.model_dump_json(exclude_none=True) + "\n")
+    Path(draft.name).replace(file)
+
+
+def read_export(file: Path) -> list[Entry]:
+    with about(f"{file} is not a library export"):
+        document = orjson.loads(file.read_text(encoding="utf-8-sig"))
+        if not isinstance(document, dict):
+            raise InputError("it is not a JSON object")
+        check_format(document.get("format"), str(file))
+        return Export.model_validate(document).entries

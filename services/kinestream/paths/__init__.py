@@ -1,0 +1,1 @@
+"""The mathematics of paths that services share."""

@@ -1,0 +1,74 @@
+"""Turns a cut recording into an example, or says why it cannot be one."""
+
+import numpy as np
+
+from kinestream.arrays import Floats
+from kinestream.errors import InputError
+from kinestream.paths.following import GAP_ADVICE, Cursor, Link, follow
+from kinestream.paths.trajectory import NOMINAL_RATE_HZ, Trajectory
+from kinestream_schemas.library import Example, StreamSettings
+from kinestream_schemas.limits import MAX_EXAMPLE_POINTS, MAX_NAME_LENGTH
+from kinestream_schemas.names import BACKGROUND
+
+INK = 0  # the column of a trace that is 1 where the step to a point was drawn, and 0 where the pen was up
+
+
+def upright(path: Trajectory, settings: StreamSettings) -> Trajectory:
+    """The recording with its settings applied and its lost points left out."""
+    cursor = Cursor()
+    fixes = [fix for points in path.messages() for fix in follow(cursor, points, settings)]
+    axes = max([2, *(len(position) for _, position, _ in fixes)])
+    kept = [i for i, (_, position, _) in enumerate(fixes) if len(position) == axes]
+    x, y, *z = np.array([fixes[i][1] for i in kept]).reshape(-1, axes).T
+    return Trajectory(
+        x=x,
+        y=y,
+        z=z[0] if z else None,
+        t=None if path.t is None else [fixes[i][0] for i in kept],
+        stroke=None if path.stroke is None else path.stroke[kept],
+        time_unit="s",
+    )
+
+
+def make_example(label: str, path: Trajectory, settings: StreamSettings) -> Example:
+    if len(path) > MAX_EXAMPLE_POINTS:
+        raise InputError(f"it has {len(path):,} points, and the limit is {MAX_EXAMPLE_POINTS:,}; split it")
+    clean = upright(path, settings)
+    if len(clean) < 2:
+        raise InputError(f"it has {'only one point' if len(clean) else 'no points'}, so it shows no movement")
+    if not moves(trace_of(clean)):
+        raise InputError("all its points are the same, so it shows no movement")
+    links = [link for _, _, link in follow(Cursor(), next(clean.messages()), settings)]
+    if Link.GAP in links and Link.STEP not in links:
+        raise InputError(f"every step is a gap; {GAP_ADVICE}")
+    columns = {name: getattr(clean, name) for name in ("t", "x", "y", "z", "stroke")}
+    return Example(
+        label=BACKGROUND if label.strip().lower() == BACKGROUND else label,
+        name=(path.recording or path.stream or "")[-MAX_NAME_LENGTH:] or None,
+        **{name: column.tolist() for name, column in columns.items() if column is not None},
+    )
+
+
+def trace_of(recording: Example | Trajectory) -> Floats:
+    """(points, 1 + axes): the ink column, then the coordinates."""
+    ink = np.ones(len(recording.x))
+    ink[:1] = 0
+    if recording.stroke is not None:
+        ink[1:] = np.diff(recording.stroke) == 0
+    axes = [axis for axis in (recording.x, recording.y, recording.z) if axis is not None]
+    return np.column_stack([ink, *axes])
+
+
+def times_of(example: Example) -> Floats:
+    """Seconds that never run backward."""
+    if example.t is None:
+        return np.arange(len(example.x)) / NOMINAL_RATE_HZ
+    return np.r_[0.0, np.cumsum(np.maximum(np.diff(example.t), 0))]
+
+
+def moves(trace: Floats) -> bool:
+    return bool((trace[:, 1:] != trace[:1, 1:]).any())
+
+
+def axes_of(example: Example) -> int:
+    return 2 if example.z is None else 3

@@ -1,0 +1,103 @@
+"""Follows a stream point by point: applies its settings and finds where its path breaks.
+
+Live records, files and taught examples all pass through here, so a setting means the same for each.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import repeat
+from math import dist
+
+from kinestream.errors import InputError
+from kinestream_schemas.library import StreamSettings
+from kinestream_schemas.limits import MAX_COORDINATE, MAX_TIME_S
+from kinestream_schemas.trajectories import TICKS_PER_SECOND, Points
+
+DEFAULT_MAX_GAP_S = 2.0
+GAP_ADVICE = "if its times are not seconds set --time-unit, and if the sensor is that slow raise --max-gap"
+
+
+class Link(IntEnum):
+    """How a point relates to the one before it."""
+
+    STEP = 0
+    LIFT = 1  # the first point of another stroke
+    LOST = 2  # it has no position
+    FOUND = 3  # the first after lost points, or with another number of axes
+    GAP = 4  # the first after a gap in time
+    RESTART = 5  # the first of a run, whether or not it has a position
+
+
+# Seconds, position (empty when lost) and link. A plain tuple, as there is one for every point.
+Fix = tuple[float, tuple[float, ...], Link]
+
+
+@dataclass(slots=True)
+class Cursor:
+    """Where a stream was last seen."""
+
+    t: float | None = None  # None between runs
+    position: tuple[float, ...] = ()
+    stroke: int = 0
+
+
+def follow(
+    cursor: Cursor, points: Points, settings: StreamSettings, received: float | None = None, axes: int = 3
+) -> list[Fix]:
+    """A fix for each point, on its first `axes` axes. On an InputError the cursor is as it was.
+
+    Time never runs backward within a run: a small step back is a repeated time, a large one a new run.
+    The position changes only once the point has left the dead zone around it, so slow drift adds up.
+    """
+    times = _seconds(points, settings, received)
+    x_scale = (settings.aspect or 1.0) * (-1.0 if settings.mirror else 1.0)
+    y_scale = -1.0 if settings.y_down else 1.0
+    dead_zone, max_gap_s = settings.dead_zone, settings.max_gap or DEFAULT_MAX_GAP_S
+    depths = points.z if points.z and axes == 3 else repeat(None)
+    strokes = points.stroke or [cursor.stroke]
+    strokes = strokes * len(times) if len(strokes) == 1 else strokes
+
+    fixes: list[Fix] = []
+    last_t, last, last_stroke = cursor.t, cursor.position, cursor.stroke
+    position: tuple[float, ...]
+    for t, x, y, z, stroke in zip(times, points.x, points.y, depths, strokes, strict=False):
+        if x is None or y is None or not abs(x) + abs(y) + abs(z or 0.0) < MAX_COORDINATE:
+            position = ()
+        else:
+            position = (x * x_scale, y * y_scale) if z is None else (x * x_scale, y * y_scale, z)
+
+        if last_t is None or t < last_t - max_gap_s:
+            link = Link.RESTART
+        else:
+            if t < last_t:
+                t = last_t
+            if not position:
+                link = Link.LOST
+            elif t - last_t > max_gap_s:
+                link = Link.GAP
+            elif len(position) != len(last):
+                link = Link.FOUND
+            elif stroke != last_stroke:
+                link = Link.LIFT
+            else:
+                link = Link.STEP
+                if dead_zone and dist(position, last) <= dead_zone:
+                    position = last
+        fixes.append((t, position, link))
+        last_t, last, last_stroke = t, position, stroke
+
+    cursor.t, cursor.position, cursor.stroke = None if points.end else last_t, last, last_stroke
+    return fixes
+
+
+def _seconds(points: Points, settings: StreamSettings, received: float | None) -> list[float]:
+    if not points.t:
+        return [received or 0.0] if points.x else []
+    unit = points.time_unit or settings.time_unit or "s"
+    times = points.t if unit == "s" else [t / TICKS_PER_SECOND[unit] for t in points.t]
+    if (largest := max(max(times), -min(times))) >= MAX_TIME_S:
+        raise InputError(
+            f"the time {largest * TICKS_PER_SECOND[unit]:.0f} is too large to be in {unit}; "
+            "set --time-unit (ms, us or ns) for the file, or with `kinestream stream set`"
+        )
+    return times

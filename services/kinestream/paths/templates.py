@@ -1,0 +1,74 @@
+"""Coarse sketches of the examples, against which a stream is searched."""
+
+from collections.abc import Sequence
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from kinestream.arrays import Floats, Integers
+from kinestream.paths.examples import INK, times_of, trace_of
+from kinestream.paths.kernel import kernel
+from kinestream.paths.outlines import TINY, distance, outline
+from kinestream_schemas.library import Example
+
+SKETCH_SEGMENTS = 16
+SPEED_RANGE = 3.5  # a gesture may be this many times faster or slower than an example
+UNTIMED_S = (0.1, 8.0)  # how long it may take when the example has no times
+MAX_DURATION_S = 120.0
+IDLE_RADIUS = 0.04  # of the extent: an example's ends are idle while they stay within it
+
+
+class Templates(NamedTuple):
+    sketches: Floats  # (sketch length, examples)
+    labels: Integers  # (examples,), numbered from 0
+    durations_s: Floats  # (2, examples): the shortest and the longest that a match may take
+    strokes: int  # the most that an example has
+
+    @property
+    def longest_s(self) -> float:
+        return float(self.durations_s.max())
+
+
+@kernel("f8[::1](f8[:, ::1])")
+def sketch(shape: Floats) -> Floats:
+    """A unit vector, half of centered positions and half of headings: a dot product compares two outlines."""
+    axes, segments = shape.shape[1] - 1, len(shape) - 1
+    vector, spread = np.empty(2 * axes * segments), TINY
+    for axis in range(1, axes + 1):
+        center = 0.0
+        for i in range(segments):
+            center += (shape[i, axis] + shape[i + 1, axis]) / (2 * segments)
+        for i in range(segments):
+            offset = (shape[i, axis] + shape[i + 1, axis]) / 2 - center
+            vector[i * axes + axis - 1] = offset
+            spread += offset * offset
+    for i in range(segments):
+        length = max(distance(shape, i + 1, i), TINY) * sqrt(2 * segments)
+        for axis in range(1, axes + 1):
+            vector[i * axes + axis - 1] /= sqrt(2 * spread)
+            vector[(segments + i) * axes + axis - 1] = (shape[i + 1, axis] - shape[i, axis]) / length
+    return vector
+
+
+def make_templates(examples: Sequence[Example]) -> Templates:
+    """From one or more examples with the same number of axes."""
+    traces = [trace_of(example) for example in examples]
+    durations_s = [_durations_s(example, trace) for example, trace in zip(examples, traces, strict=True)]
+    return Templates(
+        sketches=np.column_stack([sketch(outline(trace, SKETCH_SEGMENTS)) for trace in traces]),
+        labels=np.unique([example.label for example in examples], return_inverse=True)[1],
+        durations_s=np.minimum(np.column_stack(durations_s), MAX_DURATION_S),
+        strokes=max(int((trace[:, INK] == 0).sum()) for trace in traces),
+    )
+
+
+def _durations_s(example: Example, trace: Floats) -> tuple[float, float]:
+    points, t = trace[:, 1:], times_of(example)
+    radius = IDLE_RADIUS * np.linalg.norm(np.ptp(points, axis=0))
+    sets_off = np.argmax(np.linalg.norm(points - points[0], axis=1) > radius) - 1
+    arrives = -np.argmax(np.linalg.norm(points[::-1] - points[-1], axis=1) > radius)
+    moving_s = float(t[arrives] - t[sets_off])
+    if example.t is None or moving_s < 0.05:  # too quick for a hand: stamped in a burst
+        return UNTIMED_S
+    return moving_s / SPEED_RANGE, moving_s * SPEED_RANGE + 0.25

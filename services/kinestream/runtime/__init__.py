@@ -1,0 +1,1 @@
+"""Runs stages: embedded, and on Kafka."""

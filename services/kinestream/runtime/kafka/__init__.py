@@ -1,0 +1,1 @@
+"""Runs stages as Faust apps, and talks to the broker."""

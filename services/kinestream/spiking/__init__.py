@@ -1,0 +1,1 @@
+"""The spike code and the neuron that reads it."""

@@ -1,0 +1,70 @@
+"""The one interface between a service's logic and whatever runs it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from kinestream.library.contents import Library
+from kinestream_schemas.topics import Topic
+
+Value = TypeVar("Value", bound=BaseModel)
+State = TypeVar("State")
+
+
+@dataclass(slots=True)
+class Item(Generic[Value, State]):
+    """A record, with the state of its stream. Items of one stream share that state."""
+
+    stream: str
+    value: Value
+    state: State
+    received: float | None = None  # the Kafka time of the sensor record behind it; None offline
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """The record cannot be used. Its stream's state is as it was."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """The record was read, but its stream cannot fire."""
+
+    reason: str
+
+
+Output = BaseModel | Refusal | Notice
+
+
+class Stage(ABC, Generic[Value, State]):
+    """A service's logic: plain code that knows no Kafka, clock or metrics.
+
+    A stage is built from one library and never changes. Building may take seconds, and runs off the
+    streams' path; a new library means a new stage, which carries on with the old one's states.
+
+    Outputs may depend only on the library, the state and the records: never on how records were grouped
+    into batches, and, for events, not on how points were cut into records. A record's fault is returned as
+    a `Refusal`. Anything raised is a bug, and ends the service.
+    """
+
+    name: ClassVar[str]
+    reads: ClassVar[Topic[BaseModel]]
+    writes: ClassVar[Topic[BaseModel]]
+    uses: ClassVar[frozenset[str]]  # the kinds of library entry that it needs
+    state_type: type[State]  # a dataclass that pydantic can store; with no arguments, a new stream's state
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+
+    @abstractmethod
+    def process(self, batch: Sequence[Item[Value, State]]) -> list[list[Output]]:
+        """Each item's outputs, in order. States are updated in place."""
+
+    def settle(self, stream: str, state: State) -> list[BaseModel]:
+        """The stream's sensor fell silent: decide what later points might have extended."""
+        return []
