@@ -42,9 +42,7 @@ def channel(topic: Topic[BaseModel]) -> dict[str, Any]:
     return {
         "address": topic.under(DEFAULT_PREFIX),
         "messages": {topic.model.__name__: message},
-        "bindings": {
-            "kafka": {"partitions": topic.partitions or DEFAULT_PARTITIONS, "topicConfiguration": config}
-        },
+        "bindings": {"kafka": {"partitions": topic.partitions or DEFAULT_PARTITIONS, "topicConfiguration": config}},
     }
 
 

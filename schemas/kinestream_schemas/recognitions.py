@@ -24,9 +24,7 @@ class Recognition(BaseModel):
     end: float
     runner_up: str | None = Field(default=None, description="The next best label")
     runner_up_score: float | None = None
-    nearest_example: str | None = Field(
-        default=None, description="The id of the label's most similar example"
-    )
+    nearest_example: str | None = Field(default=None, description="The id of the label's most similar example")
     library: str = Field(description="The version of the library that decided")
     received: float | None = Field(
         default=None, description="The Kafka time, in epoch seconds, of the sensor record that decided it"

@@ -12,9 +12,7 @@ class Candidate(BaseModel):
 
     start: FiniteFloat
     end: FiniteFloat
-    volley: bytes = Field(
-        description="A bit for each neuron, highest first: 1 fires at its peak, 0 its trough"
-    )
+    volley: bytes = Field(description="A bit for each neuron, highest first: 1 fires at its peak, 0 its trough")
 
     def firing_states(self) -> list[int]:
         """Each neuron's firing state: 1 if it fires at the peak of its oscillation, 0 at the trough."""

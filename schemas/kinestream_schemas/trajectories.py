@@ -20,12 +20,8 @@ def _optional_column(value: Any) -> Any:
 
 _BOUNDED = Field(max_length=MAX_MESSAGE_POINTS, fail_fast=True)
 _Coordinates = float | list[float | None] | None
-Axis = Annotated[
-    list[float | None], _BOUNDED, BeforeValidator(_required_column, json_schema_input_type=_Coordinates)
-]
-Depth = Annotated[
-    list[float | None], _BOUNDED, BeforeValidator(_optional_column, json_schema_input_type=_Coordinates)
-]
+Axis = Annotated[list[float | None], _BOUNDED, BeforeValidator(_required_column, json_schema_input_type=_Coordinates)]
+Depth = Annotated[list[float | None], _BOUNDED, BeforeValidator(_optional_column, json_schema_input_type=_Coordinates)]
 Times = Annotated[
     list[FiniteFloat],
     _BOUNDED,

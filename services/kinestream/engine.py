@@ -37,9 +37,7 @@ class Engine:
     """
 
     def __init__(self, library: str | PathLike[str] | Library | None = None) -> None:
-        self._store = (
-            SqliteLibrary(Path(library).expanduser()) if isinstance(library, str | PathLike) else None
-        )
+        self._store = SqliteLibrary(Path(library).expanduser()) if isinstance(library, str | PathLike) else None
         self._in_memory = library if isinstance(library, Library) else Library()
         self._stages: dict[type[Stage[Any, Any]], Stage[Any, Any]] = {}
 
@@ -73,7 +71,7 @@ class Engine:
         from kinestream.paths.features import encode
 
         classifier = self._stage(Classifier)
-        trace = trace_of(upright(path, classifier.library.settings_for(path.stream_id)))
+        trace = trace_of(upright(path, classifier.library.settings_for(path.stream)))
         axes = trace.shape[1] - 1
         if not moves(trace) or not classifier.networks:
             return []

@@ -47,9 +47,7 @@ def find_kin(network: Network, examples: Iterable[Example]) -> dict[str, Kin]:
                 remainders[label] = max(remainders.get(label, 0.0), float((1 - end) / (end - start)))
             way_back = shape[[-1, 0]]
             way_back[:, INK] = 1
-            if np.linalg.norm(way_back[1] - way_back[0]) > OPEN_PATH * np.linalg.norm(
-                np.ptp(shape[:, 1:], axis=0)
-            ):
+            if np.linalg.norm(way_back[1] - way_back[0]) > OPEN_PATH * np.linalg.norm(np.ptp(shape[:, 1:], axis=0)):
                 whole.returns.update(name for _, name in _named(network, [way_back], other_than=label))
     return dict(kin)
 
@@ -57,7 +55,5 @@ def find_kin(network: Network, examples: Iterable[Example]) -> dict[str, Kin]:
 def _named(network: Network, traces: list[Floats], other_than: str) -> list[tuple[int, str]]:
     """The traces that the network takes, or nearly takes, for another label."""
     potentials = network.respond(encode(traces, traces[0].shape[1] - 1)).potentials
-    named = [
-        (i, network.labels[row.argmax()]) for i, row in enumerate(potentials) if row.max() > NEARLY_FIRES
-    ]
+    named = [(i, network.labels[row.argmax()]) for i, row in enumerate(potentials) if row.max() > NEARLY_FIRES]
     return [(i, label) for i, label in named if label != other_than]

@@ -29,9 +29,7 @@ def invented(gestures: Floats, count: int, random: np.random.Generator) -> list[
 def mined(background: Example, templates: Templates) -> Packed:
     """The volleys that the encoder would send if the recording were a stream."""
     t = times_of(background)
-    found, _ = propose(
-        np.column_stack([t, np.zeros_like(t), trace_of(background)]), 0, templates, to_end=True
-    )
+    found, _ = propose(np.column_stack([t, np.zeros_like(t), trace_of(background)]), 0, templates, to_end=True)
     if found is None:
         return encode([], 2 if background.z is None else 3)
     return found.volleys[np.argsort(-found.fits, kind="stable")[:MINED]]
@@ -47,8 +45,9 @@ def _fragments(gestures: Floats, random: np.random.Generator) -> Floats:
 def _splices(pairs: Floats, random: np.random.Generator) -> Floats:
     """The end of one gesture, then the start of another at some other size."""
     count = pairs.shape[1]
-    first = pieces(pairs[0], 1 - random.uniform(*SPLICE_SHARE, count), np.ones(count))
-    second = pieces(pairs[1], np.zeros(count), random.uniform(*SPLICE_SHARE, count))
+    shares = np.asarray(random.uniform(*SPLICE_SHARE, (2, count)))
+    first = pieces(pairs[0], 1 - shares[0], np.ones(count))
+    second = pieces(pairs[1], np.zeros(count), shares[1])
     size = random.lognormal(0, 0.4, (count, 1, 1))
     second[..., 1:] = first[:, -1:, 1:] + size * (second[..., 1:] - second[:, :1, 1:])
     return np.concatenate([first, second[:, 1:]], axis=1)

@@ -60,5 +60,5 @@ class Network:
 
     def nearest_example(self, likeness: Floats, label: str) -> str:
         number = self.labels.index(label)
-        first, stop = self.first_examples[number : number + 2].tolist()
+        first, stop = int(self.first_examples[number]), int(self.first_examples[number + 1])
         return self.examples[first + int(likeness[first:stop].argmax())]

@@ -33,12 +33,8 @@ class Classifier(Stage[Spikes, ClassifierState]):
     def __init__(self, library: Library) -> None:
         super().__init__(library)
         taught = library.gestures()
-        self.networks = {
-            axes: train(examples, library.background(axes), axes) for axes, examples in taught.items()
-        }
-        self._kin = {
-            axes: find_kin(self.networks[axes], examples.values()) for axes, examples in taught.items()
-        }
+        self.networks = {axes: train(examples, library.background(axes), axes) for axes, examples in taught.items()}
+        self._kin = {axes: find_kin(self.networks[axes], examples.values()) for axes, examples in taught.items()}
 
     def process(self, batch: Sequence[Item[Spikes, ClassifierState]]) -> list[list[Output]]:
         return [self._read(item) for item in batch]

@@ -51,9 +51,7 @@ def train(examples: Mapping[str, Example], background: Sequence[Example], axes: 
 
     templates = make_templates(list(examples.values()))
     negatives = [encode(invented(distorted, NEGATIVES, np.random.default_rng(0)), axes)]
-    negatives = [
-        batch[example_cells.potentials(spike_signs(batch)).max(axis=1) < TOO_ALIKE] for batch in negatives
-    ]
+    negatives = [batch[example_cells.potentials(spike_signs(batch)).max(axis=1) < TOO_ALIKE] for batch in negatives]
     negatives += [mined(recording, templates) for recording in background]
 
     weights, bias = _ridge(np.concatenate([positives, *negatives]), targets, len(counts), axes)

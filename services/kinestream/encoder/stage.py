@@ -33,9 +33,7 @@ class Encoder(Stage[Points, EncoderState]):
 
     def __init__(self, library: Library) -> None:
         super().__init__(library)
-        self._templates = {
-            axes: make_templates(list(taught.values())) for axes, taught in library.gestures().items()
-        }
+        self._templates = {axes: make_templates(list(taught.values())) for axes, taught in library.gestures().items()}
 
     def process(self, batch: Sequence[Item[Points, EncoderState]]) -> list[list[Output]]:
         return [self._read(item) for item in batch]

@@ -37,7 +37,8 @@ def read_image(file: str | PathLike[str]) -> Image:
 
 def read_video(file: str | PathLike[str]) -> Clip:
     """A video's frames: upright, timed by their stamps, and no more than 320 pixels on the longer side."""
-    times, frames = [], []
+    times: list[float] = []
+    frames: list[Image] = []
     for frame in _decode(Path(file)):
         if frame.time is None:
             raise InputError(f"{file} has no timestamps; put it in a container such as MP4")

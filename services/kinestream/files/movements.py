@@ -1,6 +1,6 @@
 """Reads and writes movement tables: rows of X, Y and one-hot labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -23,9 +23,7 @@ def read_movement_table(file: str | PathLike[str]) -> MovementTable:
         table = read_table(Path(file), is_header, wanted="X, Y and then each label")
         labels = [name.strip() for name in table.header[2:]] if table.header else list(PLAIN_LABELS)
         if len(table.columns) != 2 + len(labels):
-            raise InputError(
-                f"it has {len(table.columns)} columns, so it needs a header, such as X Y U L R D N UR"
-            )
+            raise InputError(f"it has {len(table.columns)} columns, so it needs a header, such as X Y U L R D N UR")
         x, y, *flags = (table.numbers(column) for column in range(len(table.columns)))
         hot = np.nan_to_num(np.column_stack(flags))
         valid = np.isin(hot, (0, 1)).all(axis=1) & (hot.sum(axis=1) == 1)
@@ -38,12 +36,13 @@ def read_movement_table(file: str | PathLike[str]) -> MovementTable:
 
 
 def table_lines(
-    path: Trajectory, labels: Sequence[str], columns: Sequence[str], no_move: str
+    labelled: Iterable[tuple[Trajectory, Sequence[str]]], columns: Sequence[str], no_move: str
 ) -> Iterator[str]:
-    """A labelled path as a movement table. A start has no output neuron, so it shows as no move."""
+    """Labelled paths as a movement table. A start has no output neuron, so it shows as no move."""
     if tuple(columns) != PLAIN_LABELS:
         yield "".join(f" {name:>5}" for name in ("X", "Y", *columns))
     flags = {label: "".join(f"    {int(label == column)}." for column in columns) for label in columns}
     flags[START] = flags[no_move]
-    for x, y, label in zip(path.x.tolist(), path.y.tolist(), labels, strict=True):
-        yield "".join(f" {np.format_float_positional(value + 0.0):>5}" for value in (x, y)) + flags[label]
+    for path, labels in labelled:
+        for x, y, label in zip(path.x.tolist(), path.y.tolist(), labels, strict=True):
+            yield "".join(f" {np.format_float_positional(value + 0.0):>5}" for value in (x, y)) + flags[label]

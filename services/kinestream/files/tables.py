@@ -43,14 +43,8 @@ class Table:
         except ValueError:
             cells = [cell.strip().replace("−", "-") for cell in cells]
         with_commas = [row for row, cell in enumerate(cells) if "," in cell]
-        if (
-            with_commas
-            and self.separator != ";"
-            and all(_THOUSANDS.fullmatch(cells[row]) for row in with_commas)
-        ):
-            raise self.fault(
-                with_commas[0], column, "may have a decimal or a thousands comma; save it with neither"
-            )
+        if with_commas and self.separator != ";" and all(_THOUSANDS.fullmatch(cells[row]) for row in with_commas):
+            raise self.fault(with_commas[0], column, "may have a decimal or a thousands comma; save it with neither")
         values = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:
@@ -86,11 +80,9 @@ def read_table(file: Path, is_header: Callable[[list[str]], bool], wanted: str) 
         raise InputError(getattr(error, "strerror", None) or str(error)) from error
 
 
-def _layout(
-    head: list[str], is_header: Callable[[list[str]], bool], wanted: str
-) -> tuple[str, int, list[str] | None]:
+def _layout(head: list[str], is_header: Callable[[list[str]], bool], wanted: str) -> tuple[str, int, list[str] | None]:
     """The separator, how many lines come before the rows, and the header if there is one."""
-    preamble = []
+    preamble: list[dict[str, list[str]]] = []
     for number, line in enumerate(head):
         splits = {separator: cells for separator in SEPARATORS for _, cells in _rows([line], separator, 0)}
         if line.lstrip().startswith("#"):  # numpy writes its header as a comment
@@ -104,10 +96,7 @@ def _layout(
             cells = [cell.strip() for cell in splits.get(separator, []) if cell.strip()]
             if len(cells) > 1 and all(_NUMBER.fullmatch(cell) for cell in cells):
                 # A line above with as many cells is a header that was not understood, not a title.
-                if any(
-                    len(above.get(separator, [])) == len(cells) and "=" not in above[" "]
-                    for above in preamble
-                ):
+                if any(len(above.get(separator, [])) == len(cells) and "=" not in above[" "] for above in preamble):
                     raise InputError(f"its header does not name {wanted}")
                 return separator, number, None
         if splits:
@@ -142,9 +131,7 @@ def _gather(header: list[str] | None, rows: Rows, separator: str) -> Table:
             raise InputError(f"it has more than {MAX_CELLS:,} cells; split it")
     if not lines:
         raise InputError("it has a header but no rows")
-    return Table(
-        header and header[:width], [cells[column::width] for column in range(width)], lines, separator
-    )
+    return Table(header and header[:width], [cells[column::width] for column in range(width)], lines, separator)
 
 
 def _json_lines(lines: Iterable[str]) -> Table:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -47,15 +48,13 @@ def read_trajectories(
     def is_header(cells: list[str]) -> bool:
         return {"x", "y"} <= {_role(cell, fields) for cell in cells}
 
-    wanted = (
-        f"the columns {fields.get('x', 'x')} and {fields.get('y', 'y')}; --fields x=...,y=... picks others"
-    )
+    wanted = f"the columns {fields.get('x', 'x')} and {fields.get('y', 'y')}; --fields x=...,y=... picks others"
     with about(str(file)):
         table = read_table(Path(file), is_header, wanted)
         at = _columns(table, fields)
         if not {"x", "y"} <= at.keys():
             raise InputError(f"it does not have {wanted}")
-        columns = {role: table.numbers(at[role]) for role in "xyz" if role in at}
+        columns: dict[str, Any] = {role: table.numbers(at[role]) for role in "xyz" if role in at}
         if "z" in columns and np.isnan(columns["z"]).all():
             del columns["z"]
         if "stroke" in at:
@@ -63,7 +62,7 @@ def read_trajectories(
         t, unit = _times(table, at, fps, time_unit)
         return [
             Trajectory(
-                **{role: column[rows] for role, column in columns.items()},  # type: ignore[arg-type]
+                **{role: column[rows] for role, column in columns.items()},
                 t=t[rows] if t is not None else np.arange(len(rows)) / fps if fps else None,
                 time_unit=unit,
                 **names,
@@ -154,11 +153,9 @@ def _changes(cells: list[str]) -> Floats:
     return numbers
 
 
-def _groups(table: Table, at: dict[str, int]) -> list[tuple[dict[str, str | None], Integers]]:
+def _groups(table: Table, at: dict[str, int]) -> list[tuple[dict[str, Any], Integers]]:
     """The names and rows of each trajectory. A label splits rows only where no stream holds them together."""
-    names = {
-        role: _filled(table.columns[at[role]]) for role in ("stream", "recording", "label") if role in at
-    }
+    names = {role: _filled(table.columns[at[role]]) for role in ("stream", "recording", "label") if role in at}
     if "stream" in names and "recording" not in names:
         names.pop("label", None)
     if not names:
@@ -169,6 +166,5 @@ def _groups(table: Table, at: dict[str, int]) -> list[tuple[dict[str, str | None
     for row, key in enumerate(zip(*names.values(), runs, strict=True)):
         groups.setdefault(key, []).append(row)
     return [
-        ({role: cells[rows[0]] or None for role, cells in names.items()}, np.array(rows))
-        for rows in groups.values()
+        ({role: cells[rows[0]] or None for role, cells in names.items()}, np.array(rows)) for rows in groups.values()
     ]

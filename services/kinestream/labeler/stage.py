@@ -39,9 +39,7 @@ class Labeler(Stage[Points, Cursor]):
         """The record's fixes. Adds x and y of each step among them to `steps`."""
         last = item.state.position
         try:
-            fixes = follow(
-                item.state, item.value, self.library.settings_for(item.stream), item.received, axes=2
-            )
+            fixes = follow(item.state, item.value, self.library.settings_for(item.stream), item.received, axes=2)
         except InputError as error:
             return Refusal(str(error))
         for _, position, link in fixes:

@@ -35,9 +35,7 @@ class StepNetwork:
             uncovered = covering.activations(default_inputs).max(axis=1) < covering.sensitivity
             inputs = np.vstack([inputs, default_inputs[uncovered]])
             labels += [label for label, needed in zip(default_labels, uncovered, strict=True) if needed]
-        self.labels = list(
-            dict.fromkeys([*listed, *(label for label in DEFAULT_TABLE.labels if label in labels)])
-        )
+        self.labels = list(dict.fromkeys([*listed, *(label for label in DEFAULT_TABLE.labels if label in labels)]))
         self.secos.fit(inputs, np.array(labels)[:, None] == np.array(self.labels))
         self.no_move = self.label(np.zeros((1, 2)))[0]
 

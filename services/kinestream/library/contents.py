@@ -54,8 +54,7 @@ def load_entry(key: str, stored: bytes) -> Entry:
 def check_format(found: object, where: str) -> None:
     if isinstance(found, int) and found > LIBRARY_FORMAT:
         raise LibraryError(
-            f"{where} is in library format {found}, and this release reads format {LIBRARY_FORMAT}; "
-            "upgrade Kinestream"
+            f"{where} is in library format {found}, and this release reads format {LIBRARY_FORMAT}; upgrade Kinestream"
         )
 
 
@@ -74,8 +73,12 @@ class Library:
     """Never changes. A service's copy has the digests of all entries, but only the entries that it uses."""
 
     def __init__(
-        self, entries: Mapping[str, Entry] | None = None, digests: Mapping[str, str] | None = None
+        self,
+        entries: Mapping[str, Entry] | None = None,
+        digests: Mapping[str, str] | None = None,
+        overrides: StreamSettings | None = None,
     ) -> None:
+        self._overrides = overrides or StreamSettings()
         self.entries = dict(sorted((entries or {}).items()))
         self.digests = dict(digests or {key: digest(entry) for key, entry in self.entries.items()})
         self.settings_for = lru_cache(maxsize=100_000)(self._settings_for)
@@ -94,9 +97,7 @@ class Library:
     def stream_rules(self) -> list[StreamRule]:
         """From the least specific pattern to the most: by how many characters are not wildcards."""
         rules = [entry for entry in self.entries.values() if isinstance(entry, StreamRule)]
-        return sorted(
-            rules, key=lambda rule: (len(re.sub(r"[*?]", "", rule.pattern)), -rule.pattern.count("*"))
-        )
+        return sorted(rules, key=lambda rule: (len(re.sub(r"[*?]", "", rule.pattern)), -rule.pattern.count("*")))
 
     @property
     def movement_table(self) -> MovementTable | None:
@@ -114,17 +115,21 @@ class Library:
     def background(self, axes: int) -> list[Example]:
         return [e for e in self.examples.values() if e.label == BACKGROUND and axes_of(e) == axes]
 
-    def _settings_for(self, stream: str) -> StreamSettings:
+    def _settings_for(self, stream: str | None) -> StreamSettings:
         settings = StreamSettings()
         for rule in self.stream_rules:
-            if fnmatchcase(stream, rule.pattern.replace("[", "[[]")):
+            if stream is not None and fnmatchcase(stream, rule.pattern.replace("[", "[[]")):
                 settings = settings.overridden_by(rule.settings)
-        return settings
+        return settings.overridden_by(self._overrides)
+
+    def overriding(self, settings: StreamSettings) -> Self:
+        """The same library, reading every recording with these settings on top of its stream's."""
+        return type(self)(self.entries, self.digests, settings)
 
     def lesson(self, label: str, path: Trajectory) -> tuple[str, Example]:
         """A recording as an example, read by its stream's settings, and the id that it would have."""
         with about(f"cannot teach {path.recording or path.stream or 'the recording'} as {label!r}"):
-            example = make_example(label, path, self.settings_for(path.stream_id))
+            example = make_example(label, path, self.settings_for(path.stream))
         return digest(example), example
 
     def adding(self, entries: Iterable[Entry]) -> Change:
@@ -138,23 +143,26 @@ class Library:
 
     def setting(self, pattern: str, settings: StreamSettings) -> Change:
         """The change that lays these settings over those that the pattern already has."""
-        rule = StreamRule(pattern=pattern, settings=settings)
+        with about("the stream settings"):
+            rule = StreamRule(pattern=pattern, settings=settings)
         if isinstance(old := self.entries.get(key_of(rule)), StreamRule):
             rule = StreamRule(pattern=pattern, settings=old.settings.overridden_by(settings))
         return self.adding([rule])
 
     def forgetting(self, name: str) -> Change:
         """The change that removes a label's examples, or the one example with this id."""
-        keys = [
-            f"{e.kind}/{example_id}"
-            for example_id, e in self.examples.items()
-            if name in (e.label, example_id)
-        ]
+        keys = [f"{e.kind}/{example_id}" for example_id, e in self.examples.items() if name in (e.label, example_id)]
         if not keys:
             raise InputError(f"the library has no label or example {name!r}; see `kinestream library list`")
         return Change(remove=tuple(keys))
 
+    def removing(self, key: str) -> Change:
+        if key not in self.digests:
+            raise InputError(f"the library has no {key.replace('/', ' ', 1)}; see `kinestream library list`")
+        return Change(remove=(key,))
+
     def after(self, change: Change) -> Self:
         entries = {key: entry for key, entry in self.entries.items() if key not in change.remove}
         digests = {key: value for key, value in self.digests.items() if key not in change.remove}
-        return type(self)(entries | dict(change.put), digests | {k: digest(e) for k, e in change.put.items()})
+        digests |= {key: digest(entry) for key, entry in change.put.items()}
+        return type(self)(entries | dict(change.put), digests, self._overrides)

@@ -13,18 +13,21 @@ from kinestream_schemas.names import BACKGROUND
 INK = 0  # the column of a trace that is 1 where the step to a point was drawn, and 0 where the pen was up
 
 
-def upright(path: Trajectory, settings: StreamSettings) -> Trajectory:
-    """The recording with its settings applied and its lost points left out."""
+def upright(path: Trajectory, settings: StreamSettings, keep_lost: bool = False) -> Trajectory:
+    """The recording with its settings applied. Lost points are left out, or kept as NaN."""
     cursor = Cursor()
     fixes = [fix for points in path.messages() for fix in follow(cursor, points, settings)]
     axes = max([2, *(len(position) for _, position, _ in fixes)])
-    kept = [i for i, (_, position, _) in enumerate(fixes) if len(position) == axes]
-    x, y, *z = np.array([fixes[i][1] for i in kept]).reshape(-1, axes).T
+    lost = (np.nan,) * axes
+    positions = np.array([position if len(position) == axes else lost for _, position, _ in fixes])
+    positions = positions.reshape(-1, axes)
+    kept = keep_lost | ~np.isnan(positions[:, 0])
+    x, y, *z = positions[kept].T
     return Trajectory(
         x=x,
         y=y,
         z=z[0] if z else None,
-        t=None if path.t is None else [fixes[i][0] for i in kept],
+        t=None if path.t is None else np.array([t for t, _, _ in fixes])[kept],
         stroke=None if path.stroke is None else path.stroke[kept],
         time_unit="s",
     )
@@ -63,7 +66,7 @@ def times_of(example: Example) -> Floats:
     """Seconds that never run backward."""
     if example.t is None:
         return np.arange(len(example.x)) / NOMINAL_RATE_HZ
-    return np.r_[0.0, np.cumsum(np.maximum(np.diff(example.t), 0))]
+    return np.cumsum(np.maximum(np.diff(example.t, prepend=example.t[0]), 0), dtype=np.float64)
 
 
 def moves(trace: Floats) -> bool:

@@ -11,7 +11,7 @@ Each cell drives three neurons of rising threshold. The last neurons of a volley
 
 from functools import cache
 from itertools import product
-from math import exp, sqrt
+from math import ceil, exp, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -159,7 +159,7 @@ def shape_neurons(axes: int) -> int:
     directions = len(_tuning(axes)[1])
     cells: int = directions * (PROGRESS_CELLS + PLACE_GRID[axes].cells ** axes)
     cells += directions // 2 * INK_GRID[axes].cells ** axes
-    return -(-cells * len(THRESHOLDS) // 8) * 8
+    return 8 * ceil(cells * len(THRESHOLDS) / 8)
 
 
 def volley_bytes(axes: int) -> int:

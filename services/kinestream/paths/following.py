@@ -14,6 +14,7 @@ from kinestream_schemas.limits import MAX_COORDINATE, MAX_TIME_S
 from kinestream_schemas.trajectories import TICKS_PER_SECOND, Points
 
 DEFAULT_MAX_GAP_S = 2.0
+RESTART_S = 0.25  # a clock that goes back further than this has restarted
 GAP_ADVICE = "if its times are not seconds set --time-unit, and if the sensor is that slow raise --max-gap"
 
 
@@ -66,7 +67,7 @@ def follow(
         else:
             position = (x * x_scale, y * y_scale) if z is None else (x * x_scale, y * y_scale, z)
 
-        if last_t is None or t < last_t - max_gap_s:
+        if last_t is None or t < last_t - RESTART_S:
             link = Link.RESTART
         else:
             if t < last_t:

@@ -96,9 +96,7 @@ def _fit_labels(
 
 
 @kernel()
-def _starts(
-    track: Floats, end: int, sketches: Floats, labels: Integers, durations_s: Floats, strokes: int
-) -> Floats:
+def _starts(track: Floats, end: int, sketches: Floats, labels: Integers, durations_s: Floats, strokes: int) -> Floats:
     """(labels + PROPOSALS, 3): fit, start and mean speed of each label's best stretch, then of whole strokes."""
     t, trace = track[:, TIME], track[:, TRACE:]
     fits = np.empty(labels.max() + 1)

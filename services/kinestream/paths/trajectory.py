@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,9 +57,7 @@ class Trajectory:
                 raise InputError(f"x has {len(columns['x'])} values but {name} has {len(column)}")
         if time_unit is not None and time_unit not in TICKS_PER_SECOND:
             raise InputError(f"time_unit is one of {', '.join(TICKS_PER_SECOND)}, not {time_unit!r}")
-        vars(self).update(
-            given | columns, time_unit=time_unit, stream=stream, recording=recording, label=label
-        )
+        vars(self).update(given | columns, time_unit=time_unit, stream=stream, recording=recording, label=label)
 
     def __len__(self) -> int:
         return len(self.x)
@@ -67,6 +66,14 @@ class Trajectory:
     def stream_id(self) -> str:
         """The stream whose settings apply to it, and that its events name."""
         return self.stream or "default"
+
+    def replace(self, **changes: Any) -> "Trajectory":
+        """A copy with some fields changed."""
+        return Trajectory(**(vars(self) | changes))
+
+    def __getitem__(self, points: slice) -> "Trajectory":
+        """Some of its points, as in `path[100:160]`."""
+        return self.replace(**{name: c[points] for name, c in vars(self).items() if isinstance(c, np.ndarray)})
 
     def messages(self, size: int = MESSAGE_POINTS, end: bool = True) -> Iterator[Points]:
         """The recording as a sensor would publish it, `size` points at a time."""

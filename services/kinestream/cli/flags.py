@@ -1,0 +1,105 @@
+"""Flags that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from kinestream.errors import InputError, about
+
+if TYPE_CHECKING:
+    from kinestream.paths.trajectory import Trajectory
+    from kinestream_schemas.library import StreamSettings
+
+
+def flag(name: str, text: str, **options: Any) -> Any:
+    """An option that is also read from KINESTREAM_<NAME>."""
+    variable = "KINESTREAM_" + name.partition("/")[0].removeprefix("--").replace("-", "_").upper()
+    return typer.Option(name, help=text, envvar=variable, show_envvar=False, **options)
+
+
+Data = Annotated[Path | None, flag("--data", "The data folder. [default: your user data folder]", metavar="DIR")]
+Files = Annotated[list[Path], typer.Argument(help="Tables of t, x, y and optionally z.", metavar="FILE...")]
+Host = Annotated[str, flag("--host", "Where /healthz, /readyz and /metrics listen.")]
+Port = Annotated[int, flag("--port", "The port to listen on; 0 takes a free one.", min=0, max=65_535)]
+Partitions = Annotated[int, flag("--partitions", "For topics that do not exist yet.", min=1)]
+StreamId = Annotated[str | None, flag("--stream", "The stream id. [default: the file's name]", metavar="ID")]
+
+
+@dataclass(frozen=True)
+class PlaceFlags:
+    data: Data = None
+    broker: Annotated[
+        str | None,
+        flag("--broker", "HOST:PORT, local or none. [default: what `up` last used]", metavar="BROKER"),
+    ] = None
+    prefix: Annotated[str | None, flag("--prefix", "Names a separate system on the same broker.")] = None
+
+
+@dataclass(frozen=True)
+class SettingFlags:
+    y_down: Annotated[bool | None, flag("--y-down/--y-up", "y grows downward, as on a screen.")] = None
+    mirror: Annotated[bool | None, flag("--mirror/--no-mirror", "Swap left and right.")] = None
+    aspect: Annotated[float | None, flag("--aspect", "Width / height, when x and y each run 0..1.")] = None
+    time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, flag("--time-unit", "What times count.")] = None
+    dead_zone: Annotated[float | None, flag("--dead-zone", "A move this small is no move.")] = None
+    max_gap: Annotated[float | None, flag("--max-gap", "Seconds with no point that break a path. [default: 2]")] = None
+
+    def settings(self) -> "StreamSettings":
+        from kinestream_schemas.library import StreamSettings
+
+        with about("a flag is out of range"):
+            return StreamSettings(**vars(self))
+
+
+@dataclass(frozen=True)
+class FileFlags(SettingFlags):
+    fields: Annotated[str | None, flag("--fields", "Which columns to read, as in x=x8,y=y8.")] = None
+    fps: Annotated[float | None, flag("--fps", "Frames a second, for a file with no times.")] = None
+
+    def settings(self) -> "StreamSettings":
+        return SettingFlags(**{name: getattr(self, name) for name in SettingFlags.__dataclass_fields__}).settings()
+
+    def read(self, file: Path) -> list["Trajectory"]:
+        from kinestream.files.trajectories import read_trajectories
+
+        pairs = [pair.partition("=") for pair in self.fields.split(",")] if self.fields else []
+        if not all(name for _, _, name in pairs):
+            raise InputError("--fields takes pairs, as in x=x8,y=y8")
+        fields = {role: name for role, _, name in pairs}
+        return read_trajectories(file, fields=fields, fps=self.fps, time_unit=self.time_unit)
+
+    def read_streams(self, file: Path, stream: str | None) -> list["Trajectory"]:
+        """Each with a stream id: the file's own, else `stream`, else its recording's or the file's name.
+
+        If the file has several streams, `stream` picks one.
+        """
+        paths = self.read(file)
+        if stream and len({path.stream for path in paths}) > 1:
+            paths = [path for path in paths if path.stream == stream]
+            if not paths:
+                raise InputError(f"{file} holds several streams, and {stream!r} is not among them")
+        name = Path(file.name.removesuffix(".gz")).stem
+        return [path.replace(stream=stream or path.stream or path.recording or name) for path in paths]
+
+
+def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer the fields of each dataclass parameter as flags, and gathers them again for the command."""
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def expanded(**values: Any) -> None:
+        gathered = {name: groups[name](**{field: values.pop(field) for field in members[name]}) for name in groups}
+        command(**values, **gathered)
+
+    flat = [p for name, p in parameters.items() if name not in groups]
+    flat += [p for fields in members.values() for p in fields.values()]
+    vars(expanded)["__signature__"] = inspect.Signature(flat)
+    expanded.__annotations__ = {p.name: p.annotation for p in flat}
+    return expanded

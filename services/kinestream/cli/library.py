@@ -1,0 +1,149 @@
+"""`teach`, and `library list, forget, export, import`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from kinestream.cli.flags import FileFlags, Files, PlaceFlags, flag
+from kinestream.errors import InputError
+
+if TYPE_CHECKING:
+    from kinestream.library.contents import Change, Library
+
+
+def read_library(flags: PlaceFlags) -> "Library":
+    from kinestream.cli.loop import run_async
+    from kinestream.cli.place import Place
+
+    async def read() -> "Library":
+        async with Place.of(flags).bus() as bus:
+            return await bus.library()
+
+    return run_async(read())
+
+
+def change_library(flags: PlaceFlags, plan: Callable[["Library"], "Change"]) -> None:
+    """Applies one change, and says what it did and where it went."""
+    from kinestream.cli.loop import run_async
+    from kinestream.cli.place import Place
+    from kinestream.cli.terminal import result
+
+    async def write() -> None:
+        async with Place.of(flags).bus() as bus:
+            before = await bus.library()
+            if change := plan(before):
+                await bus.apply(change)
+            version = before.after(change).version
+            counts = {"added": len(change.put), "removed": len(change.remove)}
+            done = " and ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing new"
+            result(
+                {**counts, "library": version, "where": bus.where},
+                f"{done.capitalize()} in {bus.where} (version {version})",
+            )
+
+    run_async(write())
+
+
+def teach(
+    files: Files,
+    reading: FileFlags,
+    place: PlaceFlags,
+    label: Annotated[
+        str | None, flag("--label", "What they show; `none` is background. [default: their label column]")
+    ] = None,
+    kind: Annotated[
+        Literal["gesture", "movements"],
+        flag("--kind", "movements: a table of X, Y and one-hot labels, for the labeler."),
+    ] = "gesture",
+) -> None:
+    """Store recordings as examples. If one cannot be taught, none is."""
+    from kinestream.cli.terminal import progress
+    from kinestream.files.movements import read_movement_table
+    from kinestream_schemas.limits import MAX_NAME_LENGTH
+
+    if kind == "movements":
+        if len(files) > 1:
+            raise InputError("a library has one movement table; give one file")
+        table = read_movement_table(files[0])
+        change_library(place, lambda library: library.adding([table]))
+        return
+
+    lessons = []
+    with progress("Reading", len(files)) as advance:
+        for file in files:
+            for path in reading.read(file):
+                if not (name := label or path.label):
+                    raise InputError(f"{file} has no label column; say what it shows with --label")
+                lessons.append((name, path.replace(recording=path.recording or file.name[-MAX_NAME_LENGTH:])))
+            advance(1)
+
+    def plan(library: "Library") -> "Change":
+        flagged, examples = library.overriding(reading.settings()), []
+        with progress("Teaching", len(lessons)) as advance:
+            for name, path in lessons:
+                examples.append(flagged.lesson(name, path)[1])
+                advance(1)
+        return library.adding(examples)
+
+    change_library(place, plan)
+
+
+def list_(place: PlaceFlags) -> None:
+    """Show every example and setting."""
+    from kinestream.cli.terminal import counted, result, say
+    from kinestream.paths.examples import axes_of
+
+    library = read_library(place)
+    for example_id, example in library.examples.items():
+        axes, points = axes_of(example), len(example.x)
+        fields = {
+            "id": example_id,
+            "label": example.label,
+            "name": example.name,
+            "dimensions": axes,
+            "points": points,
+        }
+        result(
+            {"kind": example.kind, **fields},
+            f"{example_id}  {example.label:20} {axes}-D {points:6} points  {example.name or ''}",
+        )
+    for rule in library.stream_rules:
+        settings = " ".join(f"{name}={value}" for name, value in rule.settings.model_dump(exclude_none=True).items())
+        result(rule.model_dump(exclude_none=True), f"streams {rule.pattern}: {settings}")
+    if table := library.movement_table:
+        result({"kind": table.kind, "labels": table.labels}, f"movement labels: {' '.join(table.labels)}")
+    say(f"{counted(len(library.examples), 'example')}, version {library.version}")
+
+
+def forget(
+    place: PlaceFlags,
+    name: Annotated[str | None, typer.Argument(help="A label, or one example's id.")] = None,
+    movements: Annotated[bool, flag("--movements", "Forget the labeler's table instead.")] = False,
+) -> None:
+    """Remove a label's examples, or one example."""
+    from kinestream.library.contents import MOVEMENTS_KEY
+
+    if movements == (name is not None):
+        raise InputError("give a label, an example's id, or --movements")
+    change_library(place, lambda library: library.forgetting(name) if name else library.removing(MOVEMENTS_KEY))
+
+
+def export(file: Path, place: PlaceFlags) -> None:
+    """Write the whole library to one JSON file."""
+    from kinestream.cli.terminal import result
+    from kinestream.library.exports import write_export
+
+    library = read_library(place)
+    write_export(library, file)
+    fields = {"exported": len(library.entries), "library": library.version, "where": str(file)}
+    result(fields, f"Exported {len(library.entries)} to {file} (version {library.version})")
+
+
+def import_(file: Path, place: PlaceFlags) -> None:
+    """Add everything in an exported file, or nothing if any of it is wrong."""
+    from kinestream.library.exports import read_export
+
+    entries = read_export(file)
+    change_library(place, lambda library: library.adding(entries))

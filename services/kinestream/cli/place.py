@@ -1,0 +1,99 @@
+"""Which library and broker a command works on.
+
+A data folder remembers the broker that `up` last used, so nobody teaches one library while the services
+read another.
+"""
+
+import json
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from filelock import FileLock, Timeout
+from platformdirs import user_data_path
+
+from kinestream.cli.flags import PlaceFlags
+from kinestream.errors import BrokerError, InputError, about
+from kinestream.runtime.bus import Bus
+from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX
+
+if TYPE_CHECKING:
+    from kinestream.runtime.kafka.cluster import Cluster
+
+LOCAL, NONE = "local", "none"
+MEMORY_FILE = "broker.json"
+
+
+@dataclass(frozen=True)
+class Place:
+    data: Path
+    broker: str | None  # None: the folder's own library
+    prefix: str
+    remembered: bool = False
+
+    @classmethod
+    def of(cls, flags: PlaceFlags, follow: bool = True) -> Self:
+        data = (flags.data or user_data_path("kinestream")).expanduser()
+        if data.exists() and not data.is_dir():
+            raise InputError(f"--data must be a folder, and {data} is a file")
+        last: dict[str, str] = {}
+        if follow and (data / MEMORY_FILE).exists():
+            with about(f"cannot read {data / MEMORY_FILE}; delete it"):
+                last = json.loads((data / MEMORY_FILE).read_bytes())
+        broker = flags.broker or last.get("broker", NONE)
+        prefix = flags.prefix or (last.get("prefix") if broker == last.get("broker") else None) or DEFAULT_PREFIX
+        return cls(data, None if broker == NONE else broker, prefix, remembered=not flags.broker)
+
+    @contextmanager
+    def occupied(self) -> Iterator[None]:
+        """Held by `up`: a second one would send the folder's commands away from the first."""
+        self.data.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.data / "up.lock", blocking=False).acquire()
+        except Timeout:
+            raise InputError(f"`kinestream up` is already running on {self.data}") from None
+        with lock:
+            yield
+
+    def remember(self) -> None:
+        draft = self.data / f"{MEMORY_FILE}.new"
+        draft.write_text(json.dumps({"broker": self.broker or NONE, "prefix": self.prefix}))
+        draft.replace(self.data / MEMORY_FILE)
+
+    @asynccontextmanager
+    async def cluster(self, partitions: int = DEFAULT_PARTITIONS) -> AsyncIterator["Cluster"]:
+        """Starts the folder's own Kafka, for as long as the block, if that is the broker and is not running."""
+        from kinestream.runtime.kafka.cluster import Cluster
+        from kinestream.runtime.kafka.local import local_broker
+
+        if self.broker is None:
+            raise InputError("this needs Kafka; start `kinestream up --broker local`, or give --broker HOST:PORT")
+        async with AsyncExitStack() as stack:
+            address = await stack.enter_async_context(local_broker(self.data)) if self.broker == LOCAL else self.broker
+            try:
+                yield Cluster(address, self.prefix, partitions)
+            except BrokerError as error:
+                if self.remembered:
+                    raise BrokerError(
+                        f"{error} (`up` last used it; --broker none uses the folder's library)"
+                    ) from error
+                raise
+
+    @asynccontextmanager
+    async def kafka(self) -> AsyncIterator[Bus]:
+        from kinestream.runtime.kafka.bus import KafkaBus
+
+        async with self.cluster() as cluster, aclosing(KafkaBus(cluster)) as bus:
+            yield bus
+
+    @asynccontextmanager
+    async def bus(self) -> AsyncIterator[Bus]:
+        if self.broker:
+            async with self.kafka() as bus:
+                yield bus
+        else:
+            from kinestream.runtime.embedded import Embedded
+
+            yield Embedded(self.data)

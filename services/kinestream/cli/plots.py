@@ -1,0 +1,45 @@
+"""Pictures that commands draw."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from kinestream.paths.trajectory import Trajectory
+from kinestream_schemas.movements import START
+
+MAX_WRITTEN = 150  # with more steps than this, color alone shows the label
+
+
+def plot_labels(labelled: Sequence[tuple[Trajectory, Sequence[str]]], title: str, file: Path) -> None:
+    """An arrow for each step, colored by its label, and a ring where a path starts or stays."""
+    labels = np.concatenate([named for _, named in labelled])
+    heads = np.concatenate([np.column_stack([path.x, path.y]) for path, _ in labelled])
+    steps = np.diff(heads, axis=0, prepend=heads[:1])
+    steps[labels == START] = 0
+    still = np.count_nonzero(steps, axis=1) == 0
+
+    figure = Figure(figsize=(7, 6), layout="constrained")
+    axes = figure.subplots()
+    for name, color in zip(dict.fromkeys(labels.tolist()), cycle(colormaps["tab10"](range(10))), strict=False):
+        arrows, rings = (labels == name) & ~still, (labels == name) & still
+        (x, y), (dx, dy) = (heads - steps)[arrows].T, steps[arrows].T
+        axes.quiver(x, y, dx, dy, color=color, angles="xy", scale_units="xy", scale=1, width=0.004)
+        axes.scatter(heads[rings, 0], heads[rings, 1], s=110, facecolors="none", edgecolors=[color], linewidths=2)
+        axes.plot([], [], color=color, linewidth=3, label=name)
+        for i in np.flatnonzero(labels == name) if len(labels) <= MAX_WRITTEN else ():
+            # To the left of the way it goes, so that a step and its return do not share a place.
+            left = np.array([0.7, 1.0] if still[i] else [-steps[i, 1], steps[i, 0]])
+            offset = left / np.linalg.norm(left) * (16 if still[i] else 10)
+            where = tuple(heads[i] - steps[i] / 2)
+            axes.annotate(name, where, tuple(offset), textcoords="offset points", color=color, ha="center", va="center")
+    axes.update_datalim(heads)
+    axes.margins(0.15)
+    axes.set(aspect="equal", adjustable="datalim", xlabel="x", ylabel="y")
+    axes.set_title(title, parse_math=False)
+    axes.grid(alpha=0.25)
+    figure.legend(loc="outside right upper")
+    figure.savefig(file, dpi=120)

@@ -1,0 +1,123 @@
+"""Whole systems, as `up` and `demo` start them."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from threading import Thread
+
+import orjson
+
+from kinestream.cli.place import LOCAL, Place
+from kinestream.cli.terminal import counted, result, say
+from kinestream.cli.watch import print_records
+from kinestream.library.sqlite import SqliteLibrary
+from kinestream.runtime.bus import Bus
+from kinestream.runtime.embedded import Embedded
+from kinestream.runtime.kafka.bus import KafkaBus
+from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.runtime.records import Outgoing
+from kinestream.runtime.status import serve_status
+from kinestream.runtime.supervisor import Supervisor
+from kinestream.runtime.tasks import forever, running
+from kinestream_schemas.limits import MAX_RECORD_BYTES
+from kinestream_schemas.topics import RECOGNITIONS, TRAJECTORIES
+
+STARTING = "Starting the services. The first start on a machine compiles their kernels, in about 20 s."
+
+
+def supervisor(cluster: Cluster) -> Supervisor:
+    def command(service: str, port: int) -> list[str]:
+        flags = {"broker": cluster.address, "prefix": cluster.prefix, "host": "127.0.0.1", "port": port}
+        return [
+            sys.executable,
+            "-P",
+            "-m",
+            "kinestream",
+            "run",
+            service,
+            *(f"--{k}={v}" for k, v in flags.items()),
+        ]
+
+    return Supervisor(command)
+
+
+async def serve_supervised(place: Place, host: str, port: int, partitions: int) -> None:
+    async with place.cluster(partitions) as cluster:
+        services = supervisor(cluster)
+        async with serve_status(services, host, port) as bound, aclosing(KafkaBus(cluster)) as bus:
+            await _bring_library(place, bus)
+            place.remember()
+            say(STARTING)
+            async with services.serving():
+                await _announce(bus, host, bound, cluster.address)
+                await bus.aclose()
+                await forever()
+
+
+async def serve_embedded(place: Place, host: str, port: int, from_stdin: bool) -> None:
+    system = Embedded(place.data)
+    listener = await system.listen(RECOGNITIONS)
+    say(STARTING)
+    async with serve_status(system, host, port) as bound, system.serving():
+        place.remember()
+        if not from_stdin:
+            await _announce(system, host, bound, broker=None)
+            say("With no broker, points come in only through --stdin. Add --broker local to use Kafka.")
+            await forever()
+        async with running(print_records(listener, RECOGNITIONS)):
+            async for lines in _stdin_lines():
+                await system.send([Outgoing(TRAJECTORIES, _stream_key(line), line) for line in lines if line.strip()])
+            await system.settle()
+            await asyncio.sleep(0)  # the printer empties its queue in one turn
+
+
+async def _bring_library(place: Place, bus: Bus) -> None:
+    """What was taught before the folder's own Kafka first ran goes with it. Otherwise the user decides."""
+    own, served = SqliteLibrary(place.data).read(), await bus.library()
+    marker = place.data / "kafka" / f"{place.prefix}.started"
+    if place.broker == LOCAL and not marker.exists():
+        if not served.entries and own.entries:
+            await bus.apply(served.adding(own.entries.values()))
+            say(f"Copied the folder's library to {bus.where}")
+        marker.touch()
+    elif missing := own.examples.keys() - served.examples.keys():
+        say(
+            f"The folder's own library has {counted(len(missing), 'example')} that the services will not see. To add "
+            "them: `kinestream library export --broker none FILE`, then `kinestream library import FILE`"
+        )
+
+
+async def _announce(bus: Bus, host: str, port: int, broker: str | None) -> None:
+    url, examples = f"http://{host}:{port}", len((await bus.library()).examples)
+    text = f"Ready, with {counted(examples, 'example')} in {bus.where}. Status: {url}/readyz. Ctrl-C stops it."
+    result({"ready": True, "broker": broker, "url": url, "examples": examples}, text)
+
+
+def _stream_key(line: bytes) -> bytes:
+    """A line's `stream` field. The services report whatever else is wrong with it."""
+    try:
+        return str(orjson.loads(line.replace(b"NaN", b"null"))["stream"]).encode()
+    except (ValueError, KeyError, TypeError):
+        return b"stdin"
+
+
+async def _stdin_lines() -> AsyncIterator[list[bytes]]:
+    """Whole lines, as many as have arrived. A thread reads, since a file cannot be waited on."""
+    loop, chunks = asyncio.get_running_loop(), asyncio.Queue[bytes](maxsize=4)
+
+    def read() -> None:
+        while True:
+            chunk = os.read(sys.stdin.fileno(), 65_536)
+            asyncio.run_coroutine_threadsafe(chunks.put(chunk), loop).result()
+            if not chunk:
+                return
+
+    Thread(target=read, daemon=True).start()
+    rest = b""
+    while chunk := await chunks.get():
+        *lines, rest = (rest + chunk).split(b"\n")
+        rest = rest[: MAX_RECORD_BYTES + 1]  # enough to be refused
+        yield lines
+    yield [rest]

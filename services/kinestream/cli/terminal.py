@@ -1,0 +1,71 @@
+"""Results go to standard output, as JSON lines unless it is a terminal. All else goes to standard error."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import BaseModel
+
+from kinestream_schemas.dead_letters import DeadLetter
+from kinestream_schemas.movements import Movements
+from kinestream_schemas.recognitions import Recognition
+
+
+def result(fields: Mapping[str, Any], text: str) -> None:
+    print(text if sys.stdout.isatty() else json.dumps(fields), flush=True)
+
+
+def show(record: BaseModel) -> None:
+    if not sys.stdout.isatty():
+        text = record.model_dump_json(exclude_none=True)
+    elif isinstance(record, Recognition):
+        text = f"{record.stream}  {record.start:.2f} to {record.end:.2f} s  {record.label}  (score {record.score:.2f})"
+    elif isinstance(record, Movements):
+        text = f"{record.stream}  {' '.join(record.labels)}"
+    elif isinstance(record, DeadLetter):
+        text = f"{record.service}  {record.stream or '-'}  {record.reason}"
+    else:
+        text = record.model_dump_json(exclude_none=True)
+    print(text, flush=True)
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def start_logging(service: bool = False) -> None:
+    """Our own messages. A service adds times, and its libraries' errors; a command explains those itself."""
+    logging.basicConfig(
+        level=logging.ERROR if service else logging.CRITICAL,
+        format="%(asctime)s %(levelname)s %(message)s" if service else "%(message)s",
+    )
+    logging.getLogger("kinestream").setLevel(logging.DEBUG if service else logging.INFO)
+    # It reports as errors what it then retries, such as a new broker's first group. Failures are raised.
+    logging.getLogger("aiokafka.consumer.group_coordinator").setLevel(logging.CRITICAL)
+
+
+@contextmanager
+def progress(text: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal, gone when done. Yields the function that advances it."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(text, total=total)
+        yield lambda done: bar.advance(task, done)

@@ -1,0 +1,79 @@
+"""What the demo shows."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from uuid import uuid4
+
+import numpy as np
+
+from kinestream.cli.place import LOCAL, Place
+from kinestream.cli.systems import STARTING, supervisor
+from kinestream.cli.terminal import say, show
+from kinestream.cli.watch import print_records
+from kinestream.client import Client
+from kinestream.errors import KinestreamError
+from kinestream.labeler.steps import DEFAULT_TABLE
+from kinestream.paths.samples import SHAPES, draw, perform
+from kinestream.paths.trajectory import Trajectory
+from kinestream.runtime.bus import Bus
+from kinestream.runtime.embedded import Embedded
+from kinestream.runtime.kafka.bus import KafkaBus
+from kinestream_schemas.topics import MOVEMENTS
+
+EXAMPLES = 3
+PERFORMED = ("circle", "zigzag", "star", "check", "triangle")
+SCRIBBLE = ((0, 0), (0.7, 0.2), (0.6, 0.5), (1.4, 0.4), (1.3, 0.1), (1.9, 0.3))
+TIMEOUT_S = 60.0
+
+
+async def tour(broker: str | None) -> None:
+    random = np.random.default_rng(0)
+    lessons = [(label, draw(shape, random)) for label, shape in SHAPES.items() for _ in range(EXAMPLES)]
+    attempts = [draw(SHAPES[label], random, duration_s=random.uniform(0.9, 1.8)) for label in PERFORMED]
+    hand = perform([*attempts[:2], draw(SCRIBBLE, random), *attempts[2:]], random)
+    x, y, _ = zip(*DEFAULT_TABLE.rows, strict=True)
+
+    async with _scratch_system(broker, lessons) as bus, Client(bus) as client:
+        try:
+            async with asyncio.timeout(TIMEOUT_S):
+                say("\nA walk on a grid, with a label for each step:")
+                async with aclosing(await bus.listen(MOVEMENTS)) as movements:
+                    await client.publish("walker", Trajectory(x=x, y=y))
+                    await print_records(movements, MOVEMENTS, count=1)
+
+                say(f"\nOne uncut stream, in other units: {', '.join(PERFORMED)}, and a scribble that must not fire:")
+                async with aclosing(client.subscribe()) as events:
+                    await client.publish("hand", hand.replace(x=300 * hand.x, y=300 * hand.y), end=True)
+                    for expected in PERFORMED:
+                        show(event := await anext(events))
+                        if event.label != expected:
+                            raise KinestreamError(f"the demo drew a {expected}, and heard {event.label}")
+        except TimeoutError:
+            raise KinestreamError(f"the demo's events did not arrive in {TIMEOUT_S:.0f} s") from None
+
+
+@asynccontextmanager
+async def _scratch_system(broker: str | None, lessons: list[tuple[str, Trajectory]]) -> AsyncIterator[Bus]:
+    async def teach(bus: Bus) -> None:
+        for label, path in lessons:
+            await Client(bus).teach(label, path)
+        say(f"Taught {EXAMPLES} drawn examples each of {', '.join(SHAPES)}, in a scratch library.\n{STARTING}")
+
+    with TemporaryDirectory(prefix="kinestream-demo-") as scratch:
+        if broker is None:
+            await teach(embedded := Embedded(Path(scratch)))
+            async with embedded.serving():
+                yield embedded
+            return
+        async with Place(Path(scratch), broker, f"kinestream-demo-{uuid4().hex[:8]}").cluster() as cluster:
+            try:
+                async with aclosing(KafkaBus(cluster)) as bus:
+                    await teach(bus)
+                    async with supervisor(cluster).serving():
+                        yield bus
+            finally:
+                if broker != LOCAL:
+                    await cluster.delete_topics()

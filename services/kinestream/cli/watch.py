@@ -1,0 +1,43 @@
+"""Prints what a running system publishes."""
+
+import json
+
+from pydantic import BaseModel
+
+from kinestream.cli.terminal import say, show
+from kinestream.client import SeenEvents
+from kinestream.errors import explain
+from kinestream.runtime.bus import Listener
+from kinestream_schemas.recognitions import Recognition
+from kinestream_schemas.topics import Topic
+from kinestream_schemas.trajectories import Points
+
+
+async def print_records(
+    listener: Listener, topic: Topic[BaseModel], stream: str | None = None, count: int | None = None
+) -> None:
+    """Returns after `count` records, or never."""
+    seen, printed = SeenEvents(), 0
+    while printed != count:
+        record, is_history = await listener.receive()
+        key = (record.key or b"").decode(errors="replace")
+        if stream not in (None, key):
+            continue
+        try:
+            value = topic.model.model_validate_json(record.value or b"")
+        except ValueError as error:
+            say(f"partition {record.partition}, offset {record.offset}: {explain(error)}")
+            continue
+        if isinstance(value, Recognition):
+            is_history = is_history or value in seen
+            seen.add(value)
+        if is_history:
+            continue
+        if isinstance(value, Points):  # only the key says whose they are
+            print(
+                json.dumps({"stream": key} | json.loads(value.model_dump_json(exclude_unset=True))),
+                flush=True,
+            )
+        else:
+            show(value)
+        printed += 1

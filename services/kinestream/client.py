@@ -1,0 +1,170 @@
+"""The asynchronous side: publish to a running system, teach it, and subscribe to its events."""
+
+import asyncio
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import AsyncGenerator, Mapping
+from typing import Any, Self
+
+from kinestream.errors import InputError, about, explain
+from kinestream.library.contents import Change, Library
+from kinestream.paths.trajectory import Trajectory
+from kinestream.runtime.bus import Bus, Listener
+from kinestream.runtime.kafka.bus import KafkaBus
+from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.runtime.records import Outgoing
+from kinestream_schemas.library import MovementTable, StreamSettings
+from kinestream_schemas.limits import MAX_RECORD_BYTES, STREAM_EXPIRY_S
+from kinestream_schemas.names import check_stream_id
+from kinestream_schemas.recognitions import Kind, Recognition, check_kind
+from kinestream_schemas.topics import DEFAULT_PREFIX, RECOGNITIONS, TRAJECTORIES
+from kinestream_schemas.trajectories import Points
+
+REMEMBERED_EVENTS = 100_000
+
+log = logging.getLogger(__name__)
+
+
+class Client:
+    """Use it with `async with`, or call `close`. It connects when first used."""
+
+    def __init__(self, broker: str | Bus, prefix: str = DEFAULT_PREFIX) -> None:
+        self._bus = KafkaBus(Cluster(broker, prefix)) if isinstance(broker, str) else broker
+        self._subscriptions: set[asyncio.Task[Listener]] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        for subscription in list(self._subscriptions):
+            await self._unsubscribe(subscription)
+        await self._bus.aclose()
+
+    async def publish(
+        self,
+        stream: str,
+        path: Trajectory | Mapping[str, Any] | None = None,
+        *,
+        end: bool = False,
+        **point: Any,
+    ) -> None:
+        """Sends a trajectory, or a message's fields, and returns once the broker has them.
+
+        `end` says that the run is over, which decides its last event at once. A trajectory with no times
+        has a clock of its own, so it always ends its run.
+        """
+        with about(f"the stream id {stream[:40]!r}"):
+            key = check_stream_id(stream).encode()
+        with about(f"cannot publish to {stream}"):
+            if isinstance(path, Trajectory):
+                messages = list(path.messages(end=end or path.t is None))
+            else:
+                fields = {name: getattr(v, "tolist", lambda v=v: v)() for name, v in {**(path or {}), **point}.items()}
+                messages = [Points.model_validate({"end": end} | fields)]
+            values = [message.model_dump_json(exclude_unset=True).encode() for message in messages]
+            if max(map(len, values)) > MAX_RECORD_BYTES:
+                raise InputError(f"a record may have up to {MAX_RECORD_BYTES:,} bytes; send fewer points in each")
+        await self.subscribed()
+        await self._bus.send([Outgoing(TRAJECTORIES, key, value) for value in values])
+
+    async def library(self) -> Library:
+        return await self._bus.library()
+
+    async def teach(self, label: str, path: Trajectory) -> str:
+        """Stores a cut recording as an example, and returns its id. Services use it within two seconds."""
+        library = await self.library()
+        example_id, example = library.lesson(label, path)
+        await self._apply(library.adding([example]))
+        return example_id
+
+    async def teach_movements(self, table: MovementTable) -> None:
+        """Gives the labeler a table of its own to learn from."""
+        await self._apply((await self.library()).adding([table]))
+
+    async def forget(self, name: str) -> None:
+        """Removes a label's examples, or the one example with this id."""
+        await self._apply((await self.library()).forgetting(name))
+
+    async def set_stream(self, pattern: str, settings: StreamSettings) -> None:
+        """Sets how the streams are read whose ids match the pattern."""
+        await self._apply((await self.library()).setting(pattern, settings))
+
+    def subscribe(
+        self,
+        stream: str | None = None,
+        kind: Kind | None = None,
+        group: str | None = None,
+        max_age_s: float | None = None,
+    ) -> AsyncGenerator[Recognition, None]:
+        """Events from now on, or from where the group left off, each at most once.
+
+        A group's members share the events. `max_age_s` skips those whose sensor record is older than that.
+        """
+        check_kind(kind)
+        opening = asyncio.create_task(self._bus.listen(RECOGNITIONS, group))
+        self._subscriptions.add(opening)
+
+        def wanted(event: Recognition) -> bool:
+            fresh = max_age_s is None or event.received is None or time.time() - event.received <= max_age_s
+            return fresh and stream in (None, event.stream) and kind in (None, event.kind)
+
+        async def events() -> AsyncGenerator[Recognition, None]:
+            seen = SeenEvents()
+            try:
+                listener = await opening
+                while True:
+                    record, is_history = await listener.receive()
+                    try:
+                        event = Recognition.model_validate_json(record.value or b"")
+                    except ValueError as error:
+                        log.warning("skipping a record that is no recognition: %s", explain(error))
+                        continue
+                    if event in seen:
+                        continue
+                    if is_history or not wanted(event):
+                        seen.add(event)
+                    elif await listener.claim(record):
+                        seen.add(event)
+                        yield event
+            finally:
+                await self._unsubscribe(opening)
+
+        return events()
+
+    async def subscribed(self) -> None:
+        """Waits until every subscription has its starting point. `publish` does this by itself."""
+        await asyncio.sleep(0)  # a task that was just created gets to call `subscribe`
+        if opening := [subscription for subscription in self._subscriptions if not subscription.done()]:
+            await asyncio.wait(opening)
+
+    async def _apply(self, change: Change) -> None:
+        if change:
+            await self._bus.apply(change)
+
+    async def _unsubscribe(self, opening: asyncio.Task[Listener]) -> None:
+        if opening in self._subscriptions:
+            self._subscriptions.remove(opening)
+            opening.cancel()
+            await asyncio.wait([opening])
+            if not opening.cancelled() and not opening.exception():
+                await opening.result().aclose()
+
+
+class SeenEvents:
+    """The latest ids. A stream that expired counts its runs anew, so much later an id is another event's."""
+
+    def __init__(self) -> None:
+        self._received: OrderedDict[str, float] = OrderedDict()
+
+    def __contains__(self, event: Recognition) -> bool:
+        before = self._received.get(event.id)
+        return before is not None and abs((event.received or 0.0) - before) < STREAM_EXPIRY_S
+
+    def add(self, event: Recognition) -> None:
+        self._received[event.id] = event.received or 0.0
+        if len(self._received) > REMEMBERED_EVENTS:
+            self._received.popitem(last=False)

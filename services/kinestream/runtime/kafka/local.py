@@ -1,0 +1,119 @@
+"""A real Apache Kafka on loopback, whose topics live in a data folder."""
+
+import asyncio
+import logging
+from asyncio.subprocess import STDOUT, Process
+from base64 import urlsafe_b64encode
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+
+from kinestream.errors import BrokerError
+from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.runtime.kafka.distribution import java_command, output_of
+from kinestream.runtime.processes import LOOPBACK, child, free_port
+from kinestream.runtime.tasks import running
+from kinestream_schemas.topics import DEFAULT_PARTITIONS
+
+DEFAULT_PORT = 9092
+START_TIMEOUT_S = 120.0
+POLL_S = 0.1
+JAVA_OPTIONS = ["-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.net.preferIPv4Stack=true"]
+PROPERTIES = """\
+process.roles=broker,controller
+node.id=1
+controller.quorum.voters=1@{host}:{controller_port}
+listeners=PLAINTEXT://{host}:{port},CONTROLLER://{host}:{controller_port}
+advertised.listeners=PLAINTEXT://{host}:{port}
+controller.listener.names=CONTROLLER
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT
+log.dirs=topics
+num.partitions={partitions}
+offsets.topic.num.partitions=4
+offsets.topic.replication.factor=1
+transaction.state.log.num.partitions=4
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+group.initial.rebalance.delay.ms=0
+"""
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def local_broker(data: Path, port: int | None = None) -> AsyncIterator[str]:
+    """Yields the address of the folder's broker: the one that is running, or one that stops on leaving.
+
+    With no port it takes 9092, or any other if that is taken.
+    """
+    home = data.absolute() / "kafka"
+    home.mkdir(parents=True, exist_ok=True)
+    lock, address_file = FileLock(home / "lock", blocking=False), home / "address"
+    while not _acquired(lock):
+        with suppress(FileNotFoundError):
+            if (address := address_file.read_text()) and await Cluster(address).answers():
+                break
+        await asyncio.sleep(POLL_S)
+    if not lock.is_locked:
+        if port and address != f"{LOOPBACK}:{port}":
+            raise BrokerError(f"the Kafka of {data} is already running, at {address}")
+        yield address
+        return
+    try:
+        address_file.unlink(missing_ok=True)
+        async with _started(home, port) as address:
+            address_file.write_text(address)
+            yield address
+    finally:
+        lock.release()
+
+
+def _acquired(lock: FileLock) -> bool:
+    with suppress(Timeout):
+        lock.acquire()
+    return lock.is_locked
+
+
+@asynccontextmanager
+async def _started(home: Path, wanted_port: int | None) -> AsyncIterator[str]:
+    java = [*await java_command(), *JAVA_OPTIONS]
+    port = free_port(DEFAULT_PORT if wanted_port is None else wanted_port)
+    if wanted_port and port != wanted_port:
+        raise BrokerError(f"port {wanted_port} is taken; choose another --port")
+    settings = {
+        "host": LOOPBACK,
+        "port": port,
+        "controller_port": free_port(),
+        "partitions": DEFAULT_PARTITIONS,
+    }
+    (home / "server.properties").write_text(PROPERTIES.format(**settings))
+    address, log_file = f"{LOOPBACK}:{port}", home / "kafka.log"
+    log.info("Starting Apache Kafka at %s, with its topics in %s", address, home)
+
+    if not (home / "topics" / "meta.properties").exists():
+        cluster_id = urlsafe_b64encode(b"\1" + uuid4().bytes[1:]).decode().rstrip("=")  # never starts with "-"
+        command = [*java, "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", "server.properties"]
+        formatted, printed = await output_of(command, cwd=home)
+        if not formatted:
+            raise BrokerError(f"Kafka could not prepare {home}: {printed.splitlines()[:1]}")
+
+    with log_file.open("wb") as output:
+        command = [*java, "kafka.Kafka", "server.properties"]
+        async with (
+            child(command, cwd=home, stdout=output, stderr=STDOUT) as kafka,
+            running(_watch(kafka, log_file)),
+        ):
+            try:
+                async with asyncio.timeout(START_TIMEOUT_S):
+                    while not await Cluster(address).answers():
+                        await asyncio.sleep(POLL_S)
+            except TimeoutError:
+                raise BrokerError(f"Kafka did not start in {START_TIMEOUT_S:.0f} s; see {log_file}") from None
+            yield address
+
+
+async def _watch(kafka: Process, log_file: Path) -> None:
+    raise BrokerError(f"Kafka stopped with exit code {await kafka.wait()}; see {log_file}")

@@ -1,0 +1,49 @@
+"""Keeps a service's stage in step with the library."""
+
+import asyncio
+import logging
+
+from kinestream.library.contents import Library
+from kinestream.runtime.metrics import ServiceMetrics
+from kinestream.runtime.processor import Processor
+from kinestream.runtime.services import stage_type
+
+log = logging.getLogger(__name__)
+
+
+class Learner:
+    """Fits in a thread while the old model serves. Changes that arrive during a fit share the next one."""
+
+    def __init__(self, service: str, prefix: str) -> None:
+        self.service = service
+        self.stage_type = stage_type(service)
+        self.metrics = ServiceMetrics(service)
+        self.version: str | None = None  # of the library that is serving
+        self._processor = Processor(self.stage_type(Library()), prefix, self.metrics)
+        self._newest = Library()
+        self._outdated, self._usable = asyncio.Event(), asyncio.Event()
+
+    async def processor(self) -> Processor:
+        """Waits until the whole library has been read, and fitted if there is no older model to serve."""
+        await self._usable.wait()
+        return self._processor
+
+    def offer(self, library: Library) -> None:
+        if self.version is not None and library.version == self._newest.version:
+            return
+        self._newest = library
+        self._outdated.set()
+        if not self._processor.stage.library.examples:
+            self._usable.clear()
+
+    async def run(self) -> None:
+        while True:
+            await self._outdated.wait()
+            self._outdated.clear()
+            with self.metrics.fit_time.time():
+                stage = await asyncio.to_thread(self.stage_type, self._newest)
+            self._processor.stage, self.version = stage, stage.library.version
+            self.metrics.library.info({"version": stage.library.version})
+            log.debug("%s serves library %s", self.service, self.version)
+            if stage.library.examples or not self._outdated.is_set():
+                self._usable.set()
