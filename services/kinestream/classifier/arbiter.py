@@ -6,13 +6,15 @@ from kinestream.classifier.kinship import Kin
 from kinestream.paths.proposals import MAX_HOLD_S
 from kinestream_schemas.recognitions import Recognition
 
-HOLD_S = 0.2  # a better cut of the same gesture ends within this time
+HOLD_S = 0.15  # a better cut of the same gesture ends within this time
+UNFINISHED = 2.0  # a poor fit may be a gesture half made: it waits this × (1 − score) of its duration
 REMAINDER_SLACK = 1.5  # the rest of a longer gesture may be this much slower than its beginning
 OVERLAP = 0.25  # of the shorter one: two gestures in a row may share this much
-AFTERMATH_S = 0.7  # a return or a last swing starts within this time
+WHOLE = 1.2  # a whole takes at least this many times as long as its part
+AFTERMATH_S = 0.6  # a return or a spare swing comes within this time
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Claim:
     """An accepted candidate. It carries what it needs of the library, which may change while it waits."""
 
@@ -21,78 +23,71 @@ class Claim:
     due: float  # once the stream is past this time, nothing can replace it
     parts: frozenset[str]
     returns: frozenset[str]
+    # The time that it accounts for: its own, and that of overlapping claims of its label, such as more swings.
+    start: float
+    end: float
 
-    @property
-    def label(self) -> str:
-        return self.event.label
+    @classmethod
+    def of(cls, event: Recognition, potential: float, kin: Kin) -> "Claim":
+        """A label that begins a longer gesture waits until that one could have ended."""
+        wait = REMAINDER_SLACK * kin.remainder + UNFINISHED * (1 - event.score)
+        due = event.end + min(HOLD_S + wait * (event.end - event.start), MAX_HOLD_S)
+        return cls(event, potential, due, frozenset(kin.parts), frozenset(kin.returns), event.start, event.end)
 
-    @property
-    def start(self) -> float:
-        return self.event.start
+    def overlaps(self, other: "Claim") -> bool:
+        shared = min(self.end, other.end) - max(self.start, other.start)
+        return shared >= OVERLAP * min(self.end - self.start, other.end - other.start)
 
-    @property
-    def end(self) -> float:
-        return self.event.end
+    def contains(self, part: "Claim") -> bool:
+        return part.event.label in self.parts and self.end - self.start > WHOLE * (part.end - part.start)
 
+    def beats(self, rival: "Claim") -> bool:
+        """A whole beats its part, however neatly the part was drawn. Otherwise the better fit wins."""
+        if self.contains(rival) or rival.contains(self):
+            return self.contains(rival)
+        return self.potential > rival.potential
 
-def hold_s(kin: Kin, duration_s: float) -> float:
-    """A label that begins a longer gesture waits until that one could have ended."""
-    remainder = max(kin.remainders.values(), default=0.0)
-    return min(HOLD_S + REMAINDER_SLACK * remainder * duration_s, MAX_HOLD_S)
+    def absorb(self, loser: "Claim") -> None:
+        if loser.event.label == self.event.label:
+            self.start, self.end = min(self.start, loser.start), max(self.end, loser.end)
 
 
 @dataclass(slots=True)
 class Arbiter:
     """One run's claims. They must be offered in order of their ends."""
 
-    held: list[Claim] = field(default_factory=list)  # none overlaps another
+    held: list[Claim] = field(default_factory=list)  # oldest first
     last: Claim | None = None  # the last one published
-    busy_until: float = 0.0  # its end, or that of the swings that went on after it
 
     def offer(self, claim: Claim) -> None:
-        if self._continues_last(claim):
+        if self.last and self.last.overlaps(claim):
+            self.last.absorb(claim)
             return
-        rivals = [held for held in self.held if _overlap(held.start, held.end, claim)]
-        if all(_beats(claim, rival) for rival in rivals):
-            self.held = [held for held in self.held if held not in rivals] + [claim]
+        rivals = [held for held in self.held if held.overlaps(claim)]
+        if winners := [rival for rival in rivals if not claim.beats(rival)]:
+            winners[-1].absorb(claim)
+            return
+        for rival in rivals:
+            claim.absorb(rival)
+        self.held = [held for held in self.held if held not in rivals and not _leads_into(held, claim)] + [claim]
 
-    def release(self, until: float) -> list[Claim]:
-        """The claims that no candidate ending at or after `until` can replace."""
-        published = []
+    def release(self, until: float) -> list[Recognition]:
+        """The events that no candidate ending at or after `until` can replace."""
+        events = []
         while self.held and self.held[0].due < until:
             claim = self.held.pop(0)
-            if not self._is_aftermath(claim):
-                published.append(claim)
-                self.last, self.busy_until = claim, claim.end
-        return published
-
-    def _continues_last(self, claim: Claim) -> bool:
-        if self.last is None or not _overlap(self.last.start, self.busy_until, claim):
-            return False
-        if claim.label == self.last.label:
-            self.busy_until = max(self.busy_until, claim.end)
-        return True
-
-    def _is_aftermath(self, claim: Claim) -> bool:
-        """The hand's way back, or a swing too many."""
-        last = self.last
-        if last is None:
-            return False
-        soon = claim.start < self.busy_until + AFTERMATH_S
-        return self._continues_last(claim) or (soon and claim.label in last.returns | last.parts)
+            if not (self.last and _trails(claim, self.last)):
+                events.append(claim.event)
+                self.last = claim
+        return events
 
 
-def _overlap(start: float, end: float, claim: Claim) -> bool:
-    shared = min(end, claim.end) - max(start, claim.start)
-    return shared >= OVERLAP * min(end - start, claim.end - claim.start)
+def _leads_into(part: Claim, whole: Claim) -> bool:
+    """A swing that came just before the ones that were matched."""
+    return whole.contains(part) and whole.start < part.end + AFTERMATH_S
 
 
-def _beats(claim: Claim, rival: Claim) -> bool:
-    """A whole beats its part, however neatly the part was drawn. Otherwise the better fit wins."""
-    if _contains(claim, rival) or _contains(rival, claim):
-        return _contains(claim, rival)
-    return claim.potential > rival.potential
-
-
-def _contains(whole: Claim, part: Claim) -> bool:
-    return part.label in whole.parts and whole.end - whole.start > 1.2 * (part.end - part.start)
+def _trails(claim: Claim, last: Claim) -> bool:
+    """The hand's way back, or a swing too many."""
+    by_the_way = claim.event.label in last.returns or claim.event.label in last.parts
+    return last.overlaps(claim) or (by_the_way and claim.start < last.end + AFTERMATH_S)

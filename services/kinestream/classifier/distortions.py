@@ -13,7 +13,7 @@ AFFINE = 0.12
 LOG_STRETCH = 0.2  # of one part of the path against another
 BEND = 0.06
 TRIM = 0.06  # of the length, from either end
-TAIL = 0.3  # a stray stroke at either end
+TAIL = 0.25  # a stray stroke at either end
 WAVES = 2  # stretch and bend vary along the path as this many cosines
 REORDERED = 0.85  # the share of copies whose strokes are shuffled and reversed
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kinestream.arrays import Floats
 from kinestream.classifier.distortions import SEGMENTS, pieces
-from kinestream.classifier.network import Network
+from kinestream.classifier.network import THRESHOLD, Network
 from kinestream.paths.examples import INK, trace_of
 from kinestream.paths.features import encode
 from kinestream.paths.outlines import outline
@@ -18,18 +18,17 @@ from kinestream_schemas.library import Example
 # Start and end of each piece, as shares of the length.
 SPANS = np.array([(a / 12, b / 12) for a, b in combinations(range(13), 2) if 2 <= b - a <= 9])
 EXAMPLES_A_LABEL = 3
-NEARLY_FIRES = 0.6
+NEARLY_FIRES = THRESHOLD - 0.05
 OPEN_PATH = 0.25  # ends this far apart, as a share of the extent, leave the hand a way to come back
 
 
-@dataclass(frozen=True)
+@dataclass
 class Kin:
     """One label's relations to the others."""
 
     parts: set[str] = field(default_factory=set)  # labels that a piece of it looks like
     returns: set[str] = field(default_factory=set)  # labels that the way back to its start looks like
-    # For each label that it is a part of: how much of that remains after it, in units of its own length.
-    remainders: dict[str, float] = field(default_factory=dict)
+    remainder: float = 0.0  # the most that follows it in a label that it is a part of, in its own lengths
 
 
 def find_kin(network: Network, examples: Iterable[Example]) -> dict[str, Kin]:
@@ -43,8 +42,7 @@ def find_kin(network: Network, examples: Iterable[Example]) -> dict[str, Kin]:
             for piece, part in _named(network, list(cut), other_than=label):
                 start, end = SPANS[piece]
                 whole.parts.add(part)
-                remainders = kin[part].remainders
-                remainders[label] = max(remainders.get(label, 0.0), float((1 - end) / (end - start)))
+                kin[part].remainder = max(kin[part].remainder, float((1 - end) / (end - start)))
             way_back = shape[[-1, 0]]
             way_back[:, INK] = 1
             if np.linalg.norm(way_back[1] - way_back[0]) > OPEN_PATH * np.linalg.norm(np.ptp(shape[:, 1:], axis=0)):

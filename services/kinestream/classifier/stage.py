@@ -6,7 +6,7 @@ from math import inf
 
 import numpy as np
 
-from kinestream.classifier.arbiter import Arbiter, Claim, hold_s
+from kinestream.classifier.arbiter import Arbiter, Claim
 from kinestream.classifier.kinship import find_kin
 from kinestream.classifier.training import train
 from kinestream.library.contents import Library
@@ -43,7 +43,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
         spikes, state = item.value, item.state
         if fault := _fault(spikes):
             return [Refusal(fault)]
-        decided: list[Claim] = []
+        decided: list[Recognition] = []
         if spikes.run != state.run:
             decided += state.arbiter.release(inf)
             state.run, state.arbiter = spikes.run, Arbiter()
@@ -51,7 +51,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
             decided += state.arbiter.release(claim.end)
             state.arbiter.offer(claim)
         decided += state.arbiter.release(inf if spikes.settled else spikes.until)
-        return [claim.event.model_copy(update={"received": item.received}) for claim in decided]
+        return [event.model_copy(update={"received": item.received}) for event in decided]
 
     def _claims(self, stream: str, spikes: Spikes) -> Iterator[Claim]:
         network = self.networks.get(spikes.dimensions)
@@ -75,9 +75,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
                 nearest_example=network.nearest_example(likeness[i], best.label),
                 library=self.library.version,
             )
-            kin = self._kin[spikes.dimensions][best.label]
-            due = end + hold_s(kin, end - start)
-            yield Claim(event, float(potentials[i].max()), due, frozenset(kin.parts), frozenset(kin.returns))
+            yield Claim.of(event, float(potentials[i].max()), self._kin[spikes.dimensions][best.label])
 
 
 def _fault(spikes: Spikes) -> str | None:

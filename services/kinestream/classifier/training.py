@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 
-from kinestream.arrays import Floats, Integers, Packed
+from kinestream.arrays import Floats, Packed
 from kinestream.classifier.distortions import distort
 from kinestream.classifier.negatives import invented, mined
 from kinestream.classifier.network import Network
@@ -20,50 +20,63 @@ from kinestream.spiking.coding import spike_signs
 from kinestream.spiking.neurons import Layer
 from kinestream_schemas.library import Example
 
-COPIES = 100  # distortions for each label, shared among its examples
-NEGATIVES = 600
-TOO_ALIKE = 0.85  # a negative this like an example is that gesture, by chance
-RIDGE = 800.0
+COPIES = 200  # distortions for each label, shared among its examples
+NEGATIVES = 900
+TOO_ALIKE, COMPARED = 0.8, 50  # an invented negative this like one of so many copies is that gesture, by chance
+RIDGE = 1200.0
+TYPICAL, MAX_GAIN = 0.95, 3.0  # each label neuron is scaled so that the median of its own copies is typical
 BLOCK = 4096  # volleys unpacked at once, which bounds memory
 
 # How far each doubt, when full, lowers a label neuron's potential.
-INHIBITION = {"lead_in": 0.12, "lead_out": 0.18, "roughness": 0.25, "stride": 0.2, "pause": 0.4}
-LINE_INHIBITION = 1.0  # any movement holds straight pieces, so doubt counts this much more against a line
+INHIBITION = {"lead_in": 0.15, "lead_out": 0.2, "roughness": 0.25, "stride": 0.2, "pause": 0.5}
+LINE_INHIBITION = 2.0  # any movement holds straight pieces, so doubt counts this much more against a line
+
+Rows = TypeVar("Rows", Floats, Packed)
 
 
 def train(examples: Mapping[str, Example], background: Sequence[Example], axes: int) -> Network:
     """examples: by id, sorted by label. All recordings have `axes` axes."""
     counts = Counter(example.label for example in examples.values())
     first_examples = np.cumsum([0, *counts.values()])
-    numbers = np.repeat(np.arange(len(counts)), list(counts.values()))
     traces = [trace_of(example) for example in examples.values()]
     originals = encode(traces, axes)
-    example_cells = _example_cells(originals, axes)
 
-    # Each example seeds its own distortions, so they do not change when another is taught.
-    copies = [
-        distort(trace, max(COPIES // counts[example.label], 2), np.random.default_rng(int(example_id, 16)))
-        for trace, (example_id, example) in zip(traces, examples.items(), strict=True)
-    ]
-    distorted = np.concatenate(copies)
-    positives = np.concatenate([originals, encode(list(distorted), axes)])
-    targets = np.concatenate([numbers, np.repeat(numbers, [len(batch) for batch in copies])])
+    # 1. Each label's volleys: its examples, and distortions that each example seeds for itself.
+    positives, drawn, straightness = [], [], []
+    seeds = [int(example_id, 16) for example_id in examples]
+    for first, count in zip(first_examples, counts.values(), strict=False):
+        own = range(first, first + count)
+        copies = np.concatenate(
+            [distort(traces[i], max(COPIES // count, 2), np.random.default_rng(seeds[i])) for i in own]
+        )
+        positives.append(np.concatenate([originals[own], encode(list(copies), axes)]))
+        drawn.append(_some(copies))
+        straightness.append(np.mean([_straightness(traces[i]) for i in own]))
 
+    # 2. Volleys that no label may answer.
+    made_up = encode(invented(np.concatenate(drawn), NEGATIVES, np.random.default_rng(0)), axes)
+    signs = spike_signs(made_up)
+    likeness = np.max([_example_cells(_some(kind), axes).potentials(signs).max(axis=1) for kind in positives], axis=0)
     templates = make_templates(list(examples.values()))
-    negatives = [encode(invented(distorted, NEGATIVES, np.random.default_rng(0)), axes)]
-    negatives = [batch[example_cells.potentials(spike_signs(batch)).max(axis=1) < TOO_ALIKE] for batch in negatives]
-    negatives += [mined(recording, templates) for recording in background]
+    negatives = [made_up[likeness < TOO_ALIKE], *(mined(recording, templates) for recording in background)]
 
-    weights, bias = _ridge(np.concatenate([positives, *negatives]), targets, len(counts), axes)
-    straightness = np.add.reduceat([_straightness(trace) for trace in traces], first_examples[:-1])
-    inhibition = np.outer(
-        np.repeat([INHIBITION[doubt] / LEVELS for doubt in DOUBTS], LEVELS),
-        1 + LINE_INHIBITION * (straightness / list(counts.values())) ** 4,
-    )
-    # A doubt neuron that comes on flips its spike from the sign that it has in a cut recording.
+    # 3. The learned synapses, from the shape neurons. Simple shapes have the most negatives near, so they need gain.
+    weights, bias = _ridge(positives, negatives, shape_neurons(axes))
+    for label, volleys in enumerate(positives):
+        median = np.median(spike_signs(volleys)[:, :-DOUBT_NEURONS] @ weights[:, label] + bias[label])
+        gain = TYPICAL / max(median, TYPICAL / MAX_GAIN)
+        weights[:, label], bias[label] = gain * weights[:, label], gain * bias[label]
+
+    # 4. The fixed synapses, from the doubt neurons. One that comes on flips the sign that it has in a cut recording.
+    steps = np.repeat([INHIBITION[doubt] / LEVELS for doubt in DOUBTS], LEVELS)
+    inhibition = np.outer(steps, 1 + LINE_INHIBITION * np.array(straightness) ** 4)
     undoubted = spike_signs(originals[:1])[0, -DOUBT_NEURONS:, None]
     label_neurons = Layer(np.vstack([weights, undoubted * inhibition / 2]), bias - inhibition.sum(axis=0) / 2)
-    return Network(list(counts), list(examples), first_examples, label_neurons, example_cells)
+    return Network(list(counts), list(examples), first_examples, label_neurons, _example_cells(originals, axes))
+
+
+def _some(rows: Rows) -> Rows:
+    return rows[:: max(len(rows) // COMPARED, 1)].copy()
 
 
 def _example_cells(volleys: Packed, axes: int) -> Layer:
@@ -73,27 +86,25 @@ def _example_cells(volleys: Packed, axes: int) -> Layer:
     return Layer(weights, np.zeros(len(volleys)))
 
 
-def _ridge(volleys: Packed, targets: Integers, labels: int, axes: int) -> tuple[Floats, Floats]:
-    """Weights and bias that minimize ‖XW + b − Y‖² + λ‖W‖² on the shape neurons' spike signs X.
+def _ridge(positives: list[Packed], negatives: list[Packed], neurons: int) -> tuple[Floats, Floats]:
+    """Weights and bias that minimize ‖XW + b − Y‖² + λ‖W‖², where X holds the first neurons' spike signs.
 
-    Y is one-hot for the first volleys, whose labels are `targets`, and zero for the rest. The products
-    are of whole numbers, so they are exact.
+    Y is one-hot for each label's positives, and zero for the negatives. XᵀX and XᵀY are whole numbers, so
+    they are exact.
     """
-    neurons = shape_neurons(axes)
-    wanted: NDArray[np.float32] = np.zeros((len(volleys), labels), dtype=np.float32)
-    wanted[np.arange(len(targets)), targets] = 1
-    gram, cross, total = np.zeros((neurons, neurons)), np.zeros((neurons, labels)), np.zeros(neurons)
+    volleys = np.concatenate([*positives, *negatives])[:, : neurons // 8]
+    gram, total = np.zeros((neurons, neurons)), np.zeros(neurons)
     for first in range(0, len(volleys), BLOCK):
-        signs = spike_signs(volleys[first : first + BLOCK, : neurons // 8])
+        signs = spike_signs(volleys[first : first + BLOCK])
         gram += signs.T @ signs
-        cross += signs.T @ wanted[first : first + BLOCK]
         total += signs.sum(axis=0)
+    cross = np.column_stack([spike_signs(own)[:, :neurons].sum(axis=0) for own in positives])
 
-    mean_sign, mean_wanted = total / len(volleys), wanted.sum(axis=0, dtype=np.float64) / len(volleys)
+    mean_sign, mean_wanted = total / len(volleys), np.array([len(own) for own in positives]) / len(volleys)
     gram -= np.outer(total, mean_sign)
     gram[np.diag_indices(neurons)] += RIDGE
-    cross -= np.outer(total, mean_wanted)
-    weights = solve(gram, cross, assume_a="pos", overwrite_a=True, check_finite=False)
+    factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)  # the transpose is in LAPACK's order
+    weights = cho_solve(factor, cross - np.outer(total, mean_wanted), check_finite=False)
     return weights, mean_wanted - mean_sign @ weights
 
 

@@ -158,7 +158,7 @@ def shape_neurons(axes: int) -> int:
     """How many neurons describe the shape, with silent ones that fill the last byte."""
     directions = len(_tuning(axes)[1])
     cells: int = directions * (PROGRESS_CELLS + PLACE_GRID[axes].cells ** axes)
-    cells += directions // 2 * INK_GRID[axes].cells ** axes
+    cells += directions // 2 * int(INK_GRID[axes].cells ** axes)
     return 8 * ceil(cells * len(THRESHOLDS) / 8)
 
 

@@ -36,10 +36,13 @@ MAX_POINTS, MIN_POINTS = 4096, 5  # in a candidate
 SPEED_WINDOW_S = 0.05  # on either side of a point
 NEIGHBOR_S = 0.07  # a dip is the slowest point within this time
 BREAK_EVERY_S = 0.25  # smooth movement has no dips, yet a gesture may start in it
-RESTING_S, RESTING_RADIUS = 0.3, 0.02  # a gesture that has rested this long was proposed when it ended
+# A stretch that begins or ends with a rest has a tighter twin. A rest lasts this long and this share of the
+# stretch, and stays within this share of its reach.
+RESTING_S, RESTING_SHARE, RESTING_RADIUS = 0.3, 0.1, 0.03
 STEP_RADIUS = 0.03  # of the distance reached so far: shorter steps are jitter
 START_SPACING = 0.03  # of the length: closer starts give the same sketch
 MIN_FIT = 0.55
+LONGER_BY = 0.002  # an earlier start must fit this much better
 LEAD_IN_COST = 0.1  # any piece of a line fits a swipe, so prefer the piece that starts from rest
 PROPOSALS = 4  # for each end, and as many again of whole strokes
 MAX_HOLD_S = 3.0  # no proposal is kept waiting longer than this for a better one
@@ -78,6 +81,18 @@ def _is_breakpoint(track: Floats, i: int) -> bool:
 
 
 @kernel()
+def _rests(t: Floats, trace: Floats, i: int, seconds: float, radius: float) -> bool:
+    """Whether the pen stays down and near point i for so many seconds after it, or, if negative, before."""
+    side = 1 if seconds > 0 else -1
+    j = i + side
+    while 0 <= j < len(t) and trace[max(j, j - side), INK] and distance(trace, i, j) <= radius:
+        if (t[j] - t[i]) / seconds > 1:
+            return True
+        j += side
+    return False
+
+
+@kernel()
 def _fit_labels(
     vector: Floats, duration_s: float, sketches: Floats, labels: Integers, durations_s: Floats, fits: Floats
 ) -> float:
@@ -103,7 +118,6 @@ def _starts(track: Floats, end: int, sketches: Floats, labels: Integers, duratio
     best = np.zeros((len(fits) + PROPOSALS, 3))
     shortest_s, longest_s = durations_s.min(), durations_s.max()
     ends_stroke = end == len(t) - 1 or not trace[end + 1, INK]
-    lately = max(separation(t, trace, end, RESTING_S, 0.0), separation(t, trace, end, RESTING_S / 2, 0.0))
 
     # The thinned path grows backward from the last row of `walked`.
     walked = np.ones((min(end + 2, MAX_POINTS + 1), trace.shape[1]))
@@ -114,7 +128,7 @@ def _starts(track: Floats, end: int, sketches: Floats, labels: Integers, duratio
     for start in range(end - 1, max(end - MAX_POINTS, -1), -1):
         duration_s = t[end] - t[start]
         reach = max(reach, distance(trace, start, end))
-        if duration_s > longest_s or (lately < RESTING_RADIUS * reach and not ends_stroke):
+        if duration_s > longest_s:
             break
         lifts += not trace[start + 1, INK]
         for axis in range(1, trace.shape[1]):
@@ -130,13 +144,16 @@ def _starts(track: Floats, end: int, sketches: Floats, labels: Integers, duratio
         if ends_stroke and not trace[start, INK] and 0 < lifts <= min(strokes, PROPOSALS) and strokes > 1:
             # Sketches know only the order of strokes that was taught. The network knows the others.
             best[-lifts, 0], best[-lifts, 1], best[-lifts, 2] = 2.0, start, speed
-        elif so_far > (1 + START_SPACING) * tried_length or not trace[start, INK]:
+        elif so_far > (1 + START_SPACING) * tried_length:
+            resting_s, radius = max(RESTING_S, RESTING_SHARE * duration_s), RESTING_RADIUS * reach
+            if _rests(t, trace, end, -resting_s, radius) or _rests(t, trace, start, resting_s, radius):
+                continue
             tried_length = so_far
             vector = sketch(resample(walked[first:], SKETCH_SEGMENTS))
             if _fit_labels(vector, duration_s, sketches, labels, durations_s, fits) > MIN_FIT:
                 cost = LEAD_IN_COST * lead_in(t, trace, start, speed)
                 for label in range(len(fits)):
-                    if fits[label] - cost > max(best[label, 0] + 1e-9, MIN_FIT):
+                    if fits[label] - cost > max(best[label, 0] + LONGER_BY, MIN_FIT):
                         best[label, 0], best[label, 1], best[label, 2] = fits[label] - cost, start, speed
     return best
 
