@@ -15,7 +15,7 @@ from kinestream.arrays import Floats, Integers, Packed
 from kinestream.spiking.coding import spike_signs
 from kinestream.spiking.neurons import Layer, firing_delays
 
-THRESHOLD = 0.68
+THRESHOLD = 0.7
 EXAMPLE_GAIN, USUAL_LIKENESS = 0.5, 0.82  # an example cell excites above this likeness and inhibits below
 
 

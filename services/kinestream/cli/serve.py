@@ -50,7 +50,7 @@ def run(
     from kinestream.cli.place import Place
     from kinestream.runtime.kafka.service import KafkaService
     from kinestream.runtime.services import stage_type
-    from kinestream.runtime.status import serve_status
+    from kinestream.runtime.status_pages import serve_status
     from kinestream.runtime.tasks import forever
 
     stage_type(service)
@@ -61,6 +61,7 @@ def run(
             worker = KafkaService(service, cluster)
             async with serve_status(worker, host, port) as bound, worker.serving():
                 logging.getLogger(__name__).info("%s is ready; status at http://%s:%d/readyz", service, host, bound)
+                logging.getLogger().setLevel(logging.ERROR)  # from here on, the Kafka client's troubles are news
                 await forever()
 
     run_async(serve(), until_stopped=True, service=True)

@@ -18,7 +18,7 @@ from kinestream.runtime.embedded import Embedded
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.records import Outgoing
-from kinestream.runtime.status import serve_status
+from kinestream.runtime.status_pages import serve_status
 from kinestream.runtime.supervisor import Supervisor
 from kinestream.runtime.tasks import forever, running
 from kinestream_schemas.limits import MAX_RECORD_BYTES

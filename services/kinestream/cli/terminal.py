@@ -41,14 +41,12 @@ def counted(count: int, noun: str) -> str:
 
 
 def start_logging(service: bool = False) -> None:
-    """Our own messages. A service adds times, and its libraries' errors; a command explains those itself."""
+    """Only our own messages: a failure to start is raised, and explained in one line. A service adds times."""
     logging.basicConfig(
-        level=logging.ERROR if service else logging.CRITICAL,
+        level=logging.CRITICAL,
         format="%(asctime)s %(levelname)s %(message)s" if service else "%(message)s",
     )
     logging.getLogger("kinestream").setLevel(logging.DEBUG if service else logging.INFO)
-    # It reports as errors what it then retries, such as a new broker's first group. Failures are raised.
-    logging.getLogger("aiokafka.consumer.group_coordinator").setLevel(logging.CRITICAL)
 
 
 @contextmanager

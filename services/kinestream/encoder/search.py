@@ -34,7 +34,7 @@ class Trail:
     run: int = -1
     axes: Literal[2, 3] = 2
     rows: StoredFloats = field(default_factory=lambda: np.empty(0))  # its track, flattened
-    points: int = 0  # since it began, including those no longer kept
+    open: bool = False  # whether the next point continues it
     examined: int = 0  # rows
     last_t: float = 0.0  # of the newest row
     told_until: float = 0.0
@@ -54,14 +54,14 @@ class Search:
             if link > Link.LIFT and self._breaks(t, position, link):
                 yield from self._close()
                 trail.run += link is Link.RESTART
-            if not position or (trail.points and len(position) != trail.axes):
+            if not position or (trail.open and len(position) != trail.axes):
                 continue
-            if not trail.points:
+            if not trail.open:
                 trail.axes = 2 if len(position) == 2 else 3
             elif link is not Link.LIFT and 0 < t - trail.last_t < MIN_STEP_S:
                 continue
-            self._new_rows += (t, 0.0, trail.points > 0 and link is not Link.LIFT, *position)
-            trail.points, trail.last_t = trail.points + 1, t
+            self._new_rows += (t, 0.0, trail.open and link is not Link.LIFT, *position)
+            trail.open, trail.last_t = True, t
         if end:
             yield from self._close()
         elif self._new_rows:
@@ -76,9 +76,9 @@ class Search:
         return link >= Link.GAP or t - self._trail.last_t > DROPOUT_S or gained_an_axis
 
     def _close(self) -> Iterator[Spikes]:
-        if self._trail.points:
+        if self._trail.open:
             yield from self._search(settled=True)
-            self._trail.rows, self._trail.points, self._trail.examined = np.empty(0), 0, 0
+            self._trail.rows, self._trail.open, self._trail.examined = np.empty(0), False, 0
 
     def _search(self, settled: bool) -> Iterator[Spikes]:
         trail = self._trail

@@ -68,8 +68,6 @@ class Encoder(Stage[Points, EncoderState]):
             return f"every step is a gap; {GAP_ADVICE}" if state.gaps >= MIN_POINTS else None
         if not self._templates:
             return "no gesture has been taught; use `kinestream teach`"
-        if state.trail.points < MIN_POINTS:
-            return None
         if (axes := state.trail.axes) not in self._templates:
             return f"it is {axes}-D and every example is {5 - axes}-D"
         return ""

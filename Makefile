@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready .venv/kernels
+
+.PHONY: demo test lint format schemas bench
+
+demo: $(READY)
+	$(BIN)/kinestream demo $(if $(BROKER),--broker $(BROKER))
+
+test: lint $(READY)
+	$(BIN)/pytest
+
+lint: .venv/dev-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/dev-ready
+	$(BIN)/ruff check --fix --exit-zero .
+	$(BIN)/ruff format .
+
+schemas: .venv/dev-ready
+	$(BIN)/python schemas/generate.py
+
+bench: .venv/dev-ready $(READY)
+	$(BIN)/python benchmarks/speed.py
+
+.venv/ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/dev-ready: .venv/ready
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# numba's cache does not notice when a kernel calls a changed kernel in another file.
+.venv/kernels: $(wildcard services/kinestream/paths/*.py) .venv/ready
+	rm -f services/kinestream/paths/__pycache__/*.nb?
+	touch $@

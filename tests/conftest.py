@@ -1,0 +1,41 @@
+import json
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import commands
+from tests.support.drawings import SHAPES, taught
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+for variable in [name for name in os.environ if name.startswith("KINESTREAM_")]:
+    del os.environ[variable]
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path, monkeypatch):
+    """Every command's default data folder, so that no test touches the user's own."""
+    monkeypatch.setenv("KINESTREAM_DATA", str(tmp_path / "data"))
+    return tmp_path / "data"
+
+
+@pytest.fixture(scope="session")
+def engine():
+    """Knows the sample shapes. Do not teach it more."""
+    return taught(SHAPES)
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """The address of a real Apache Kafka, started by `kinestream broker`."""
+    folder = tmp_path_factory.mktemp("broker")
+    with commands.started("broker", "--data", folder, "--port", 0, log=folder / "log") as process:
+        if not (line := process.stdout.readline()):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no Kafka: {(folder / 'log').read_text()}")
+        yield json.loads(line)["broker"]

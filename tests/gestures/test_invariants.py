@@ -1,0 +1,88 @@
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kinestream import Trajectory
+from kinestream.classifier.stage import Classifier
+from kinestream.encoder.stage import Encoder
+from kinestream.errors import CannotFireWarning
+from kinestream.paths.samples import SHAPES, perform
+from kinestream.runtime.kafka.snapshots import SnapshotCodec
+from kinestream.runtime.streams import Stream
+from kinestream.stage import Item
+from tests.support.drawings import heard, performance, rng, stroke
+
+seeds = st.integers(0, 10_000)
+
+
+@pytest.fixture(scope="module")
+def stages(engine):
+    return Encoder(engine.library), Classifier(engine.library)
+
+
+@given(st.floats(-3, 3), st.floats(-1e4, 1e4), st.floats(0, 2e9))
+def test_unit_and_origin(engine, log_unit, origin, epoch):
+    path, unit = performance(list(SHAPES)), 10**log_unit
+    assert heard(engine, Trajectory(t=path.t + epoch, x=unit * path.x + origin, y=unit * path.y - origin)) == [*SHAPES]
+
+
+@pytest.mark.parametrize("speed", [0.5, 1, 2])
+@pytest.mark.parametrize("rate_hz", [30, 60, 240, 1000])
+def test_sample_rate_and_speed(engine, rate_hz, speed):
+    random = rng(2)
+    attempts = [stroke(shape, random, duration_s=1.2 / speed, rate_hz=rate_hz) for shape in SHAPES.values()]
+    assert heard(engine, perform(attempts, random, rate_hz=rate_hz)) == list(SHAPES)
+
+
+@settings(max_examples=25)
+@given(seeds, st.sampled_from([1, 2, 7, 32, 333]), st.booleans())
+def test_message_size_and_snapshots_change_no_event(engine, stages, seed, size, through_snapshots):
+    random = rng(seed)
+    shapes = SHAPES | {"scribble": random.random((9, 2))}
+    path = performance(random.permutation(list(shapes)), shapes, seed, rest_s=random.uniform(0.05, 1), jitter=0.004)
+    path.x[random.integers(len(path), size=4)] = np.nan
+    path.t[random.integers(len(path)) :] += random.choice([-9, 0, 0.4, 5])
+
+    values = list(path.messages(size))
+    for stage in stages:
+        codec, stream, outputs = SnapshotCodec(stage.state_type), Stream(stage.state_type()), []
+        for value in values:
+            outputs += stage.process([Item("default", value, stream.state)])[0]
+            stream = codec.load(codec.dump(stream)) if through_snapshots else stream
+        values = outputs
+    assert values
+    assert values == engine.recognize(path)
+
+
+@given(seeds, st.sampled_from([1, 32]))
+def test_until_keeps_its_promise(stages, seed, size):
+    encoder, promised, candidates = stages[0], -np.inf, 0
+    state = encoder.state_type()
+    batch = [Item("s", points, state) for points in performance(["star", "check"], seed=seed).messages(size)]
+    for spikes in (spikes for outputs in encoder.process(batch) for spikes in outputs):
+        assert all(candidate.end >= promised for candidate in spikes.candidates)
+        promised, candidates = spikes.until, candidates + len(spikes.candidates)
+    assert candidates
+
+
+def test_a_stream_s_state_does_not_grow_with_its_age(stages):
+    encoder = stages[0]
+    state, sizes = encoder.state_type(), []
+    for points in performance(list(SHAPES) * 10).messages(100, end=False):
+        encoder.process([Item("s", points, state)])
+        sizes.append(state.trail.rows.nbytes)
+    assert max(sizes) <= max(sizes[:10]) < 20_000
+
+
+@settings(max_examples=150)
+@given(st.lists(st.tuples(st.floats(-3, 3), st.floats(), st.floats(), st.integers(0, 2)), max_size=60))
+def test_any_numbers_give_finite_scores(engine, rows):
+    steps, x, y, strokes = np.array(rows).reshape(-1, 4).T
+    path = Trajectory(t=np.cumsum(steps**5 / 50), x=x, y=y, stroke=strokes)
+    with warnings.catch_warnings(action="ignore", category=CannotFireWarning):
+        found = [*engine.classify(path), *engine.recognize(path)]
+    assert all(0 <= each.score <= 1 for each in found)
+    assert len(engine.label(path)) == len(path)

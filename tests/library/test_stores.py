@@ -1,0 +1,120 @@
+import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kinestream import Engine, KinestreamError, StreamSettings, Trajectory
+from kinestream.library.contents import Library
+from kinestream.library.exports import read_export, write_export
+from kinestream.library.log import LibraryLog, change_records
+from kinestream.paths.samples import SHAPES
+from tests.support.drawings import lessons, rng, stroke, taught
+
+
+def line(label, length=1):
+    return Library().lesson(label, Trajectory(x=[0, length], y=[0, 0]))[1]
+
+
+def replayed(records, kinds=None):
+    log = LibraryLog(kinds)
+    for key, value in records:
+        log.read(key, value)
+    return log
+
+
+def test_a_folder_keeps_the_recordings_themselves(engine, data):
+    taught(SHAPES, data)
+    assert Engine(data).library.entries == engine.library.entries
+    assert lessons(SHAPES)[0][1].x.tolist() in [example.x for example in Engine(data).library.examples.values()]
+
+
+def test_teaching_the_same_recording_twice_adds_nothing(data):
+    engine, path = Engine(data), stroke(SHAPES["star"], rng())
+    assert engine.teach("star", path.replace(recording="a")) == engine.teach("star", path.replace(recording="b"))
+    assert len(engine.library.examples) == 1
+
+
+def test_an_engine_sees_what_another_teaches_and_forgets(data):
+    reader, writer, attempt = Engine(data), taught(SHAPES, data), stroke(SHAPES["star"], rng(4))
+    assert reader.best(attempt).label == "star"
+    writer.forget("star")
+    assert reader.best(attempt) is None
+    writer.forget(next(iter(writer.library.examples)))
+    assert len(reader.library.examples) == 11
+    with pytest.raises(KinestreamError, match="no label or example 'star'"):
+        writer.forget("star")
+
+
+def test_writers_at_once_lose_nothing(data):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda lesson: Engine(data).teach(*lesson), lessons(SHAPES)))
+    assert len(Engine(data).library.examples) == 15
+
+
+def test_a_newer_format_is_refused_and_left_alone(data):
+    taught({"star": SHAPES["star"]}, data)
+    with closing(sqlite3.connect(data / "library.sqlite")) as database:
+        database.execute("PRAGMA user_version = 2")
+    before = (data / "library.sqlite").read_bytes()
+    with pytest.raises(KinestreamError, match="format 2"):
+        Engine(data).teach("line", Trajectory(x=[0, 1], y=[0, 0]))
+    assert (data / "library.sqlite").read_bytes() == before
+    with pytest.raises(KinestreamError, match="format 2"):
+        replayed([(b"commit/1", b'{"format": 2}')])
+
+
+def test_the_more_specific_pattern_wins_field_by_field():
+    engine = Engine()
+    engine.set_stream("tag[1]-*", StreamSettings(dead_zone=5))
+    engine.set_stream("*", StreamSettings(dead_zone=1))
+    engine.set_stream("*", StreamSettings(y_down=True))
+    assert engine.library.settings_for("tag[1]-a") == StreamSettings(dead_zone=5, y_down=True)
+    assert engine.library.settings_for("tag1-a") == StreamSettings(dead_zone=1, y_down=True)
+    assert engine.library.settings_for(None) == StreamSettings()
+
+
+def test_an_export_round_trips(engine, tmp_path):
+    library = engine.library.after(engine.library.setting("*", StreamSettings(mirror=True)))
+    write_export(library, tmp_path / "all.json")
+    assert Library().after(Library().adding(read_export(tmp_path / "all.json"))).entries == library.entries
+
+    (tmp_path / "new.json").write_text(json.dumps({"format": 7, "things": []}))
+    with pytest.raises(KinestreamError, match="format 7"):
+        read_export(tmp_path / "new.json")
+
+
+def test_a_change_without_its_commit_changes_nothing():
+    long = Library().lesson("none", Trajectory(x=rng().random(60_000), y=rng(1).random(60_000)))[1]
+    parts, commit = change_records(Library().adding([long, line("a")]))
+    assert len(parts) > 3
+    assert replayed(parts).library().entries == {}
+    assert list(replayed([*parts, commit]).library().examples.values()) == [line("a"), long]
+    with pytest.raises(KinestreamError, match="must be compact"):
+        replayed([*parts[1:], commit]).library()
+
+
+@given(st.lists(st.tuples(st.sampled_from(["teach", "forget", "set"]), st.sampled_from("ab"), st.integers(1, 3))))
+def test_the_log_gives_the_same_library_before_and_after_compaction(actions):
+    library, records = Library(), []
+    for action, name, number in actions:
+        if action == "teach":
+            change = library.adding([line(name, number)])
+        elif action == "set":
+            change = library.setting(f"{name}/*", StreamSettings(dead_zone=number))
+        elif any(example.label == name for example in library.examples.values()):
+            change = library.forgetting(name)
+        else:
+            continue
+        parts, commit = change_records(change)
+        records += [*parts, commit, *replayed(records).tombstones(change)]
+        library = library.after(change)
+
+    compacted = [(key, value) for key, value in dict(records).items() if value is not None]
+    assert replayed(records).library().entries == replayed(compacted).library().entries == library.entries
+    assert sum(key.startswith(b"part/") for key, _ in compacted) == len(library.entries)
+    settings_only = replayed(compacted, frozenset({"stream"})).library()
+    assert (settings_only.examples, settings_only.version) == ({}, library.version)

@@ -1,0 +1,130 @@
+"""What both runtimes share, with time injected."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kinestream import KinestreamError
+from kinestream.classifier.stage import Classifier
+from kinestream.encoder.stage import Encoder
+from kinestream.labeler.stage import Labeler
+from kinestream.library.contents import Library
+from kinestream.runtime.kafka.snapshots import SnapshotCodec
+from kinestream.runtime.metrics import ServiceMetrics
+from kinestream.runtime.processor import Processor
+from kinestream.runtime.streams import Partition
+from kinestream_schemas.topics import DEAD_LETTERS
+from tests.support.drawings import performance
+
+POINT = b'{"t": 1, "x": 1, "y": 1}'
+
+
+class Rig:
+    def __init__(self, stage):
+        self.now, self.offset, self.partition = 100.0, 0, Partition(0)
+        self.processor = Processor(stage, "test", ServiceMetrics(stage.name), clock=lambda: self.now)
+
+    def feed(self, value, key=b"s", headers=()):
+        record = SimpleNamespace(
+            partition=0, offset=self.offset, timestamp=int(1000 * self.now), key=key, value=value, headers=headers
+        )
+        self.offset += 1
+        return self.processor.process(self.partition, [record])
+
+    def rewind(self):
+        """As a new owner would: the snapshots, and the records from the start."""
+        self.partition.next_offset = self.offset = 0
+
+
+def spikes_of(engine, size=32):
+    rig = Rig(Encoder(engine.library))
+    messages = performance(["star", "circle"]).messages(size)
+    return [out for points in messages for out in rig.feed(points.model_dump_json().encode())]
+
+
+def test_a_replayed_record_is_dropped_but_a_remade_topic_s_is_not():
+    rig = Rig(Labeler(Library()))
+    assert len(rig.feed(POINT)) == 1
+    rig.rewind()
+    assert rig.feed(POINT) == []
+    rig.rewind()
+    rig.now += 60
+    assert len(rig.feed(POINT)) == 1
+
+
+def test_repeats_from_the_service_before_are_dropped(engine):
+    spikes, stage = spikes_of(engine), Classifier(engine.library)
+
+    def events(records):
+        rig = Rig(stage)
+        return [out.value for record in records for out in rig.feed(record.value, headers=record.headers)]
+
+    assert len(events(spikes)) == 2
+    assert events(spikes[:-2] + spikes + spikes) == events(spikes)
+
+
+def test_volleys_of_another_code_are_refused_by_name(engine):
+    volleys = json.loads(spikes_of(engine)[0].value)
+    rig = Rig(Classifier(Library()))
+    (letter,) = rig.feed(json.dumps(volleys | {"code": 99}).encode())
+    assert "code 99" in json.loads(letter.value)["reason"]
+
+
+@pytest.mark.parametrize(("spacing_s", "silence_s"), [(0.02, 1), (1, 3), (30, 5)])
+def test_silence_is_judged_against_the_stream_s_own_spacing(spacing_s, silence_s):
+    rig = Rig(Labeler(Library()))
+    for _ in range(5):
+        rig.now += spacing_s
+        rig.feed(POINT)
+    assert rig.partition.fall_silent(rig.now + silence_s - 0.1) == []
+    assert rig.partition.fall_silent(rig.now + silence_s + 0.1) == ["s"]
+
+
+def test_an_idle_stream_expires_and_a_busy_one_does_not():
+    rig = Rig(Labeler(Library()))
+    rig.feed(POINT, key=b"idle")
+    for _ in range(100):
+        rig.now += 10
+        rig.feed(POINT, key=b"busy")
+        rig.processor.tend(rig.partition, rig.now + 6)
+    assert list(rig.partition.streams) == ["busy"]
+
+
+def test_a_stream_that_cannot_fire_is_reported_once():
+    rig = Rig(Encoder(Library()))
+    letters = [out for t in range(50) for out in rig.feed(json.dumps({"t": t / 30, "x": t, "y": 0}).encode())]
+    assert [letter.topic for letter in letters] == [DEAD_LETTERS]
+    assert "no gesture has been taught" in json.loads(letters[0].value)["reason"]
+
+
+def test_a_newer_snapshot_is_refused_by_name():
+    with pytest.raises(KinestreamError, match="format 2"):
+        SnapshotCodec(Labeler.state_type).load(b'{"format": 2}')
+
+
+anything = st.recursive(st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3), st.lists)
+messages = st.dictionaries(st.sampled_from(["t", "x", "y", "z", "stroke", "end", "time_unit"]), anything)
+points = st.fixed_dictionaries({"x": st.floats(), "y": st.floats()}, optional={"t": st.floats(), "z": st.floats()})
+
+
+@pytest.fixture(scope="module")
+def stages(engine):
+    return [kind(engine.library) for kind in (Labeler, Encoder, Classifier)]
+
+
+@settings(max_examples=100)
+@given(st.lists(st.binary() | (messages | points).map(lambda message: json.dumps(message).encode()), max_size=12))
+def test_any_record_is_used_or_dead_lettered_and_its_neighbor_flows(stages, values):
+    labeler, *others = map(Rig, stages)
+    for value in values:
+        assert len(labeler.feed(value)) == 1
+        for rig in others:
+            rig.feed(value)
+    assert json.loads(labeler.feed(POINT, key=b"neighbor")[0].value)["labels"] == ["S"]
+    for rig in (labeler, *others):
+        codec = SnapshotCodec(rig.processor.stage.state_type)
+        for stream in rig.partition.streams.values():
+            assert codec.dump(codec.load(codec.dump(stream))) == codec.dump(stream)

@@ -1,0 +1,233 @@
+"""One suite for both runtimes."""
+
+import asyncio
+import json
+import time
+from contextlib import aclosing
+from dataclasses import dataclass
+
+import pytest
+
+from kinestream import Client, Engine, KinestreamError, StreamSettings
+from kinestream.paths.samples import SHAPES
+from kinestream.runtime.bus import Bus
+from kinestream.runtime.embedded import Embedded
+from kinestream.runtime.kafka.bus import KafkaBus
+from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.runtime.records import Outgoing
+from kinestream.runtime.status_pages import serve_status
+from kinestream_schemas import DeadLetter, Movements, Recognition, Spikes
+from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS, RECOGNITIONS, SPIKES, TRAJECTORIES
+from tests.support import commands
+from tests.support.commands import get, metric, receive, serving, take, until
+from tests.support.drawings import GRID_LABELS, GRID_WALK, lessons, offline, performance, rng, stroke
+
+HOOK = {"hook": [(1, 1), (1, 0), (0, 0), (0, 0.5)]}
+
+
+@dataclass
+class System:
+    bus: Bus
+    client: Client
+    url: str
+
+    async def caught_up(self):
+        await serving(self.url, (await self.client.library()).version)
+
+    async def expected(self, stream, path):
+        return Engine(await self.client.library()).recognize(path.replace(stream=stream))
+
+    async def send(self, key, *values):
+        await self.bus.send([Outgoing(TRAJECTORIES, key, value) for value in values])
+
+
+@pytest.fixture(scope="module")
+def kafka_url(broker, tmp_path_factory):
+    flags = "--data", tmp_path_factory.mktemp("up"), "--broker", broker, "--prefix", "suite", "--partitions", 3
+    with commands.started("up", *flags, "--port", 0) as process:
+        yield json.loads(process.stdout.readline())["url"]
+
+
+@pytest.fixture
+async def embedded(data):
+    bus = Embedded(data)
+    async with serve_status(bus, "127.0.0.1", 0) as port, bus.serving(), Client(bus) as client:
+        yield await prepared(System(bus, client, f"http://127.0.0.1:{port}"))
+
+
+@pytest.fixture
+async def kafka(broker, kafka_url):
+    async with Client(bus := KafkaBus(Cluster(broker, "suite"))) as client:
+        yield await prepared(System(bus, client, kafka_url))
+
+
+async def prepared(system):
+    library = await system.bus.library()
+    if change := library.adding(library.lesson(*lesson)[1] for lesson in lessons(SHAPES)):
+        await system.bus.apply(change)
+    await system.caught_up()
+    return system
+
+
+@pytest.fixture(params=["embedded", "kafka"])
+def system(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.mark.parametrize("size", [1, 32, 5000])
+async def test_live_events_equal_offline_ones_however_the_points_are_cut(system, size):
+    stream, path = f"cut-{size}", performance(list(SHAPES))
+    events = system.client.subscribe(stream=stream)
+    await system.client.subscribed()
+    await system.send(stream.encode(), *(points.model_dump_json().encode() for points in path.messages(size)))
+    live = await take(events, 5)
+    assert offline(live) == await system.expected(stream, path)
+    assert all(abs(event.received - time.time()) < 600 for event in live)
+
+
+async def test_interleaved_streams_do_not_mix(system):
+    paths = {f"hand-{label}": performance([label]) for label in SHAPES}
+    events = system.client.subscribe(kind="gesture")
+    for at in range(0, 200, 8):
+        await asyncio.gather(*(system.client.publish(name, path[at : at + 8]) for name, path in paths.items()))
+    assert {event.stream: event.label for event in await take(events, 5)} == {f"hand-{name}": name for name in SHAPES}
+
+
+async def test_a_stream_that_falls_silent_gets_its_last_event_and_carries_on(system):
+    star, events = stroke(SHAPES["star"], rng(1)), system.client.subscribe(stream="silent")
+    await system.client.publish("silent", star)
+    assert offline(await take(events, 1)) == await system.expected("silent", star)
+    later = performance(["check"])
+    await system.client.publish("silent", later.replace(t=later.t + 9), end=True)
+    assert [event.label for event in await take(events, 1)] == ["check"]
+
+
+async def test_end_decides_at_once(system):
+    star = stroke(SHAPES["star"], rng(1))
+    async with aclosing(await system.bus.listen(SPIKES)) as listener:
+        await system.client.publish("ended", star, end=True)
+        (record,) = await receive(listener, 1, b"ended")
+    spikes = Spikes.model_validate_json(record.value)
+    assert (spikes.settled, spikes.until, spikes.candidates[-1].end) == (True, star.t[-1], star.t[-1])
+    assert dict(record.headers)["kinestream_origin"].startswith(b"encoder/")
+
+
+async def test_movements_come_one_record_for_each(system):
+    async with aclosing(await system.bus.listen(MOVEMENTS)) as listener:
+        for x, y in zip(GRID_WALK.x, GRID_WALK.y, strict=True):
+            await system.client.publish("walker", x=x, y=y)
+        movements = [Movements.model_validate_json(r.value) for r in await receive(listener, 17, b"walker")]
+    assert [movement.labels for movement in movements] == [[label] for label in GRID_LABELS]
+    assert [movement.start for movement in movements] == [(4, 4)] + [None] * 16
+    assert abs(movements[0].t[0] - time.time()) < 600  # the record's time
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "reason"),
+    [
+        (b"bad", b"\xff not json", "not JSON"),
+        (None, b'{"t": 0, "x": 1, "y": 1}', "no key"),
+        (b"a/b", b'{"t": 0, "x": 1, "y": 1}', "'/'"),
+        (b"bad", b'{"t": 1.7e12, "x": 1, "y": 1}', "--time-unit"),
+    ],
+)
+async def test_a_bad_record_is_a_dead_letter_and_the_next_one_flows(system, key, value, reason):
+    events = system.client.subscribe(stream="bad")
+    async with aclosing(await system.bus.listen(DEAD_LETTERS)) as listener:
+        await system.send(key, value)
+        await system.client.publish("bad", performance(["star"]), end=True)
+        letters = [DeadLetter.model_validate_json(record.value) for record in await receive(listener, 2)]
+    assert {letter.service for letter in letters} == {"labeler", "encoder"}
+    assert all(reason in letter.reason and letter.topic.endswith(".trajectories") for letter in letters)
+    assert letters[0].payload == value.decode(errors="replace")
+    assert [event.label for event in await take(events, 1)] == ["star"]
+
+
+async def test_teaching_and_forgetting_reach_the_running_services(system):
+    path, events = performance(["hook", "star"], SHAPES | HOOK), system.client.subscribe(stream="pupil")
+    for lesson in lessons(HOOK):
+        await system.client.teach(*lesson)
+    await system.caught_up()
+    await system.client.publish("pupil", path, end=True)
+    assert [event.label for event in await take(events, 2)] == ["hook", "star"]
+
+    await system.client.forget("hook")
+    await system.caught_up()
+    await system.client.publish("pupil", path, end=True)
+    assert [event.label for event in await take(events, 1)] == ["star"]
+
+
+async def test_stream_settings_reach_the_running_services(system):
+    path, events = performance(["check"]), system.client.subscribe(stream="screen-1")
+    await system.client.set_stream("screen-*", StreamSettings(y_down=True, time_unit="ms"))
+    await system.caught_up()
+    await system.client.publish("screen-1", path.replace(t=1.7e12 + 1000 * path.t, y=-path.y), end=True)
+    (event,) = await take(events, 1)
+    assert (event.label, round(event.end - 1.7e9)) == ("check", 2)
+
+
+async def test_recognitions_are_cloud_events(system):
+    async with aclosing(await system.bus.listen(RECOGNITIONS)) as listener:
+        await system.client.publish("a b", performance(["star"]), end=True)
+        (record,) = await receive(listener, 1, b"a b")
+    headers = {name: value.decode() for name, value in record.headers}
+    assert headers["ce_id"] == json.loads(record.value)["id"]
+    assert (headers["ce_specversion"], headers["ce_source"]) == ("1.0", "/kinestream/streams/a%20b")
+
+
+def made_up(name, stream="robot", age_s=0.0):
+    fields = {"kind": "gesture", "label": name, "score": 1, "start": 0, "end": 1, "library": ""}
+    event = Recognition(id=name, stream=stream, received=time.time() - age_s, **fields)
+    return Outgoing(RECOGNITIONS, b"robot", event.model_dump_json().encode())
+
+
+async def test_a_subscription_starts_now_and_drops_repeats_strangers_and_stale_events(system):
+    await system.bus.send([made_up("before")])
+    events = system.client.subscribe(stream="robot", max_age_s=300)
+    await system.client.subscribed()
+    await system.bus.send([made_up("a"), made_up("a"), made_up("b", "other"), made_up("c", age_s=600), made_up("d")])
+    assert [event.id for event in await take(events, 2)] == ["a", "d"]
+
+
+async def test_a_group_resumes_where_it_left_off(system):
+    async with aclosing(system.client.subscribe(group="arm", stream="robot")) as events:
+        await system.client.subscribed()
+        await system.bus.send([made_up("first"), made_up("second")])
+        assert [event.id for event in await take(events, 1)] == ["first"]
+    await system.bus.send([made_up("third")])
+    events = system.client.subscribe(group="arm", stream="robot")
+    assert [event.id for event in await take(events, 2)] == ["second", "third"]
+
+
+async def test_a_restarted_subscriber_knows_a_repeat(kafka):
+    async with aclosing(kafka.client.subscribe(group="leg", stream="robot")) as events:
+        await kafka.client.subscribed()
+        await kafka.bus.send([made_up("kick")])
+        await take(events, 1)
+    await kafka.bus.send([made_up("kick"), made_up("stop")])
+    assert [event.id for event in await take(kafka.client.subscribe(group="leg", stream="robot"), 1)] == ["stop"]
+
+
+async def test_publishing_nonsense_is_refused_before_it_is_sent(system):
+    with pytest.raises(KinestreamError, match="'/'"):
+        await system.client.publish("a/b", x=1, y=1)
+    with pytest.raises(KinestreamError, match='"y" has 0'):
+        await system.client.publish("a", x=1)
+
+
+async def test_health_and_metrics(system):
+    async def count(name):
+        return await metric(system.url, f"kinestream_{name}", "labeler")
+
+    names = ("records_in_total", "records_out_total", "errors_total", "open_streams")
+    before = [await count(name) for name in names]
+    await system.send(b"measured", b'{"t": 0, "x": 0, "y": 0}', b"{", b'{"t": 1, "x": 1, "y": 0}')
+
+    async def counted():
+        return [await count(name) - old for name, old in zip(names, before, strict=True)] == [3, 2, 1, 1]
+
+    await until(counted)
+    assert await count("lag_records") == 0
+    assert await count("batch_seconds_count") > 0
+    assert await count("delay_seconds_count") > 0
+    assert (await get(f"{system.url}/healthz"))[0] == 200
