@@ -57,6 +57,18 @@ def test_message_size_and_snapshots_change_no_event(engine, stages, seed, size, 
     assert values == engine.recognize(path)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_late_sensor_that_was_taken_for_silent_changes_no_event(engine, stages, seed):
+    (encoder, classifier), path = stages, performance(list(SHAPES), seed=seed)
+    state, spikes = encoder.state_type(), []
+    for part in (path[:220], path[220:480], path[480:]):  # cut early in the second gesture and the fourth
+        spikes += encoder.process([Item("default", next(part.messages(end=False)), state)])[0]
+        spikes += encoder.settle("default", state)
+    state = classifier.state_type()
+    outputs = classifier.process([Item("default", record, state) for record in spikes])
+    assert [event for events in outputs for event in events] == engine.recognize(path)
+
+
 @given(seeds, st.sampled_from([1, 32]))
 def test_until_keeps_its_promise(stages, seed, size):
     encoder, promised, candidates = stages[0], -np.inf, 0

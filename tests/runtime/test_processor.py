@@ -36,7 +36,7 @@ class Rig:
 
     def rewind(self):
         """As a new owner would: the snapshots, and the records from the start."""
-        self.partition.next_offset = self.offset = 0
+        self.offset = 0
 
 
 def spikes_of(engine, size=32):

@@ -108,7 +108,7 @@ async def test_end_decides_at_once(system):
         await system.client.publish("ended", star, end=True)
         (record,) = await receive(listener, 1, b"ended")
     spikes = Spikes.model_validate_json(record.value)
-    assert (spikes.settled, spikes.until, spikes.candidates[-1].end) == (True, star.t[-1], star.t[-1])
+    assert (spikes.settled, spikes.candidates[-1].end) == (True, star.t[-1])
     assert dict(record.headers)["kinestream_origin"].startswith(b"encoder/")
 
 

@@ -46,7 +46,7 @@ def start_logging(service: bool = False) -> None:
         level=logging.CRITICAL,
         format="%(asctime)s %(levelname)s %(message)s" if service else "%(message)s",
     )
-    logging.getLogger("kinestream").setLevel(logging.DEBUG if service else logging.INFO)
+    logging.getLogger("kinestream").setLevel(logging.INFO)
 
 
 @contextmanager

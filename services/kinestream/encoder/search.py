@@ -2,7 +2,7 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -68,8 +68,8 @@ class Search:
             yield from self._search(settled=False)
 
     def settle(self) -> Iterator[Spikes]:
-        """Searches to the last point. The trail is kept, as the sensor may only be late."""
-        return self._search(settled=True)
+        """Searches to the last point, on a copy: the sensor may only be late, and must find no trace of this."""
+        return Search(self._stream, replace(self._trail), self._templates)._search(settled=True)
 
     def _breaks(self, t: float, position: tuple[float, ...], link: Link) -> bool:
         gained_an_axis = len(position) > self._trail.axes
@@ -78,7 +78,8 @@ class Search:
     def _close(self) -> Iterator[Spikes]:
         if self._trail.open:
             yield from self._search(settled=True)
-            self._trail.rows, self._trail.open, self._trail.examined = np.empty(0), False, 0
+            trail = self._trail
+            trail.rows, trail.open, trail.examined = np.empty(0), False, 0
 
     def _search(self, settled: bool) -> Iterator[Spikes]:
         trail = self._trail
@@ -86,12 +87,14 @@ class Search:
         self._new_rows = []
         candidates, until, needless = [], trail.last_t, len(track)
         if len(track) and (templates := self._templates.get(trail.axes)):
+            waiting = trail.examined
             found, trail.examined = propose(track, trail.examined, templates, to_end=settled)
             if found:
                 spans = zip(found.starts.tolist(), found.ends.tolist(), found.volleys, strict=True)
                 candidates = [Candidate(start=s, end=e, volley=volley.tobytes()) for s, e, volley in spans]
-            if trail.examined < len(track):
-                until = float(track[trail.examined, TIME])
+            # Points that were searched in haste are searched again if the path goes on.
+            if (first_open := waiting if settled else trail.examined) < len(track):
+                until = float(track[first_open, TIME])
             needless = needless_points(track, trail.examined, templates)
         trail.rows, trail.examined = track[needless:].flatten(), max(trail.examined - needless, 0)
         yield from self._tell(candidates, until, settled)

@@ -42,8 +42,9 @@ class Learner:
             self._outdated.clear()
             with self.metrics.fit_time.time():
                 stage = await asyncio.to_thread(self.stage_type, self._newest)
+            if self.version is not None:
+                log.info("%s now serves library %s", self.service, stage.library.version)
             self._processor.stage, self.version = stage, stage.library.version
             self.metrics.library.info({"version": stage.library.version})
-            log.debug("%s serves library %s", self.service, self.version)
             if stage.library.examples or not self._outdated.is_set():
                 self._usable.set()

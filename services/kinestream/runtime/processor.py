@@ -49,8 +49,6 @@ class Processor:
         batch: list[Item[Any, Any]] = []
         repeats = 0
         for record in records:
-            if record.offset < partition.next_offset:
-                continue  # fetched again after a rewind
             partition.next_offset = record.offset + 1
             stream_id = None
             try:

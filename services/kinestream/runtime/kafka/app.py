@@ -8,6 +8,10 @@ from faust.app.base import BootStrategy
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.transport import BatchScheduler, Transport
 
+# A subclass of Faust's logs under its own module's name, and announces every start and stop.
+for _module in (__name__, Transport.__module__):
+    logging.getLogger(_module).setLevel(logging.ERROR)
+
 
 class _Boot(BootStrategy):
     enable_kafka_producer = False  # it logs a failed send and carries on; the outbox does not
@@ -17,7 +21,6 @@ class App(faust.App):
     """No tables, which run ahead of the offsets after a crash. No transactions, and no web server."""
 
     BootStrategy = _Boot
-    logger = logging.getLogger("faust.app")
 
     def __init__(self, group: str, cluster: Cluster) -> None:
         super().__init__(

@@ -33,7 +33,6 @@ class BatchScheduler(DefaultSchedulingStrategy):
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
-    logger = driver.logger
     progress: Mapping[int, Progress] = {}  # by partition; replaced whole, as another thread reads it
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
@@ -78,7 +77,6 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
 
 
 class Consumer(driver.Consumer):
-    logger = driver.logger
     _thread: ConsumerThread
 
     def _new_consumer_thread(self) -> ConsumerThread:
