@@ -24,6 +24,7 @@ schemas: .venv/dev-ready
 	$(BIN)/python schemas/generate.py
 
 bench: .venv/dev-ready $(READY)
+	$(BIN)/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers.txt
 	$(BIN)/python benchmarks/speed.py
 
 .venv/ready: pyproject.toml constraints.txt

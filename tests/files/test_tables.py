@@ -60,13 +60,21 @@ def test_gzip_and_lost_points(saved):
     ("text", "groups"),
     [
         ("stream,x,y\na,1,1\nb,2,2\na,3,3\n", [("a", None, [1, 3]), ("b", None, [2])]),
-        ("stream,label,x,y\na,up,1,1\na,down,2,2\n", [("a", None, [1, 2])]),
+        ("stream,x,y\na b,1,1\na\u00a0b ,2,2\n", [("a b", None, [1, 2])]),
+        ("stream,label,x,y\na,up,1,1\nb,v,2,2\na,up,3,3\n", [("a", "up", [1, 3]), ("b", "v", [2])]),
+        ("label,x,y\nup,1,1\nup,2,2\n,3,3\n", [(None, "up", [1, 2]), (None, None, [3])]),
         ("recording,label,x,y\n1,up,1,1\n,,2,2\n1,down,3,3\n", [(None, "up", [1, 2]), (None, "down", [3])]),
         ("label,x,y\nup,1,1\nv,2,2\nup,3,3\n", [(None, "up", [1]), (None, "v", [2]), (None, "up", [3])]),
     ],
 )
 def test_rows_are_grouped(saved, text, groups):
-    assert [(path.stream, path.label, path.x.tolist()) for path in read_trajectories(saved(text))] == groups
+    assert [
+        (path.stream, path.label, path.x.tolist()) for path in read_trajectories(saved(text), by_label=True)
+    ] == groups
+
+
+def test_labels_do_not_cut_a_stream_unless_asked(saved):
+    assert [len(path) for path in read_trajectories(saved("label,x,y\nup,1,1\nv,2,2\n"))] == [2]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +87,8 @@ def test_rows_are_grouped(saved, text, groups):
         ("t,x,y\n0,1,2\n0,5,1,5,2\n", "line 3 has 5 values"),
         ('t,x,y\n0,"1,250",2\n', "decimal or a thousands comma"),
         ("t;x;y\n0;1,5;2\n1;1.250;2\n", "has a point"),
+        ("stream,x,y\na,1,2\nTotal,1,2\n", "line 3.*summary row"),
+        ('[{"x": 1, "y": 2}]', "JSON array"),
         ("lat,lon\n1,2\n", "--fields"),
         ("0,1,2\n1,2,3\n", "no header"),
         ("t,time,x,y\n0,0,1,2\n", "two columns could be t"),
@@ -104,7 +114,7 @@ def test_any_text_is_read_or_explained(saved, pieces):
 
 
 def test_a_movement_table_names_its_labels(saved):
-    table = read_movement_table(saved("X Y UR DL\n0 0 0 0\n1 1 1 0\n0 0 0 1\n"))
+    table = read_movement_table(saved("UR y x DL\n0 0 0 0\n1 1 1 0\n0 0 0 1\n"))
     assert (table.labels, table.rows[1:]) == (["UR", "DL"], [(1, 1, "UR"), (0, 0, "DL")])
 
 

@@ -64,27 +64,32 @@ class FileFlags(SettingFlags):
     def settings(self) -> "StreamSettings":
         return SettingFlags(**{name: getattr(self, name) for name in SettingFlags.__dataclass_fields__}).settings()
 
-    def read(self, file: Path) -> list["Trajectory"]:
+    def read(self, file: Path, by_label: bool = False) -> list["Trajectory"]:
         from kinestream.files.trajectories import read_trajectories
 
         pairs = [pair.partition("=") for pair in self.fields.split(",")] if self.fields else []
         if not all(name for _, _, name in pairs):
             raise InputError("--fields takes pairs, as in x=x8,y=y8")
         fields = {role: name for role, _, name in pairs}
-        return read_trajectories(file, fields=fields, fps=self.fps, time_unit=self.time_unit)
+        return read_trajectories(file, fields=fields, fps=self.fps, time_unit=self.time_unit, by_label=by_label)
 
     def read_streams(self, file: Path, stream: str | None) -> list["Trajectory"]:
-        """Each with a stream id: the file's own, else `stream`, else its recording's or the file's name.
+        """Each with a stream id: `stream`, else the file's own, else its recording's or the file's name.
 
         If the file has several streams, `stream` picks one.
         """
+        from kinestream_schemas.names import check_stream_id
+
         paths = self.read(file)
         if stream and len({path.stream for path in paths}) > 1:
             paths = [path for path in paths if path.stream == stream]
             if not paths:
                 raise InputError(f"{file} holds several streams, and {stream!r} is not among them")
         name = Path(file.name.removesuffix(".gz")).stem
-        return [path.replace(stream=stream or path.stream or path.recording or name) for path in paths]
+        with about(f"{file}: a stream id"):
+            return [
+                path.replace(stream=check_stream_id(stream or path.stream or path.recording or name)) for path in paths
+            ]
 
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -73,9 +73,9 @@ def teach(
     lessons = []
     with progress("Reading", len(files)) as advance:
         for file in files:
-            for path in reading.read(file):
+            for path in reading.read(file, by_label=True):
                 if not (name := label or path.label):
-                    raise InputError(f"{file} has no label column; say what it shows with --label")
+                    raise InputError(f"{file} has rows with no label; fill in a label column, or give --label")
                 lessons.append((name, path.replace(recording=path.recording or file.name[-MAX_NAME_LENGTH:])))
             advance(1)
 

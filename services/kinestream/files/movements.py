@@ -17,14 +17,17 @@ def read_movement_table(file: str | PathLike[str]) -> MovementTable:
     """A header names the labels. With none, they are U L R D N. The first row only says where to start."""
 
     def is_header(cells: list[str]) -> bool:
-        return len(cells) > 2 and [cell.strip().lower() for cell in cells[:2]] == ["x", "y"]
+        return len(cells) > 2 and {"x", "y"} <= {cell.strip().lower() for cell in cells}
 
     with about(str(file)):
         table = read_table(Path(file), is_header, wanted="X, Y and then each label")
-        labels = [name.strip() for name in table.header[2:]] if table.header else list(PLAIN_LABELS)
-        if len(table.columns) != 2 + len(labels):
+        names = [name.strip() for name in table.header or ("X", "Y", *PLAIN_LABELS)]
+        if len(table.columns) != len(names):
             raise InputError(f"it has {len(table.columns)} columns, so it needs a header, such as X Y U L R D N UR")
-        x, y, *flags = (table.numbers(column) for column in range(len(table.columns)))
+        axes = [[name.lower() for name in names].index(axis) for axis in "xy"]
+        rest = [column for column in range(len(names)) if column not in axes]
+        labels = [names[column] for column in rest]
+        x, y, *flags = (table.numbers(column) for column in (*axes, *rest))
         hot = np.nan_to_num(np.column_stack(flags))
         valid = np.isin(hot, (0, 1)).all(axis=1) & (hot.sum(axis=1) == 1)
         valid[0] = True

@@ -72,6 +72,8 @@ def read_table(file: Path, is_header: Callable[[list[str]], bool], wanted: str) 
             head = list(islice(lines, HEADER_WITHIN_LINES))
             if "".join(head).lstrip().startswith("{"):
                 return _json_lines(chain(head, lines))
+            if re.match(r"\s*\[\s*[{\[]", "".join(head)):
+                raise InputError("it is a JSON array; save it as JSON lines, one object on each")
             separator, first_line, header = _layout(head, is_header, wanted)
             return _gather(header, _rows(chain(head[first_line:], lines), separator, first_line), separator)
     except UnicodeDecodeError:

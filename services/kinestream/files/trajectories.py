@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ UNITS: dict[str, TimeUnit] = {
     **dict.fromkeys(("us", "µs", "μs", "microseconds"), "us"),
     **dict.fromkeys(("ns", "nanoseconds"), "ns"),
 }
+SUMMARIES = {"total", "sum", "average", "mean"}
 _WITH_UNIT = re.compile(r"(.+?)\s*(?:[(\[](.*)[)\]]|[_ /](s|ms|us|ns|sec|seconds|px|mm|cm|m))")
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 
@@ -33,11 +35,13 @@ def read_trajectories(
     fields: Mapping[str, str] | None = None,
     fps: float | None = None,
     time_unit: TimeUnit | None = None,
+    by_label: bool = False,
 ) -> list[Trajectory]:
     """One trajectory for each stream or recording in a file, in order of their first rows.
 
     `fields` names the columns where the header has other names, as in {"x": "x8", "y": "y8"}. `fps` times a
-    file that has only frame numbers, or only rows. `time_unit` says what its times count.
+    file that has only frame numbers, or only rows. `time_unit` says what its times count. In a file with no
+    `recording` column, `by_label` makes a recording of each run of rows with one label.
     """
     fields = {role.strip().lower(): name.strip().lower() for role, name in (fields or {}).items()}
     if unknown := fields.keys() - set(ROLES):
@@ -58,7 +62,7 @@ def read_trajectories(
         if "z" in columns and np.isnan(columns["z"]).all():
             del columns["z"]
         if "stroke" in at:
-            columns["stroke"] = _changes(table.columns[at["stroke"]])
+            columns["stroke"] = _strokes(table.columns[at["stroke"]])
         t, unit = _times(table, at, fps, time_unit)
         return [
             Trajectory(
@@ -67,7 +71,7 @@ def read_trajectories(
                 time_unit=unit,
                 **names,
             )
-            for names, rows in _groups(table, at)
+            for names, rows in _groups(table, at, by_label)
         ]
 
 
@@ -140,31 +144,40 @@ def _epoch_seconds(table: Table, row: int, column: int) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def _filled(cells: list[str]) -> list[str]:
-    """An empty cell repeats the one above, as under a merged cell in a spreadsheet."""
+def _names(cells: list[str]) -> list[str]:
+    """With spaces tidied. Where each name is written only once, as in merged cells, an empty cell repeats it."""
+    tidy = {cell: " ".join(cell.split()) for cell in set(cells)}
+    names = [tidy[cell] for cell in cells]
+    if any(name and name == below for name, below in pairwise(names)):
+        return names
     above = ""
-    return [above := cell.strip() or above for cell in cells]
+    return [above := name or above for name in names]
 
 
-def _changes(cells: list[str]) -> Floats:
+def _strokes(cells: list[str]) -> Integers:
     """Numbers the strokes, whatever they are called."""
-    names = np.array(_filled(cells))
-    numbers: Floats = np.r_[0.0, np.cumsum(names[1:] != names[:-1])]
-    return numbers
+    names = np.array(_names(cells))
+    return np.cumsum(np.r_[False, names[1:] != names[:-1]], dtype=np.int64)
 
 
-def _groups(table: Table, at: dict[str, int]) -> list[tuple[dict[str, Any], Integers]]:
-    """The names and rows of each trajectory. A label splits rows only where no stream holds them together."""
-    names = {role: _filled(table.columns[at[role]]) for role in ("stream", "recording", "label") if role in at}
-    if "stream" in names and "recording" not in names:
-        names.pop("label", None)
+def _groups(table: Table, at: dict[str, int], by_label: bool) -> list[tuple[dict[str, Any], Integers]]:
+    """The names and rows of each trajectory."""
+    roles = ("stream", "recording", "label") if by_label or "recording" in at else ("stream",)
+    names = {role: _names(table.columns[at[role]]) for role in roles if role in at}
     if not names:
         return [({}, np.arange(len(table.lines)))]
-    # With labels alone, each unbroken run of one label is a recording.
-    runs = _changes(names["label"]).tolist() if list(names) == ["label"] else [0] * len(table.lines)
-    groups: dict[tuple[object, ...], list[int]] = {}
-    for row, key in enumerate(zip(*names.values(), runs, strict=True)):
-        groups.setdefault(key, []).append(row)
-    return [
-        ({role: cells[rows[0]] or None for role, cells in names.items()}, np.array(rows)) for rows in groups.values()
-    ]
+    for role, cells in names.items():
+        if cells[-1].lower() in SUMMARIES and cells.count(cells[-1]) == 1:
+            raise table.fault(-1, at[role], "looks like a summary row; delete it")
+
+    groups: dict[tuple[str, ...], list[list[int]]] = {}
+    runs_of_labels = "label" in names and "recording" not in names
+    previous: dict[tuple[str, ...], tuple[str, ...]] = {}  # each stream's last key
+    for row, key in enumerate(zip(*names.values(), strict=True)):
+        runs = groups.setdefault(key, [])
+        if not runs or (runs_of_labels and previous[key[:-1]] != key):
+            runs.append([])
+        runs[-1].append(row)
+        previous[key[:-1]] = key
+    in_order = sorted(rows for runs in groups.values() for rows in runs)
+    return [({role: cells[rows[0]] or None for role, cells in names.items()}, np.array(rows)) for rows in in_order]

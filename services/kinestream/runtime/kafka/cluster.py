@@ -1,6 +1,7 @@
 """One system on one Kafka cluster: how to connect to it, and its topics."""
 
 import asyncio
+import logging
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -19,6 +20,9 @@ BATCH_BYTES = 262_144
 MAX_REPLICAS = 3
 CONNECT_TIMEOUT_S = 15.0
 POLL_S = 0.05
+
+# aiokafka logs as errors what it then retries. What it gives up on is raised, so a plain script need not see them.
+logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})")
 
