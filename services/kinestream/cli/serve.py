@@ -62,6 +62,7 @@ def run(
             async with serve_status(worker, host, port) as bound, worker.serving():
                 logging.getLogger(__name__).info("%s is ready; status at http://%s:%d/readyz", service, host, bound)
                 logging.getLogger().setLevel(logging.ERROR)  # from here on, the Kafka client's troubles are news
+                gc.freeze()
                 await forever()
 
     run_async(serve(), until_stopped=True, service=True)

@@ -10,7 +10,7 @@ from pydantic import PlainSerializer, PlainValidator
 
 from kinestream.arrays import Floats
 from kinestream.paths.features import CODE
-from kinestream.paths.following import Fix, Link
+from kinestream.paths.following import GAP, LIFT, RESTART, Fix
 from kinestream.paths.proposals import MAX_HOLD_S, TIME, TRACE, needless_points, propose
 from kinestream.paths.templates import Templates
 from kinestream_schemas.spikes import Candidate, Spikes
@@ -51,16 +51,16 @@ class Search:
     def extend(self, fixes: list[Fix], end: bool) -> Iterator[Spikes]:
         trail = self._trail
         for t, position, link in fixes:
-            if link > Link.LIFT and self._breaks(t, position, link):
+            if link > LIFT and self._breaks(t, position, link):
                 yield from self._close()
-                trail.run += link is Link.RESTART
+                trail.run += link == RESTART
             if not position or (trail.open and len(position) != trail.axes):
                 continue
             if not trail.open:
                 trail.axes = 2 if len(position) == 2 else 3
-            elif link is not Link.LIFT and 0 < t - trail.last_t < MIN_STEP_S:
+            elif link != LIFT and 0 < t - trail.last_t < MIN_STEP_S:
                 continue
-            self._new_rows += (t, 0.0, trail.open and link is not Link.LIFT, *position)
+            self._new_rows += (t, 0.0, trail.open and link != LIFT, *position)
             trail.open, trail.last_t = True, t
         if end:
             yield from self._close()
@@ -71,9 +71,9 @@ class Search:
         """Searches to the last point, on a copy: the sensor may only be late, and must find no trace of this."""
         return Search(self._stream, replace(self._trail), self._templates)._search(settled=True)
 
-    def _breaks(self, t: float, position: tuple[float, ...], link: Link) -> bool:
+    def _breaks(self, t: float, position: tuple[float, ...], link: int) -> bool:
         gained_an_axis = len(position) > self._trail.axes
-        return link >= Link.GAP or t - self._trail.last_t > DROPOUT_S or gained_an_axis
+        return link >= GAP or t - self._trail.last_t > DROPOUT_S or gained_an_axis
 
     def _close(self) -> Iterator[Spikes]:
         if self._trail.open:

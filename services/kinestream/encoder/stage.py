@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from kinestream.encoder.search import Search, Trail
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
-from kinestream.paths.following import GAP_ADVICE, Cursor, Fix, Link, follow
+from kinestream.paths.following import GAP, GAP_ADVICE, RESTART, STEP, Cursor, Fix, follow
 from kinestream.paths.proposals import MIN_POINTS
 from kinestream.paths.templates import make_templates
 from kinestream.stage import Item, Notice, Output, Refusal, Stage
@@ -58,11 +58,11 @@ class Encoder(Stage[Points, EncoderState]):
     def _obstacle(self, state: EncoderState, fixes: list[Fix]) -> str | None:
         """Why the stream cannot fire, "" if it can, or None if it is too soon to say."""
         for _, _, link in fixes:
-            if link is Link.RESTART:
+            if link == RESTART:
                 state.gaps = 0
-            elif link is Link.STEP:
+            elif link == STEP:
                 state.gaps = None
-            elif link is Link.GAP and state.gaps is not None:
+            elif link == GAP and state.gaps is not None:
                 state.gaps += 1
         if state.gaps is not None:
             return f"every step is a gap; {GAP_ADVICE}" if state.gaps >= MIN_POINTS else None

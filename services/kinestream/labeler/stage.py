@@ -7,7 +7,7 @@ import numpy as np
 from kinestream.errors import InputError
 from kinestream.labeler.steps import StepNetwork
 from kinestream.library.contents import Library
-from kinestream.paths.following import Cursor, Fix, Link, follow
+from kinestream.paths.following import STEP, Cursor, Fix, follow
 from kinestream.stage import Item, Output, Refusal, Stage
 from kinestream_schemas.movements import START, Movements
 from kinestream_schemas.topics import MOVEMENTS, TRAJECTORIES
@@ -43,16 +43,15 @@ class Labeler(Stage[Points, Cursor]):
         except InputError as error:
             return Refusal(str(error))
         for _, position, link in fixes:
-            if link is Link.STEP:
+            if link == STEP:
                 steps += (position[0] - last[0], position[1] - last[1])
             last = position
         return fixes
 
     def _movements(self, stream: str, fixes: list[Fix], step_labels: Iterator[str]) -> Movements:
-        times, labels, starts = [], [], []
-        for t, position, link in fixes:
-            times.append(t)
-            if link is Link.STEP:
+        times, labels, starts = [t for t, _, _ in fixes], [], []
+        for _, position, link in fixes:
+            if link == STEP:
                 labels.append(next(step_labels))
             elif position:
                 labels.append(START)

@@ -1,10 +1,12 @@
 """Turns a cut recording into an example, or says why it cannot be one."""
 
+from itertools import chain
+
 import numpy as np
 
 from kinestream.arrays import Floats
 from kinestream.errors import InputError
-from kinestream.paths.following import GAP_ADVICE, Cursor, Link, follow
+from kinestream.paths.following import GAP, GAP_ADVICE, STEP, Cursor, follow
 from kinestream.paths.trajectory import NOMINAL_RATE_HZ, Trajectory
 from kinestream_schemas.library import Example, StreamSettings
 from kinestream_schemas.limits import MAX_EXAMPLE_POINTS, MAX_NAME_LENGTH
@@ -17,17 +19,18 @@ def upright(path: Trajectory, settings: StreamSettings, keep_lost: bool = False)
     """The recording with its settings applied. Lost points are left out, or kept as NaN."""
     cursor = Cursor()
     fixes = [fix for points in path.messages() for fix in follow(cursor, points, settings)]
-    axes = max([2, *(len(position) for _, position, _ in fixes)])
+    times, places, _ = zip(*fixes, strict=True) if fixes else ((), (), ())
+    axes = max(2, max(map(len, places), default=0))
     lost = (np.nan,) * axes
-    positions = np.array([position if len(position) == axes else lost for _, position, _ in fixes])
-    positions = positions.reshape(-1, axes)
+    flat = chain.from_iterable([place if len(place) == axes else lost for place in places])
+    positions = np.fromiter(flat, np.float64).reshape(-1, axes)
     kept = keep_lost | ~np.isnan(positions[:, 0])
     x, y, *z = positions[kept].T
     return Trajectory(
         x=x,
         y=y,
         z=z[0] if z else None,
-        t=None if path.t is None else np.array([t for t, _, _ in fixes])[kept],
+        t=None if path.t is None else np.array(times)[kept],
         stroke=None if path.stroke is None else path.stroke[kept],
         time_unit="s",
     )
@@ -42,7 +45,7 @@ def make_example(label: str, path: Trajectory, settings: StreamSettings) -> Exam
     if not moves(trace_of(clean)):
         raise InputError("all its points are the same, so it shows no movement")
     links = [link for _, _, link in follow(Cursor(), next(clean.messages()), settings)]
-    if Link.GAP in links and Link.STEP not in links:
+    if GAP in links and STEP not in links:
         raise InputError(f"every step is a gap; {GAP_ADVICE}")
     columns = {name: getattr(clean, name) for name in ("t", "x", "y", "z", "stroke")}
     return Example(

@@ -4,7 +4,6 @@ Live records, files and taught examples all pass through here, so a setting mean
 """
 
 from dataclasses import dataclass
-from enum import IntEnum
 from itertools import repeat
 from math import dist
 
@@ -17,20 +16,16 @@ DEFAULT_MAX_GAP_S = 2.0
 RESTART_S = 0.25  # a clock that goes back further than this has restarted
 GAP_ADVICE = "if its times are not seconds set --time-unit, and if the sensor is that slow raise --max-gap"
 
-
-class Link(IntEnum):
-    """How a point relates to the one before it."""
-
-    STEP = 0
-    LIFT = 1  # the first point of another stroke
-    LOST = 2  # it has no position
-    FOUND = 3  # the first after lost points, or with another number of axes
-    GAP = 4  # the first after a gap in time
-    RESTART = 5  # the first of a run, whether or not it has a position
-
+# A point's link: how it relates to the one before. Not an enum, whose lookups are slow for so hot a loop.
+STEP = 0
+LIFT = 1  # the first point of another stroke
+LOST = 2  # it has no position
+FOUND = 3  # the first after lost points, or with another number of axes
+GAP = 4  # the first after a gap in time
+RESTART = 5  # the first of a run, whether or not it has a position
 
 # Seconds, position (empty when lost) and link. A plain tuple, as there is one for every point.
-Fix = tuple[float, tuple[float, ...], Link]
+Fix = tuple[float, tuple[float, ...], int]
 
 
 @dataclass(slots=True)
@@ -68,20 +63,20 @@ def follow(
             position = (x * x_scale, y * y_scale) if z is None else (x * x_scale, y * y_scale, z)
 
         if last_t is None or t < last_t - RESTART_S:
-            link = Link.RESTART
+            link = RESTART
         else:
             if t < last_t:
                 t = last_t
             if not position:
-                link = Link.LOST
+                link = LOST
             elif t - last_t > max_gap_s:
-                link = Link.GAP
+                link = GAP
             elif len(position) != len(last):
-                link = Link.FOUND
+                link = FOUND
             elif stroke != last_stroke:
-                link = Link.LIFT
+                link = LIFT
             else:
-                link = Link.STEP
+                link = STEP
                 if dead_zone and dist(position, last) <= dead_zone:
                     position = last
         fixes.append((t, position, link))

@@ -20,6 +20,7 @@ from kinestream_schemas.origins import ORIGIN_HEADER, Origin
 from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS
 
+BATCH_RECORDS = 200  # a larger batch's objects fall out of the processor's cache, and wake the garbage collector
 LOG_EVERY_S = 1.0  # a flood of bad records must not flood the log
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,16 @@ class Processor:
         self._logged_at = 0.0
 
     def process(self, partition: Partition, records: Sequence[Record]) -> list[Outgoing]:
+        batches = (records[first : first + BATCH_RECORDS] for first in range(0, len(records), BATCH_RECORDS))
+        return [output for batch in batches for output in self._process(partition, batch)]
+
+    def tend(self, partition: Partition, caught_up_at: float) -> list[Outgoing]:
+        """Settles silent streams and forgets idle ones. Nothing was left to read at `caught_up_at`."""
+        outgoing = list(self._settle(partition, caught_up_at))
+        partition.expire(caught_up_at)
+        return self._counted(outgoing)
+
+    def _process(self, partition: Partition, records: Sequence[Record]) -> list[Outgoing]:
         began = self._clock()
         outgoing: list[Outgoing] = []
         admitted: list[tuple[Record, int]] = []
@@ -83,12 +94,6 @@ class Processor:
         self._metrics.batch_time.observe(ended - began)
         if admitted:
             self._metrics.delay.observe(max(ended - admitted[0][1] / 1000, 0))
-        return self._counted(outgoing)
-
-    def tend(self, partition: Partition, caught_up_at: float) -> list[Outgoing]:
-        """Settles silent streams and forgets idle ones. Nothing was left to read at `caught_up_at`."""
-        outgoing = list(self._settle(partition, caught_up_at))
-        partition.expire(caught_up_at)
         return self._counted(outgoing)
 
     def _settle(self, partition: Partition, now: float) -> Iterator[Outgoing]:
