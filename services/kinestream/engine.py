@@ -13,7 +13,7 @@ from kinestream.labeler.stage import Labeler
 from kinestream.library.contents import Change, Library
 from kinestream.library.sqlite import SqliteLibrary
 from kinestream.paths.examples import moves, trace_of, upright
-from kinestream.paths.trajectory import Trajectory
+from kinestream.paths.trajectory import Trajectory, check_trajectory
 from kinestream.stage import Item, Notice, Refusal, Stage
 from kinestream_schemas.library import MovementTable, StreamSettings
 from kinestream_schemas.movements import Movements
@@ -70,6 +70,7 @@ class Engine:
         from kinestream.classifier.stage import Classifier
         from kinestream.paths.features import encode
 
+        check_trajectory(path)
         classifier = self._stage(Classifier)
         trace = trace_of(upright(path, classifier.library.settings_for(path.stream)))
         axes = trace.shape[1] - 1
@@ -94,6 +95,7 @@ class Engine:
         from kinestream.classifier.stage import Classifier
         from kinestream.encoder.stage import Encoder
 
+        check_trajectory(path)
         if check_kind(kind) not in (None, "gesture"):
             return []
 
@@ -109,6 +111,7 @@ class Engine:
 
     def label(self, path: Trajectory) -> list[str]:
         """A movement label for each point: S where the path starts, then U, L, R, D or N."""
+        check_trajectory(path)
         records = _replay(self._stage(Labeler), path.stream_id, path.messages())
         return [label for record in records for label in cast(Movements, record).labels]
 

@@ -53,6 +53,7 @@ async def test_up_teach_publish_with_another_client_stop_and_start_again(tmp_pat
     with socket.socket() as probe:
         assert probe.connect_ex((host, int(port))) != 0
 
+    assert "is not running" in complaint("publish", hand)
     assert len(results("library", "list")) == 15  # it starts the folder's Kafka again to answer
 
 

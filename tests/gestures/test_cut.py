@@ -96,6 +96,12 @@ def test_the_order_of_teaching_changes_nothing(engine):
     assert other.classify(attempt) == engine.classify(attempt)
 
 
+def test_a_list_of_trajectories_is_refused_by_name(engine):
+    for method in (engine.classify, engine.recognize, engine.label, lambda paths: Engine().teach("star", paths)):
+        with pytest.raises(KinestreamError, match="one Trajectory, not a list"):
+            method([stroke(SHAPES["star"], rng())])
+
+
 def test_background_is_never_a_match():
     engine = taught({"circle": SHAPES["circle"], "None": SHAPES["zigzag"]})
     assert [match.label for match in engine.classify(stroke(SHAPES["zigzag"], rng()))] == ["circle"]

@@ -1,5 +1,7 @@
 """`demo`: the whole product, on drawn samples, in a scratch library."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from kinestream.cli.flags import flag
@@ -7,9 +9,13 @@ from kinestream.cli.flags import flag
 
 def demo(
     broker: Annotated[str | None, flag("--broker", "local, or HOST:PORT. [default: none]", metavar="BROKER")] = None,
+    data: Annotated[
+        Path | None, flag("--data", "Where to make its scratch folder. No library is touched.", metavar="DIR")
+    ] = None,
 ) -> None:
     """Teach drawn gestures, stream others through every service, and print the events."""
     from kinestream.cli.loop import run_async
     from kinestream.cli.tour import tour
 
-    run_async(tour(None if broker == "none" else broker))
+    with TemporaryDirectory(prefix="kinestream-demo-", dir=data if data and data.is_dir() else None) as scratch:
+        run_async(tour(Path(scratch), None if broker == "none" else broker))

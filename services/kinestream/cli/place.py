@@ -6,7 +6,7 @@ read another.
 
 import json
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -63,35 +63,34 @@ class Place:
         draft.replace(self.data / MEMORY_FILE)
 
     @asynccontextmanager
-    async def cluster(self, partitions: int = DEFAULT_PARTITIONS) -> AsyncIterator["Cluster"]:
-        """Starts the folder's own Kafka, for as long as the block, if that is the broker and is not running."""
+    async def cluster(self, partitions: int = DEFAULT_PARTITIONS, live: bool = True) -> AsyncIterator["Cluster"]:
+        """If the broker is the folder's own and is not running, it is started for as long as the block.
+
+        But work that is `live` is pointless without the services, so for that it starts only when asked by name.
+        """
         from kinestream.runtime.kafka.cluster import Cluster
         from kinestream.runtime.kafka.local import local_broker
 
         if self.broker is None:
             raise InputError("this needs Kafka; start `kinestream up --broker local`, or give --broker HOST:PORT")
-        async with AsyncExitStack() as stack:
-            address = await stack.enter_async_context(local_broker(self.data)) if self.broker == LOCAL else self.broker
+        own = local_broker(self.data, may_start=not (live and self.remembered))
+        async with own if self.broker == LOCAL else nullcontext(self.broker) as address:
             try:
                 yield Cluster(address, self.prefix, partitions)
             except BrokerError as error:
-                if self.remembered:
+                if self.remembered and not live:
                     raise BrokerError(
                         f"{error} (`up` last used it; --broker none uses the folder's library)"
                     ) from error
                 raise
 
     @asynccontextmanager
-    async def kafka(self) -> AsyncIterator[Bus]:
-        from kinestream.runtime.kafka.bus import KafkaBus
+    async def bus(self, live: bool = False) -> AsyncIterator[Bus]:
+        """For the library, wherever it is. If `live`, for a running system's topics too."""
+        if self.broker or live:
+            from kinestream.runtime.kafka.bus import KafkaBus
 
-        async with self.cluster() as cluster, aclosing(KafkaBus(cluster)) as bus:
-            yield bus
-
-    @asynccontextmanager
-    async def bus(self) -> AsyncIterator[Bus]:
-        if self.broker:
-            async with self.kafka() as bus:
+            async with self.cluster(live=live) as cluster, aclosing(KafkaBus(cluster)) as bus:
                 yield bus
         else:
             from kinestream.runtime.embedded import Embedded

@@ -31,7 +31,7 @@ def publish(
     points, streams = sum(map(len, paths)), list(dict.fromkeys(path.stream_id for path in paths))
 
     async def send() -> None:
-        async with Place.of(place).kafka() as bus:
+        async with Place.of(place).bus(live=True) as bus:
             library = await bus.library()
             with about(str(file)):
                 takes = [prepare(path, reading.settings(), library.settings_for(path.stream)) for path in paths]
@@ -61,7 +61,7 @@ def tail(
 
     async def follow() -> None:
         async with (
-            Place.of(place).kafka() as bus,
+            Place.of(place).bus(live=True) as bus,
             aclosing(await bus.listen(TOPICS[topic], from_start=from_start)) as listener,
         ):
             say(f"Listening to {topic} of {bus.where}")

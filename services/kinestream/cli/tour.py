@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 import numpy as np
@@ -29,14 +28,14 @@ SCRIBBLE = ((0, 0), (0.7, 0.2), (0.6, 0.5), (1.4, 0.4), (1.3, 0.1), (1.9, 0.3))
 TIMEOUT_S = 60.0
 
 
-async def tour(broker: str | None) -> None:
+async def tour(scratch: Path, broker: str | None) -> None:
     random = np.random.default_rng(0)
     lessons = [(label, draw(shape, random)) for label, shape in SHAPES.items() for _ in range(EXAMPLES)]
     attempts = [draw(SHAPES[label], random, duration_s=random.uniform(0.9, 1.8)) for label in PERFORMED]
     hand = perform([*attempts[:2], draw(SCRIBBLE, random), *attempts[2:]], random)
     x, y, _ = zip(*DEFAULT_TABLE.rows, strict=True)
 
-    async with _scratch_system(broker, lessons) as bus, Client(bus) as client:
+    async with _scratch_system(scratch, broker, lessons) as bus, Client(bus) as client:
         try:
             async with asyncio.timeout(TIMEOUT_S):
                 say("\nA walk on a grid, with a label for each step:")
@@ -56,24 +55,25 @@ async def tour(broker: str | None) -> None:
 
 
 @asynccontextmanager
-async def _scratch_system(broker: str | None, lessons: list[tuple[str, Trajectory]]) -> AsyncIterator[Bus]:
+async def _scratch_system(
+    scratch: Path, broker: str | None, lessons: list[tuple[str, Trajectory]]
+) -> AsyncIterator[Bus]:
     async def teach(bus: Bus) -> None:
         for label, path in lessons:
             await Client(bus).teach(label, path)
         say(f"Taught {EXAMPLES} drawn examples each of {', '.join(SHAPES)}, in a scratch library.\n{STARTING}")
 
-    with TemporaryDirectory(prefix="kinestream-demo-") as scratch:
-        if broker is None:
-            await teach(embedded := Embedded(Path(scratch)))
-            async with embedded.serving():
-                yield embedded
-            return
-        async with Place(Path(scratch), broker, f"kinestream-demo-{uuid4().hex[:8]}").cluster() as cluster:
-            try:
-                async with aclosing(KafkaBus(cluster)) as bus:
-                    await teach(bus)
-                    async with supervisor(cluster).serving():
-                        yield bus
-            finally:
-                if broker != LOCAL:
-                    await cluster.delete_topics()
+    if broker is None:
+        await teach(embedded := Embedded(scratch))
+        async with embedded.serving():
+            yield embedded
+        return
+    async with Place(scratch, broker, f"kinestream-demo-{uuid4().hex[:8]}").cluster() as cluster:
+        try:
+            async with aclosing(KafkaBus(cluster)) as bus:
+                await teach(bus)
+                async with supervisor(cluster).serving():
+                    yield bus
+        finally:
+            if broker != LOCAL:
+                await cluster.delete_topics()

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from kinestream.errors import InputError, LibraryError, about, explain
 from kinestream.paths.examples import axes_of, make_example
-from kinestream.paths.trajectory import Trajectory
+from kinestream.paths.trajectory import Trajectory, check_trajectory
 from kinestream_schemas.library import (
     LIBRARY_FORMAT,
     Entry,
@@ -128,6 +128,7 @@ class Library:
 
     def lesson(self, label: str, path: Trajectory) -> tuple[str, Example]:
         """A recording as an example, read by its stream's settings, and the id that it would have."""
+        check_trajectory(path)
         with about(f"cannot teach {path.recording or path.stream or 'the recording'} as {label!r}"):
             example = make_example(label, path, self.settings_for(path.stream))
         return digest(example), example

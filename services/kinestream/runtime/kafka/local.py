@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def local_broker(data: Path, port: int | None = None) -> AsyncIterator[str]:
+async def local_broker(data: Path, port: int | None = None, may_start: bool = True) -> AsyncIterator[str]:
     """Yields the address of the folder's broker: the one that is running, or one that stops on leaving.
 
     With no port it takes 9092, or any other if that is taken.
@@ -64,6 +64,8 @@ async def local_broker(data: Path, port: int | None = None) -> AsyncIterator[str
         return
     try:
         address_file.unlink(missing_ok=True)
+        if not may_start:
+            raise BrokerError(f"the Kafka of {data} is not running; start `kinestream up --broker local`")
         async with _started(home, port) as address:
             address_file.write_text(address)
             yield address
