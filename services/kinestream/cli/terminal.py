@@ -13,6 +13,8 @@ from kinestream_schemas.dead_letters import DeadLetter
 from kinestream_schemas.movements import Movements
 from kinestream_schemas.recognitions import Recognition
 
+REPEAT_AFTER_S = 5.0
+
 
 def result(fields: Mapping[str, Any], text: str) -> None:
     print(text if sys.stdout.isatty() else json.dumps(fields), flush=True)
@@ -47,6 +49,17 @@ def start_logging(service: bool = False) -> None:
         format="%(asctime)s %(levelname)s %(message)s" if service else "%(message)s",
     )
     logging.getLogger("kinestream").setLevel(logging.INFO)
+    written: dict[tuple[str, int], float] = {}
+
+    def is_news(record: logging.LogRecord) -> bool:
+        """An outage, or a sensor that sends nonsense, would repeat one line hundreds of times a second."""
+        source = record.pathname, record.lineno
+        if record.levelno > logging.INFO and record.created - written.get(source, 0.0) < REPEAT_AFTER_S:
+            return False
+        written[source] = record.created
+        return True
+
+    logging.getLogger().handlers[0].filters = [is_news]
 
 
 @contextmanager

@@ -21,7 +21,6 @@ from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS
 
 BATCH_RECORDS = 200  # a larger batch's objects fall out of the processor's cache, and wake the garbage collector
-LOG_EVERY_S = 1.0  # a flood of bad records must not flood the log
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,6 @@ class Processor:
     ) -> None:
         self.stage = stage
         self._prefix, self._metrics, self._clock = prefix, metrics, clock
-        self._logged_at = 0.0
 
     def process(self, partition: Partition, records: Sequence[Record]) -> list[Outgoing]:
         batches = (records[first : first + BATCH_RECORDS] for first in range(0, len(records), BATCH_RECORDS))
@@ -121,9 +119,7 @@ class Processor:
 
     def _dead_letter(self, record: Record, stream_id: str | None, fault: Refusal | Notice) -> Outgoing:
         (self._metrics.errors if isinstance(fault, Refusal) else self._metrics.notices).inc()
-        if self._clock() - self._logged_at > LOG_EVERY_S:
-            self._logged_at = self._clock()
-            log.warning("%s, stream %r: %s", self.stage.name, stream_id, fault.reason)
+        log.warning("%s, stream %r: %s", self.stage.name, stream_id, fault.reason)
         letter = DeadLetter(
             service=self.stage.name,
             topic=self.stage.reads.under(self._prefix),

@@ -3,7 +3,9 @@
 This is the only module that touches private parts of Faust and aiokafka, whose versions are pinned.
 """
 
+from asyncio import CancelledError
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -40,6 +42,10 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         consumer._isolation_level = "read_committed"  # Faust would read aborted transactions too
         consumer._fetch_max_wait_ms = int(1000 * FETCH_WAIT_S)
         return consumer
+
+    async def on_thread_stop(self) -> None:
+        with suppress(CancelledError):  # aiokafka lets its fetch's cancellation out when the broker is down
+            await super().on_thread_stop()
 
     async def _fetch_records(
         self,
