@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from urllib.request import urlopen
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -20,6 +21,7 @@ from dtaidistance import dtw_ndim
 
 from kinestream import Client, Engine
 from kinestream.paths.samples import draw, perform
+from kinestream.runtime.processes import free_port
 
 RANDOM = np.random.default_rng(11)
 SHAPES = {f"shape {number}": RANDOM.random((5, 2)) for number in range(16)}
@@ -68,6 +70,11 @@ def python():
     engine, templates = taught(), np.array([outline(path) for _, path in LESSONS])
     attempts = [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() for _ in range(30)]
     report("teach and fit 16 labels of 3 examples", f"{seconds(lambda: taught().classify(attempts[0][1])):.2f} s")
+    large = Engine()
+    for number, corners in enumerate(RANDOM.random((200, 6, 2))):
+        for _ in range(10):
+            large.teach(f"shape {number}", draw(corners, RANDOM))
+    report("fit 200 labels of 10 examples", f"{seconds(lambda: large.classify(attempts[0][1]), repeats=1):.1f} s")
     for name, best in (("Engine.classify", lambda path: engine.classify(path)[0].label), ("dtaidistance", nearest)):
         right = np.mean([best(path) == label for label, path in attempts])
         each = seconds(lambda best=best: [best(path) for _, path in attempts]) / len(attempts)
@@ -118,11 +125,29 @@ class System:
 
         asyncio.run(teach())
         self.broker, self.prefix = broker, prefix
-        self.producer = Producer({"bootstrap.servers": broker, "queue.buffering.max.messages": 2_000_000})
-        self.consumer = Consumer({"bootstrap.servers": broker, "group.id": prefix})
+        self.producer = Producer(
+            {"bootstrap.servers": broker, "queue.buffering.max.messages": 2_000_000, "log_level": 0}
+        )
+        self.consumer = Consumer({"bootstrap.servers": broker, "group.id": prefix, "log_level": 0})
 
-    def service(self, name):
-        return started(*KINESTREAM, "run", name, "--broker", self.broker, "--prefix", self.prefix)
+    def service(self, name, port=0):
+        return started(*KINESTREAM, "run", name, "--broker", self.broker, "--prefix", self.prefix, "--port", port)
+
+    async def time_to_learn(self, port):
+        """From the call that teaches one more example until the classifier serves it."""
+
+        async def served():
+            version = (await client.library()).version
+            while True:
+                with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/readyz") as page:
+                    if json.load(page)["classifier"]["library"] == version:
+                        return time.perf_counter()
+                await asyncio.sleep(0.02)
+
+        async with Client(self.broker, self.prefix) as client:
+            began = await served()
+            await client.teach("shape 0", draw(SHAPES["shape 0"], RANDOM))
+            return await served() - began
 
     def feed(self, path, streams, size):
         for points in path.messages(size):
@@ -164,6 +189,10 @@ def kafka(scratch):
                 with system.service(name) if name == "labeler" else bytewax(system, scratch) as worker:
                     spent = system.cpu_for_backlog([worker], path, 1000, size, "movements", each)
                 report(f"{name}, 1,000 streams, {size} a message", f"{1000 * each / spent:,.0f} messages a CPU-second")
+
+        system, port = System(broker, "learning"), free_port()
+        with system.service("classifier", port):
+            report("Client.teach until it is served, 16 labels", f"{asyncio.run(system.time_to_learn(port)):.2f} s")
 
         path = performance(2)
         for size in (1, 32):

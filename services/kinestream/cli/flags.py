@@ -23,7 +23,7 @@ def flag(name: str, text: str, **options: Any) -> Any:
 
 
 Data = Annotated[Path | None, flag("--data", "The data folder. [default: your user data folder]", metavar="DIR")]
-Files = Annotated[list[Path], typer.Argument(help="Tables of t, x, y and optionally z.", metavar="FILE...")]
+Files = Annotated[list[Path], typer.Argument(help="Tables of t, x, y and optionally z.", metavar="FILE")]
 Host = Annotated[str, flag("--host", "Where /healthz, /readyz and /metrics listen.")]
 Port = Annotated[int, flag("--port", "The port to listen on; 0 takes a free one.", min=0, max=65_535)]
 Partitions = Annotated[int, flag("--partitions", "For topics that do not exist yet.", min=1)]

@@ -46,7 +46,7 @@ def label(
         Path | None, flag("--train", "Learn from this table of X, Y and one-hot labels.", metavar="FILE")
     ] = None,
 ) -> None:
-    """Label each step of a path: S for a start, then U, L, R, D or N for no move."""
+    """Label each step of a path. S is a start; then U, L, R, D, or N for no move."""
     from kinestream.cli.terminal import progress, result, say
     from kinestream.engine import Engine
     from kinestream.files.movements import read_movement_table, table_lines

@@ -20,7 +20,7 @@ def up(
         bool, flag("--stdin", "With no broker: read points as JSON lines, print events, and stop at the end.")
     ] = False,
 ) -> None:
-    """Run every service: in this process, or with --broker each in its own. `local` starts Kafka too."""
+    """Run every service. With no broker they share this process; `--broker local` starts Kafka too."""
     from kinestream.cli.loop import run_async
     from kinestream.cli.place import Place
     from kinestream.cli.systems import serve_embedded, serve_supervised
@@ -69,7 +69,7 @@ def run(
 
 
 def broker(data: Data = None, port: Port = 9092) -> None:
-    """Run only a local Apache Kafka, on loopback, with its topics in the data folder."""
+    """Run only a local Apache Kafka. It listens on loopback, and its topics are in the data folder."""
     from kinestream.cli.loop import run_async
     from kinestream.cli.place import Place
     from kinestream.cli.terminal import result

@@ -47,7 +47,8 @@ def make_example(label: str, path: Trajectory, settings: StreamSettings) -> Exam
     links = [link for _, _, link in follow(Cursor(), next(clean.messages()), settings)]
     if GAP in links and STEP not in links:
         raise InputError(f"every step is a gap; {GAP_ADVICE}")
-    columns = {name: getattr(clean, name) for name in ("t", "x", "y", "z", "stroke")}
+    strokes = np.cumsum(trace_of(clean)[:, INK] == 0) - 1  # numbered afresh, so that one drawing has one id
+    columns = {"t": clean.t, "x": clean.x, "y": clean.y, "z": clean.z, "stroke": strokes if strokes[-1] else None}
     return Example(
         label=BACKGROUND if label.strip().lower() == BACKGROUND else label,
         name=(path.recording or path.stream or "")[-MAX_NAME_LENGTH:] or None,
