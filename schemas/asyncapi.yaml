@@ -313,9 +313,13 @@ components:
       description: A stretch of a stream that may be a gesture, as one XOR-phase volley.
       properties:
         start:
+          maximum: 100000000000.0
+          minimum: -100000000000.0
           title: Start
           type: number
         end:
+          maximum: 100000000000.0
+          minimum: -100000000000.0
           title: End
           type: number
         volley:
@@ -359,6 +363,8 @@ components:
           type: array
         until:
           description: No later candidate ends before this time
+          maximum: 100000000000.0
+          minimum: -100000000000.0
           title: Until
           type: number
         settled:

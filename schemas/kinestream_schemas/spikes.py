@@ -1,8 +1,12 @@
 """What the encoder tells the classifier."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field
+
+from kinestream_schemas.limits import MAX_TIME_S
+
+Seconds = Annotated[float, Field(ge=-MAX_TIME_S, le=MAX_TIME_S)]
 
 
 class Candidate(BaseModel):
@@ -10,8 +14,8 @@ class Candidate(BaseModel):
 
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
-    start: FiniteFloat
-    end: FiniteFloat
+    start: Seconds
+    end: Seconds
     volley: bytes = Field(description="A bit for each neuron, highest first: 1 fires at its peak, 0 its trough")
 
     def firing_states(self) -> list[int]:
@@ -38,5 +42,5 @@ class Spikes(BaseModel):
     code: int = Field(description="The version of the neuron layout")
     dimensions: Literal[2, 3]
     candidates: list[Candidate] = []
-    until: FiniteFloat = Field(description="No later candidate ends before this time")
+    until: Seconds = Field(description="No later candidate ends before this time")
     settled: bool = Field(default=False, description="The path ended, broke or fell silent: decide now")

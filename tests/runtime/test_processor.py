@@ -100,6 +100,12 @@ def test_a_stream_that_cannot_fire_is_reported_once():
     assert "no gesture has been taught" in json.loads(letters[0].value)["reason"]
 
 
+def test_a_stroke_number_of_any_size_survives_a_snapshot():
+    rig, codec = Rig(Labeler(Library())), SnapshotCodec(Labeler.state_type)
+    rig.feed(json.dumps({"x": 1, "y": 1, "stroke": 10**30 + 1}).encode())
+    assert codec.load(codec.dump(rig.partition.streams["s"])).state.stroke == 10**30 + 1
+
+
 def test_a_newer_snapshot_is_refused_by_name():
     with pytest.raises(KinestreamError, match="format 2"):
         SnapshotCodec(Labeler.state_type).load(b'{"format": 2}')

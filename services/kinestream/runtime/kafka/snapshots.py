@@ -4,8 +4,8 @@ import time
 from contextlib import aclosing
 from typing import Any
 
-import orjson
 from pydantic import TypeAdapter
+from pydantic_core import from_json
 
 from kinestream.errors import BrokerError
 from kinestream.runtime.kafka.cluster import Cluster
@@ -24,7 +24,7 @@ class SnapshotCodec:
         return b'{"format":%d,"stream":%b}' % (SNAPSHOT_FORMAT, self._adapter.dump_json(stream))
 
     def load(self, snapshot: bytes) -> Stream[Any]:
-        document = orjson.loads(snapshot)
+        document = from_json(snapshot)
         if document["format"] != SNAPSHOT_FORMAT:
             raise BrokerError(
                 f"a snapshot is in format {document['format']}, and this release reads format {SNAPSHOT_FORMAT}; "
