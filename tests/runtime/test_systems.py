@@ -220,6 +220,9 @@ async def test_health_and_metrics(system):
         return await metric(system.url, f"kinestream_{name}", "labeler")
 
     names = ("records_in_total", "records_out_total", "errors_total", "open_streams")
+    async with aclosing(await system.bus.listen(MOVEMENTS)) as listener:  # nothing earlier is still on its way
+        await asyncio.gather(*(system.client.publish(f"flush-{number}", x=0, y=0) for number in range(20)))
+        await receive(listener, 20)
     before = [await count(name) for name in names]
     await system.send(b"measured", b'{"t": 0, "x": 0, "y": 0}', b"{", b'{"t": 1, "x": 1, "y": 0}')
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from kinestream.arrays import Floats, Packed
 from kinestream.classifier.distortions import pieces
-from kinestream.paths.examples import INK, times_of, trace_of
+from kinestream.paths.examples import INK, axes_of, times_of, trace_of
 from kinestream.paths.features import encode
 from kinestream.paths.proposals import propose
 from kinestream.paths.templates import Templates
@@ -31,7 +31,7 @@ def mined(background: Example, templates: Templates) -> Packed:
     t = times_of(background)
     found, _ = propose(np.column_stack([t, np.zeros_like(t), trace_of(background)]), 0, templates, to_end=True)
     if found is None:
-        return encode([], 2 if background.z is None else 3)
+        return encode([], axes_of(background))
     return found.volleys[np.argsort(-found.fits, kind="stable")[:MINED]]
 
 

@@ -53,16 +53,13 @@ class SettingFlags:
         from kinestream_schemas.library import StreamSettings
 
         with about("a flag is out of range"):
-            return StreamSettings(**vars(self))
+            return StreamSettings(**{name: getattr(self, name) for name in StreamSettings.model_fields})
 
 
 @dataclass(frozen=True)
 class FileFlags(SettingFlags):
     fields: Annotated[str | None, flag("--fields", "Which columns to read, as in x=x8,y=y8.")] = None
     fps: Annotated[float | None, flag("--fps", "Frames a second, for a file with no times.")] = None
-
-    def settings(self) -> "StreamSettings":
-        return SettingFlags(**{name: getattr(self, name) for name in SettingFlags.__dataclass_fields__}).settings()
 
     def read(self, file: Path, by_label: bool = False) -> list["Trajectory"]:
         from kinestream.files.trajectories import read_trajectories

@@ -17,6 +17,7 @@ from kinestream.runtime.bus import Bus
 from kinestream.runtime.embedded import Embedded
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.runtime.processes import LOOPBACK
 from kinestream.runtime.records import Outgoing
 from kinestream.runtime.status_pages import serve_status
 from kinestream.runtime.supervisor import Supervisor
@@ -29,7 +30,7 @@ STARTING = "Starting the services. The first start on a machine compiles their k
 
 def supervisor(cluster: Cluster) -> Supervisor:
     def command(service: str, port: int) -> list[str]:
-        flags = {"broker": cluster.address, "prefix": cluster.prefix, "host": "127.0.0.1", "port": port}
+        flags = {"broker": cluster.address, "prefix": cluster.prefix, "host": LOOPBACK, "port": port}
         return [
             sys.executable,
             "-P",

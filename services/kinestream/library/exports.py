@@ -12,6 +12,9 @@ from kinestream_schemas.library import LIBRARY_FORMAT, Entry, Export
 
 def write_export(library: Library, file: Path) -> None:
     """An earlier export at the same path stays whole until the new one is."""
+    file = file.resolve()
+    if not file.parent.is_dir() or (file.exists() and not file.is_file()):
+        raise InputError(f"cannot export to {file}: name an ordinary file, in a folder that exists")
     export = Export(format=LIBRARY_FORMAT, entries=list(library.entries.values()))
     with NamedTemporaryFile("w", encoding="utf-8", dir=file.parent, delete=False) as draft:
         draft.write(export.model_dump_json(exclude_none=True) + "\n")

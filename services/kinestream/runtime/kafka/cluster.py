@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,12 +62,13 @@ class Cluster:
             bootstrap_servers=self.servers, enable_auto_commit=False, auto_offset_reset="earliest", **options
         )
 
-    async def answers(self) -> bool:
-        try:
+    async def identity(self) -> str | None:
+        """The cluster's id, or None if no broker is serving yet."""
+        with suppress(BrokerError):
             async with self._admin() as admin:
-                return bool((await admin.describe_cluster())["brokers"])
-        except BrokerError:
-            return False
+                description = await admin.describe_cluster()
+                return str(description["cluster_id"]) if description["brokers"] else None
+        return None
 
     async def ensure_topics(self, state_topics: Mapping[str, str] | None = None) -> dict[str, int]:
         """Creates what is missing, and returns each topic's partition count.

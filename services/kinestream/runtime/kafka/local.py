@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+import os
 from asyncio.subprocess import STDOUT, Process
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
+from filelock import AsyncFileLock, FileLock, Timeout
+from platformdirs import user_cache_path
 
 from kinestream.errors import BrokerError
 from kinestream.runtime.kafka.cluster import Cluster
@@ -21,6 +23,7 @@ from kinestream_schemas.topics import DEFAULT_PARTITIONS
 DEFAULT_PORT = 9092
 START_TIMEOUT_S = 120.0
 POLL_S = 0.1
+IDENTITY_FILE = "topics/meta.properties"
 JAVA_OPTIONS = ["-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.net.preferIPv4Stack=true"]
 PROPERTIES = """\
 process.roles=broker,controller
@@ -54,7 +57,7 @@ async def local_broker(data: Path, port: int | None = None, may_start: bool = Tr
     lock, address_file = FileLock(home / "lock", blocking=False), home / "address"
     while not _acquired(lock):
         with suppress(FileNotFoundError):
-            if (address := address_file.read_text()) and await Cluster(address).answers():
+            if (address := address_file.read_text()) and await _is_ours(address, home):
                 break
         await asyncio.sleep(POLL_S)
     if not lock.is_locked:
@@ -81,40 +84,45 @@ def _acquired(lock: FileLock) -> bool:
 
 @asynccontextmanager
 async def _started(home: Path, wanted_port: int | None) -> AsyncIterator[str]:
-    java = [*await java_command(), *JAVA_OPTIONS]
+    java, log_file = [*await java_command(), *JAVA_OPTIONS], home / "kafka.log"
+    async with AsyncExitStack() as stack:
+        # Kafka binds its port seconds after we choose it. Two that start at once would choose the same one.
+        async with AsyncFileLock(user_cache_path("kinestream", ensure_exists=True) / "starting.lock"):
+            address = await _prepare(java, home, wanted_port)
+            output = stack.enter_context(log_file.open("wb"))
+            command = [*java, "kafka.Kafka", "server.properties"]
+            kafka = await stack.enter_async_context(child(command, cwd=home, stdout=output, stderr=STDOUT))
+            await stack.enter_async_context(running(_watch(kafka, log_file)))
+            try:
+                async with asyncio.timeout(START_TIMEOUT_S):
+                    while not await _is_ours(address, home):
+                        await asyncio.sleep(POLL_S)
+            except TimeoutError:
+                raise BrokerError(f"Kafka did not start in {START_TIMEOUT_S:.0f} s; see {log_file}") from None
+        yield address
+
+
+async def _prepare(java: list[str], home: Path, wanted_port: int | None) -> str:
+    """Writes the broker's settings, formats its storage the first time, and returns its address."""
     port = free_port(DEFAULT_PORT if wanted_port is None else wanted_port)
     if wanted_port and port != wanted_port:
         raise BrokerError(f"port {wanted_port} is taken; choose another --port")
-    settings = {
-        "host": LOOPBACK,
-        "port": port,
-        "controller_port": free_port(),
-        "partitions": DEFAULT_PARTITIONS,
-    }
+    settings = {"host": LOOPBACK, "port": port, "controller_port": free_port(), "partitions": DEFAULT_PARTITIONS}
     (home / "server.properties").write_text(PROPERTIES.format(**settings))
-    address, log_file = f"{LOOPBACK}:{port}", home / "kafka.log"
-    log.info("Starting Apache Kafka at %s, with its topics in %s", address, home)
-
-    if not (home / "topics" / "meta.properties").exists():
+    log.info("Starting Apache Kafka at %s:%d, with its topics in %s", LOOPBACK, port, home)
+    if not (home / IDENTITY_FILE).exists():
         cluster_id = urlsafe_b64encode(b"\1" + uuid4().bytes[1:]).decode().rstrip("=")  # never starts with "-"
         command = [*java, "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", "server.properties"]
         formatted, printed = await output_of(command, cwd=home)
         if not formatted:
-            raise BrokerError(f"Kafka could not prepare {home}: {printed.splitlines()[:1]}")
+            raise BrokerError(f"Kafka could not prepare {home}: {printed.partition(os.linesep)[0]}")
+    return f"{LOOPBACK}:{port}"
 
-    with log_file.open("wb") as output:
-        command = [*java, "kafka.Kafka", "server.properties"]
-        async with (
-            child(command, cwd=home, stdout=output, stderr=STDOUT) as kafka,
-            running(_watch(kafka, log_file)),
-        ):
-            try:
-                async with asyncio.timeout(START_TIMEOUT_S):
-                    while not await Cluster(address).answers():
-                        await asyncio.sleep(POLL_S)
-            except TimeoutError:
-                raise BrokerError(f"Kafka did not start in {START_TIMEOUT_S:.0f} s; see {log_file}") from None
-            yield address
+
+async def _is_ours(address: str, home: Path) -> bool:
+    """Whether this folder's Kafka answers there. Another's must never be given the folder's library."""
+    cluster_id = await Cluster(address).identity()
+    return cluster_id is not None and f"cluster.id={cluster_id}" in (home / IDENTITY_FILE).read_text()
 
 
 async def _watch(kafka: Process, log_file: Path) -> None:
