@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pydantic import BaseModel
 
-from kinestream.errors import CannotFireWarning, InputError
+from kinestream.errors import CannotFireWarning, InputError, LibraryError
 from kinestream.labeler.stage import Labeler
 from kinestream.library.contents import Change, Library
 from kinestream.library.sqlite import SqliteLibrary
+from kinestream.library.whereabouts import Whereabouts
 from kinestream.paths.examples import moves, trace_of, upright
 from kinestream.paths.trajectory import Trajectory, check_trajectory
 from kinestream.stage import Item, Notice, Refusal, Stage
@@ -117,6 +118,12 @@ class Engine:
 
     def _apply(self, change: Change) -> None:
         if change and self._store:
+            folder = self._store.path.parent
+            if broker := Whereabouts.read(folder).broker:
+                raise LibraryError(
+                    f"the services of {folder} read their library from Kafka ({broker}), and would not see this; "
+                    "use Client or `kinestream teach`, or another folder"
+                )
             self._store.apply(change)
         elif change:
             self._in_memory = self._in_memory.after(change)

@@ -11,6 +11,7 @@ from kinestream import Engine, KinestreamError, StreamSettings, Trajectory
 from kinestream.library.contents import Library
 from kinestream.library.exports import read_export, write_export
 from kinestream.library.log import LibraryLog, change_records
+from kinestream.library.whereabouts import Whereabouts
 from kinestream.paths.samples import SHAPES
 from tests.support.drawings import lessons, rng, stroke, taught
 
@@ -47,6 +48,13 @@ def test_an_engine_sees_what_another_teaches_and_forgets(data):
     assert len(reader.library.examples) == 11
     with pytest.raises(KinestreamError, match="no label or example 'star'"):
         writer.forget("star")
+
+
+def test_an_engine_does_not_teach_a_folder_whose_services_read_kafka(data):
+    data.mkdir()
+    Whereabouts(broker="local").write(data)
+    with pytest.raises(KinestreamError, match="use Client"):
+        Engine(data).teach(*lessons(SHAPES)[0])
 
 
 def test_writers_at_once_lose_nothing(data):

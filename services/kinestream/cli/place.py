@@ -1,10 +1,5 @@
-"""Which library and broker a command works on.
+"""Which library and broker a command works on."""
 
-A data folder remembers the broker that `up` last used, so nobody teaches one library while the services
-read another.
-"""
-
-import json
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -15,7 +10,8 @@ from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
 from kinestream.cli.flags import PlaceFlags
-from kinestream.errors import BrokerError, InputError, about
+from kinestream.errors import BrokerError, InputError
+from kinestream.library.whereabouts import Whereabouts
 from kinestream.runtime.bus import Bus
 from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX
 
@@ -23,7 +19,6 @@ if TYPE_CHECKING:
     from kinestream.runtime.kafka.cluster import Cluster
 
 LOCAL, NONE = "local", "none"
-MEMORY_FILE = "broker.json"
 
 
 @dataclass(frozen=True)
@@ -38,12 +33,9 @@ class Place:
         data = (flags.data or user_data_path("kinestream")).expanduser()
         if data.exists() and not data.is_dir():
             raise InputError(f"--data must be a folder, and {data} is a file")
-        last: dict[str, str] = {}
-        if follow and (data / MEMORY_FILE).exists():
-            with about(f"cannot read {data / MEMORY_FILE}; delete it"):
-                last = json.loads((data / MEMORY_FILE).read_bytes())
-        broker = flags.broker or last.get("broker", NONE)
-        prefix = flags.prefix or (last.get("prefix") if broker == last.get("broker") else None) or DEFAULT_PREFIX
+        last = Whereabouts.read(data) if follow else Whereabouts()
+        broker = flags.broker or last.broker
+        prefix = flags.prefix or (last.prefix if broker == last.broker else DEFAULT_PREFIX)
         return cls(data, None if broker == NONE else broker, prefix, remembered=not flags.broker)
 
     @contextmanager
@@ -58,9 +50,7 @@ class Place:
             yield
 
     def remember(self) -> None:
-        draft = self.data / f"{MEMORY_FILE}.new"
-        draft.write_text(json.dumps({"broker": self.broker or NONE, "prefix": self.prefix}))
-        draft.replace(self.data / MEMORY_FILE)
+        Whereabouts(broker=self.broker, prefix=self.prefix).write(self.data)
 
     @asynccontextmanager
     async def cluster(self, partitions: int = DEFAULT_PARTITIONS, live: bool = True) -> AsyncIterator["Cluster"]:
