@@ -25,7 +25,7 @@ POINT = b'{"t": 1, "x": 1, "y": 1}'
 class Rig:
     def __init__(self, stage):
         self.now, self.offset, self.partition = 100.0, 0, Partition(0)
-        self.processor = Processor(stage, "test", ServiceMetrics(stage.name), clock=lambda: self.now)
+        self.processor = Processor(stage, "test", ServiceMetrics(), clock=lambda: self.now)
 
     def feed(self, value, key=b"s", headers=()):
         record = SimpleNamespace(

@@ -4,7 +4,7 @@ import numpy as np
 
 from kinestream.arrays import Floats
 from kinestream.paths.examples import INK
-from kinestream.paths.outlines import outline
+from kinestream.paths.outlines import TINY, outline
 
 SEGMENTS = 64
 # Standard deviations. Lengths are in units of the path's root mean square radius.
@@ -22,7 +22,7 @@ def distort(trace: Floats, copies: int, random: np.random.Generator) -> Floats:
     """(copies, SEGMENTS + 3, 1 + axes): distorted traces of radius about 1."""
     shapes = _stroke_orders(trace, copies, random)
     points = shapes[..., 1:] - shapes[..., 1:].mean(axis=1, keepdims=True)
-    points /= np.sqrt((points**2).sum(axis=2).mean(axis=1))[:, None, None] + 1e-300
+    points /= np.sqrt((points**2).sum(axis=2).mean(axis=1))[:, None, None] + TINY
     shapes[..., 1:] = _turn(_warp(points, random), random)
 
     cut = np.minimum(np.abs(random.normal(0, TRIM, (2, copies))), 0.25) * (random.random((2, copies)) < 0.5)

@@ -14,7 +14,7 @@ from kinestream.classifier.network import Network
 from kinestream.paths.doubts import DOUBT_NEURONS, DOUBTS, LEVELS
 from kinestream.paths.examples import trace_of
 from kinestream.paths.features import encode, shape_neurons
-from kinestream.paths.outlines import outline
+from kinestream.paths.outlines import TINY, outline
 from kinestream.paths.templates import make_templates
 from kinestream.spiking.coding import spike_signs
 from kinestream.spiking.neurons import Layer
@@ -112,4 +112,4 @@ def _straightness(trace: Floats) -> float:
     """The distance between the ends over the length: 1 for a line, 0 for a loop."""
     points = outline(trace, 16)[:, 1:]
     length = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
-    return float(np.linalg.norm(points[-1] - points[0]) / (length + 1e-300))
+    return float(np.linalg.norm(points[-1] - points[0]) / (length + TINY))

@@ -12,7 +12,7 @@ from kinestream.arrays import Floats
 from kinestream.client import Client
 from kinestream.errors import InputError
 from kinestream.paths.examples import upright
-from kinestream.paths.trajectory import MESSAGE_POINTS, NOMINAL_RATE_HZ, Trajectory
+from kinestream.paths.trajectory import MESSAGE_POINTS, Trajectory, nominal_times
 from kinestream_schemas.library import StreamSettings
 
 MESSAGE_EVERY_S = 0.02
@@ -32,7 +32,7 @@ def prepare(path: Trajectory, flags: StreamSettings, live: StreamSettings) -> Ta
             raise InputError(f"{name} differs from the stream's; change that with `kinestream stream set`")
     own = {name: value for name, value in asked.items() if getattr(live, name) is None}
     ready = upright(path, StreamSettings(**own, time_unit=live.time_unit), keep_lost=True)
-    t = np.arange(len(path)) / NOMINAL_RATE_HZ if ready.t is None else ready.t
+    t = nominal_times(len(path)) if ready.t is None else ready.t
     due_s = np.cumsum(np.clip(np.diff(t, prepend=t[:1]), 0, LONGEST_WAIT_S))
     return Take(ready.replace(t=t, stream=path.stream_id), due_s)
 

@@ -84,26 +84,25 @@ def read_table(file: Path, is_header: Callable[[list[str]], bool], wanted: str) 
 
 def _layout(head: list[str], is_header: Callable[[list[str]], bool], wanted: str) -> tuple[str, int, list[str] | None]:
     """The separator, how many lines come before the rows, and the header if there is one."""
-    preamble: list[dict[str, list[str]]] = []
+    above: dict[str, list[str]] = {}  # the last line that held anything, split each way
     for number, line in enumerate(head):
-        splits = {separator: cells for separator in SEPARATORS for _, cells in _rows([line], separator, 0)}
-        if line.lstrip().startswith("#"):  # numpy writes its header as a comment
-            splits = {s: cells for s in SEPARATORS for _, cells in _rows([line.lstrip("# ")], s, 0)}
+        is_comment = line.lstrip().startswith("#")  # numpy writes its header as one
+        text = line.lstrip("# ") if is_comment else line
+        splits = {separator: cells for separator in SEPARATORS for _, cells in _rows([text], separator, 0)}
         for separator, cells in splits.items():
             if is_header(cells):
                 return separator, number + 1, cells
-        if line.lstrip().startswith("#"):
+        if is_comment:
             continue
         for separator in (";", "\t", " ", "|", ","):  # a comma last, as it may be a decimal one
             cells = [cell.strip() for cell in splits.get(separator, []) if cell.strip()]
             if len(cells) > 1 and all(_NUMBER.fullmatch(cell) for cell in cells):
                 # A line above with as many cells is a header that was not understood, not a title.
-                if any(len(above.get(separator, [])) == len(cells) and "=" not in above[" "] for above in preamble):
+                if len(above.get(separator, [])) == len(cells) and "=" not in above[" "]:
                     raise InputError(f"its header does not name {wanted}")
                 return separator, number, None
-        if splits:
-            preamble = [splits]
-    raise InputError(f"it has no header that names {wanted}" if preamble else "it is empty")
+        above = splits or above
+    raise InputError(f"it has no header that names {wanted}" if above else "it is empty")
 
 
 def _rows(lines: Iterable[str], separator: str, lines_before: int) -> Rows:
@@ -122,7 +121,7 @@ def _gather(header: list[str] | None, rows: Rows, separator: str) -> Table:
     for line, row in rows:
         if row == header or (row[0].startswith("#") and len(row) != (width or len(header or row))):
             continue  # files joined end to end, or a comment
-        width = width or len("\0".join(cell.strip() for cell in header or row).rstrip("\0").split("\0"))
+        width = width or max(column for column, cell in enumerate(header or row, 1) if cell.strip())
         if len(row) != width:
             if len(row) < width or "".join(row[width:]).strip():
                 raise InputError(f"line {line} has {len(row)} values where {width} are expected")
@@ -154,8 +153,7 @@ def _json_lines(lines: Iterable[str]) -> Table:
         if len(counts) > 1:
             raise InputError(f"line {number} has columns that differ in length")
         count = counts.pop() if record else 0
-        for name in record:
-            columns.setdefault(name, [""] * len(numbers) if name not in columns else [])
+        columns |= {name: [""] * len(numbers) for name in record if name not in columns}
         if (len(numbers) + count) * len(columns) > MAX_CELLS:
             raise InputError(f"it has more than {MAX_CELLS:,} cells; split it")
         for name, cells in columns.items():

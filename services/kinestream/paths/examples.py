@@ -7,7 +7,7 @@ import numpy as np
 from kinestream.arrays import Floats
 from kinestream.errors import InputError
 from kinestream.paths.following import GAP, GAP_ADVICE, STEP, Cursor, follow
-from kinestream.paths.trajectory import NOMINAL_RATE_HZ, Trajectory
+from kinestream.paths.trajectory import Trajectory, nominal_times
 from kinestream_schemas.library import Example, StreamSettings
 from kinestream_schemas.limits import MAX_EXAMPLE_POINTS, MAX_NAME_LENGTH
 from kinestream_schemas.names import BACKGROUND
@@ -42,12 +42,13 @@ def make_example(label: str, path: Trajectory, settings: StreamSettings) -> Exam
     clean = upright(path, settings)
     if len(clean) < 2:
         raise InputError(f"it has {'only one point' if len(clean) else 'no points'}, so it shows no movement")
-    if not moves(trace_of(clean)):
+    trace = trace_of(clean)
+    if not moves(trace):
         raise InputError("all its points are the same, so it shows no movement")
     links = [link for _, _, link in follow(Cursor(), next(clean.messages()), settings)]
     if GAP in links and STEP not in links:
         raise InputError(f"every step is a gap; {GAP_ADVICE}")
-    strokes = np.cumsum(trace_of(clean)[:, INK] == 0) - 1  # numbered afresh, so that one drawing has one id
+    strokes = np.cumsum(trace[:, INK] == 0) - 1  # numbered afresh, so that one drawing has one id
     columns = {"t": clean.t, "x": clean.x, "y": clean.y, "z": clean.z, "stroke": strokes if strokes[-1] else None}
     return Example(
         label=BACKGROUND if label.strip().lower() == BACKGROUND else label,
@@ -69,7 +70,7 @@ def trace_of(recording: Example | Trajectory) -> Floats:
 def times_of(example: Example) -> Floats:
     """Seconds that never run backward."""
     if example.t is None:
-        return np.arange(len(example.x)) / NOMINAL_RATE_HZ
+        return nominal_times(len(example.x))
     return np.cumsum(np.maximum(np.diff(example.t, prepend=example.t[0]), 0), dtype=np.float64)
 
 

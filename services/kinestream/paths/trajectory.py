@@ -77,12 +77,16 @@ class Trajectory:
 
     def messages(self, size: int = MESSAGE_POINTS, end: bool = True) -> Iterator[Points]:
         """The recording as a sensor would publish it, `size` points at a time."""
-        t = np.arange(len(self)) / NOMINAL_RATE_HZ if self.t is None else self.t
+        t = nominal_times(len(self)) if self.t is None else self.t
         unit = "s" if self.t is None else self.time_unit
         columns = {"t": t, "x": self.x, "y": self.y, "z": self.z, "stroke": self.stroke}
         for at in range(0, max(len(self), 1), size):
             piece = {name: c[at : at + size].tolist() for name, c in columns.items() if c is not None}
             yield Points(**piece, time_unit=unit, end=end and at + size >= len(self))
+
+
+def nominal_times(points: int) -> Floats:
+    return np.arange(points) / NOMINAL_RATE_HZ
 
 
 def check_trajectory(path: object) -> None:

@@ -17,10 +17,10 @@ class Learner:
     def __init__(self, service: str, prefix: str) -> None:
         self.service = service
         self.stage_type = stage_type(service)
-        self.metrics = ServiceMetrics(service)
+        self.metrics = ServiceMetrics()
         self.version: str | None = None  # of the library that is serving
         self._processor = Processor(self.stage_type(Library()), prefix, self.metrics)
-        self._newest = Library()
+        self._newest: Library | None = None
         self._outdated, self._usable = asyncio.Event(), asyncio.Event()
 
     async def processor(self) -> Processor:
@@ -29,7 +29,7 @@ class Learner:
         return self._processor
 
     def offer(self, library: Library) -> None:
-        if self.version is not None and library.version == self._newest.version:
+        if self._newest is not None and library.version == self._newest.version:
             return
         self._newest = library
         self._outdated.set()
@@ -40,6 +40,7 @@ class Learner:
         while True:
             await self._outdated.wait()
             self._outdated.clear()
+            assert self._newest is not None
             with self.metrics.fit_time.time():
                 stage = await asyncio.to_thread(self.stage_type, self._newest)
             if self.version is not None:

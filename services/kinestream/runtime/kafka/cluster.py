@@ -10,7 +10,14 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import KafkaConnectionError, KafkaError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import (
+    CommitFailedError,
+    IllegalStateError,
+    KafkaConnectionError,
+    KafkaError,
+    TopicAlreadyExistsError,
+    for_code,
+)
 
 from kinestream.errors import BrokerError, InputError
 from kinestream.runtime.records import Record
@@ -139,6 +146,15 @@ class Cluster:
                     yield admin
             finally:
                 await admin.close()
+
+
+async def try_commit(consumer: AIOKafkaConsumer, offsets: Mapping[TopicPartition, int | tuple[int, str]]) -> bool:
+    """False if the group has moved on, in which case the new owner reads from the last commit."""
+    try:
+        await consumer.commit(offsets)
+    except (CommitFailedError, IllegalStateError):
+        return False
+    return True
 
 
 async def _partition_counts(admin: AIOKafkaAdminClient, prefix: str) -> dict[str, int]:

@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Collection
 
 from aiokafka import ConsumerRebalanceListener, TopicPartition
-from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from kinestream.runtime.bus import Delivery
-from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.runtime.kafka.cluster import Cluster, try_commit
 from kinestream.runtime.records import Record
 from kinestream_schemas.topics import RECOGNITIONS
 
@@ -73,8 +72,4 @@ class KafkaListener(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _commit(self, offsets: dict[TopicPartition, int]) -> bool:
         with self._cluster.explaining():
-            try:
-                await self._consumer.commit(offsets)
-            except (CommitFailedError, IllegalStateError):  # the group has rebalanced
-                return False
-        return True
+            return await try_commit(self._consumer, offsets)

@@ -168,7 +168,7 @@ class KafkaService:
         async with self._exclusively():
             for number, owned in self._owned.items():
                 progress = self._consumer.progress.get(number)
-                if progress and not progress.unfetched and owned.partition.next_offset >= progress.fetched_to:
+                if progress and not progress.lag(owned.partition.next_offset):
                     await self._send(number, processor.tend(owned.partition, progress.as_of))
             if not self._lag():
                 self._progressed_at = time.time()
@@ -194,7 +194,7 @@ class KafkaService:
     def _lag(self) -> int:
         progress = self._consumer.progress if self._owned else {}
         return sum(
-            progress[number].unfetched + max(progress[number].fetched_to - owned.partition.next_offset, 0)
+            progress[number].lag(owned.partition.next_offset)
             for number, owned in self._owned.items()
             if number in progress
         )

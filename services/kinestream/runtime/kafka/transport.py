@@ -10,10 +10,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, OffsetAndMetadata, TopicPartition
-from aiokafka.errors import CommitFailedError, IllegalStateError
 from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP
+
+from kinestream.runtime.kafka.cluster import try_commit
 
 FETCH_WAIT_S = 0.25  # how stale a partition's progress may get; records arrive at once regardless
 
@@ -24,6 +25,10 @@ class Progress(NamedTuple):
     unfetched: int
     fetched_to: int  # the offset after the last record handed to Faust
     as_of: float  # epoch seconds
+
+    def lag(self, next_offset: int) -> int:
+        """Records on the broker or in Faust's queue, for a reader that has got to `next_offset`."""
+        return self.unfetched + max(self.fetched_to - next_offset, 0)
 
 
 class BatchScheduler(DefaultSchedulingStrategy):
@@ -105,16 +110,8 @@ class Consumer(driver.Consumer):
         return {place.partition: commit for place, commit in found.items()}
 
     async def commit_with_notes(self, topic: str, offsets: Mapping[int, tuple[int, str]]) -> bool:
-        """False if the group has moved on, in which case the new owner replays from the last commit."""
-
-        async def commit(consumer: AIOKafkaConsumer) -> bool:
-            try:
-                await consumer.commit({TopicPartition(topic, number): pair for number, pair in offsets.items()})
-            except (CommitFailedError, IllegalStateError):
-                return False
-            return True
-
-        return bool(await self._thread.call_thread(commit, self._thread._ensure_consumer()))
+        places = {TopicPartition(topic, number): pair for number, pair in offsets.items()}
+        return bool(await self._thread.call_thread(try_commit, self._thread._ensure_consumer(), places))
 
 
 class Transport(driver.Transport):
