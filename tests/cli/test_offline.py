@@ -6,6 +6,7 @@ import sys
 import pytest
 from PIL import Image
 
+from kinestream.cli.systems import _stream_key
 from kinestream.paths.samples import SHAPES
 from kinestream.runtime.processes import free_port
 from tests.support.commands import complaint, results, run
@@ -127,6 +128,10 @@ def test_a_machine_without_java_or_maven_is_told_what_to_install(tmp_path, java,
 def test_the_demo():
     events = [line["label"] for line in results("demo") if "label" in line]
     assert events == ["circle", "zigzag", "star", "check", "triangle"]
+
+
+def test_a_piped_line_keeps_its_stream_id_whatever_it_holds():
+    assert _stream_key(b'{"stream": "NaNo-1", "t": 0, "x": NaN, "y": 1}') == b"NaNo-1"
 
 
 def test_up_reads_points_from_a_pipe():

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from threading import Thread
 
-import orjson
+from pydantic_core import from_json
 
 from kinestream.cli.place import LOCAL, Place
 from kinestream.cli.terminal import counted, result, say
@@ -99,7 +99,7 @@ async def _announce(bus: Bus, host: str, port: int, broker: str | None) -> None:
 def _stream_key(line: bytes) -> bytes:
     """A line's `stream` field. The services report whatever else is wrong with it."""
     try:
-        return str(orjson.loads(line.replace(b"NaN", b"null"))["stream"]).encode()
+        return str(from_json(line)["stream"]).encode()
     except (ValueError, KeyError, TypeError):
         return b"stdin"
 

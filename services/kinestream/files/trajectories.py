@@ -16,7 +16,7 @@ from kinestream.files.tables import Table, read_table
 from kinestream.paths.trajectory import Trajectory
 from kinestream_schemas.trajectories import TICKS_PER_SECOND, TimeUnit
 
-ROLES = ("t", "frame", "x", "y", "z", "stroke", "stream", "recording", "label")
+ROLES = ("t", "time_unit", "frame", "x", "y", "z", "stroke", "stream", "recording", "label")
 SYNONYMS = {"time": "t", "timestamp": "t", "frame_idx": "frame"}
 UNITS: dict[str, TimeUnit] = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), "s"),
@@ -127,13 +127,22 @@ def _times(
         t, unit = np.array([_epoch_seconds(table, row, column) for row in range(len(table.lines))]), "s"
     else:
         t = table.numbers(column)
-        if unit is None and table.header and (stated := _split_unit(table.header[column])[1]):
+        if unit is None and (stated := _stated_unit(table, at)):
             if stated not in UNITS:
                 raise InputError(f"its times are in {stated!r}; --time-unit takes s, ms, us or ns")
             unit = UNITS[stated]
     if not np.isfinite(t).all():
         raise table.fault(int(np.isfinite(t).argmin()), column, "is no time")
     return (t / TICKS_PER_SECOND[unit], "s") if unit else (t, None)
+
+
+def _stated_unit(table: Table, at: dict[str, int]) -> str | None:
+    """From a `time_unit` column, as messages have, or else from the time column's header."""
+    units = _names(table.columns[at["time_unit"]]) if "time_unit" in at else [""]
+    for row, unit in enumerate(units):
+        if unit != units[0]:
+            raise table.fault(row, at["time_unit"], "differs from the first row's; a file has one unit")
+    return units[0].lower() or (_split_unit(table.header[at["t"]])[1] if table.header else None)
 
 
 def _epoch_seconds(table: Table, row: int, column: int) -> float:
