@@ -28,6 +28,40 @@ channels:
           cleanup.policy:
           - delete
           retention.ms: 604800000
+  frames:
+    address: kinestream.frames
+    messages:
+      Frame:
+        payload:
+          type: string
+          format: binary
+          description: A JPEG or PNG file
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: The stream id
+        contentType: image/jpeg
+        headers:
+          type: object
+          properties:
+            t:
+              type: string
+              description: Seconds, from any origin. If absent, the record's time.
+            time_unit:
+              type: string
+              description: s, ms, us or ns. Overrides the stream's setting.
+            end:
+              type: string
+              description: true on the last frame of a run
+    bindings:
+      kafka:
+        partitions: 8
+        topicConfiguration:
+          cleanup.policy:
+          - delete
+          retention.ms: 3600000
+          retention.bytes: 8589934592
   movements:
     address: kinestream.movements
     messages:
@@ -154,6 +188,12 @@ operations:
       $ref: '#/channels/trajectories'
     messages:
     - $ref: '#/channels/trajectories/messages/Points'
+  frames:
+    action: receive
+    channel:
+      $ref: '#/channels/frames'
+    messages:
+    - $ref: '#/channels/frames/messages/Frame'
   movements:
     action: send
     channel:

@@ -1,19 +1,24 @@
 """Writes asyncapi.yaml and json/ from the models. Run it with `make schemas`."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import BaseModel
 
+from kinestream_schemas.frames import HEADERS as FRAME_HEADERS
+from kinestream_schemas.frames import Frame
 from kinestream_schemas.library import Export
 from kinestream_schemas.origins import ORIGIN_HEADER
-from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, TOPICS, Topic
+from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, FRAMES, TOPICS, Topic
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
-SENT_BY_USERS = {"trajectories", "library"}
-HEADERS = {
+JSON_TOPICS = [topic for topic in TOPICS.values() if topic is not FRAMES]
+SENT_BY_USERS = {"trajectories", "frames", "library"}
+HEADERS: dict[str, Mapping[str, str | None]] = {
+    "frames": {name: Frame.model_fields[name].description for name in FRAME_HEADERS},
     "spikes": {ORIGIN_HEADER: "service/partition/offset/index/received_ms"},
     "recognitions": {
         "content-type": "application/json",
@@ -33,12 +38,14 @@ def channel(topic: Topic[BaseModel]) -> dict[str, Any]:
         "payload": {"$ref": f"#/components/schemas/{topic.model.__name__}"},
         "bindings": {"kafka": {"key": {"type": "string", "description": key}}},
     }
+    if topic is FRAMES:
+        picture = {"type": "string", "format": "binary", "description": "A JPEG or PNG file"}
+        message |= {"contentType": "image/jpeg", "payload": picture}
     if headers := HEADERS.get(topic.name):
         properties = {name: {"type": "string", "description": text} for name, text in headers.items()}
         message["headers"] = {"type": "object", "properties": properties}
     config: dict[str, Any] = {"cleanup.policy": [topic.config["cleanup.policy"]]}
-    if retention_ms := topic.config.get("retention.ms"):
-        config["retention.ms"] = int(retention_ms)
+    config |= {name: int(value) for name, value in topic.config.items() if name.startswith("retention.")}
     return {
         "address": topic.under(DEFAULT_PREFIX),
         "messages": {topic.model.__name__: message},
@@ -63,7 +70,7 @@ def draft_7(node: Any) -> Any:
 
 def asyncapi() -> dict[str, Any]:
     schemas: dict[str, Any] = {}
-    for topic in TOPICS.values():
+    for topic in JSON_TOPICS:
         schema = draft_7(topic.model.model_json_schema(ref_template="#/components/schemas/{model}"))
         schemas |= schema.pop("$defs", {}) | {topic.model.__name__: schema}
     return {
@@ -79,7 +86,7 @@ def asyncapi() -> dict[str, Any]:
 
 def documents() -> dict[str, str]:
     """The text of each generated file, by its path under this folder."""
-    models = {name: topic.model for name, topic in TOPICS.items()} | {"library-export": Export}
+    models = {topic.name: topic.model for topic in JSON_TOPICS} | {"library-export": Export}
     return {"asyncapi.yaml": yaml.safe_dump(asyncapi(), sort_keys=False)} | {
         f"json/{name}.json": json.dumps({"$schema": DIALECT} | model.model_json_schema(), indent=2) + "\n"
         for name, model in models.items()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kinestream_schemas.dead_letters import DeadLetter as DeadLetter
+    from kinestream_schemas.frames import Frame as Frame
     from kinestream_schemas.library import StreamSettings as StreamSettings
     from kinestream_schemas.movements import Movements as Movements
     from kinestream_schemas.recognitions import Recognition as Recognition
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Candidate": "spikes",
     "DeadLetter": "dead_letters",
+    "Frame": "frames",
     "Movements": "movements",
     "Points": "trajectories",
     "Recognition": "recognitions",

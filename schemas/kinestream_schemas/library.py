@@ -5,6 +5,7 @@ from typing import Annotated, Final, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints, model_validator
 
 from kinestream_schemas.limits import (
+    MAX_CLIP_S,
     MAX_COORDINATE,
     MAX_EXAMPLE_POINTS,
     MAX_GAP_S,
@@ -41,6 +42,24 @@ class Example(Stored):
     def _columns_agree(self) -> Self:
         if any(len(c) != len(self.x) for c in (self.t, self.y, self.z, self.stroke) if c is not None):
             raise ValueError("its columns differ in length")
+        return self
+
+
+class ClipExample(Stored):
+    """One recording of an action: upright, downsized, and thinned to at most 17 frames a second."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    kind: Literal["action"] = "action"
+    label: Name
+    name: Name | None = Field(default=None, description="Where it came from; not part of its identity")
+    t: list[FiniteFloat] = Field(min_length=2, description="Seconds")
+    frames: list[bytes] = Field(description="JPEG files", repr=False)
+
+    @model_validator(mode="after")
+    def _times_agree(self) -> Self:
+        if len(self.t) != len(self.frames) or self.t != sorted(set(self.t)) or self.t[-1] - self.t[0] > MAX_CLIP_S:
+            raise ValueError(f"it needs a time for each frame, rising over no more than {MAX_CLIP_S:.0f} s")
         return self
 
 
@@ -88,7 +107,7 @@ class MovementTable(Stored):
         return self
 
 
-Entry = Annotated[Example | StreamRule | MovementTable, Field(discriminator="kind")]
+Entry = Annotated[Example | ClipExample | StreamRule | MovementTable, Field(discriminator="kind")]
 
 
 class Manifest(Stored):

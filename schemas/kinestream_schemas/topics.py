@@ -1,12 +1,13 @@
 """Every topic: its name, what it carries and how long it keeps it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
 from kinestream_schemas.dead_letters import DeadLetter
+from kinestream_schemas.frames import Frame
 from kinestream_schemas.library import Commit
 from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.movements import Movements
@@ -26,6 +27,11 @@ class Topic(Generic[Value]):
     model: type[Value]
     config: Mapping[str, str]
     partitions: int | None = None  # None: as many as the operator chose
+    reader: Callable[[bytes, Sequence[tuple[str, bytes]]], Value] | None = None  # None: the value is JSON
+
+    def read(self, value: bytes, headers: Sequence[tuple[str, bytes]] = ()) -> Value:
+        """A record as its model. Raises a ValueError if it is none."""
+        return self.reader(value, headers) if self.reader else self.model.model_validate_json(value)
 
     def under(self, prefix: str) -> str:
         return f"{prefix}.{self.name}"
@@ -35,7 +41,16 @@ def _kept_for(days: int) -> dict[str, str]:
     return {"cleanup.policy": "delete", "retention.ms": str(days * 86_400_000)}
 
 
+# Only a closed segment is deleted, so short segments are what makes the hour hold.
+_FOR_AN_HOUR = {
+    "cleanup.policy": "delete",
+    "retention.ms": "3600000",
+    "retention.bytes": str(8 * 2**30),  # for each partition
+    "segment.ms": "300000",
+}
+
 TRAJECTORIES = Topic("trajectories", Points, _kept_for(days=7))
+FRAMES = Topic("frames", Frame, _FOR_AN_HOUR, reader=Frame.from_record)
 MOVEMENTS = Topic("movements", Movements, _kept_for(days=7))
 SPIKES = Topic("spikes", Spikes, _kept_for(days=7))
 RECOGNITIONS = Topic("recognitions", Recognition, _kept_for(days=30))
@@ -43,7 +58,7 @@ DEAD_LETTERS = Topic("dead-letters", DeadLetter, _kept_for(days=30))
 LIBRARY = Topic("library", Commit, {"cleanup.policy": "compact", "flush.messages": "1"}, partitions=1)
 
 TOPICS: dict[str, Topic[BaseModel]] = {
-    topic.name: topic for topic in (TRAJECTORIES, MOVEMENTS, SPIKES, RECOGNITIONS, DEAD_LETTERS, LIBRARY)
+    topic.name: topic for topic in (TRAJECTORIES, FRAMES, MOVEMENTS, SPIKES, RECOGNITIONS, DEAD_LETTERS, LIBRARY)
 }
 
 # Compaction keeps the last write, even a stale owner's, so it waits until the stream has expired.

@@ -4,33 +4,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kinestream.classifier.network import Match as Match
     from kinestream.client import Client as Client
     from kinestream.engine import Engine as Engine
     from kinestream.errors import KinestreamError as KinestreamError
+    from kinestream.files.media import open_video as open_video
     from kinestream.files.media import read_image as read_image
     from kinestream.files.media import read_video as read_video
     from kinestream.files.movements import read_movement_table as read_movement_table
     from kinestream.files.trajectories import read_trajectories as read_trajectories
     from kinestream.labeler.secos import SECoS as SECoS
+    from kinestream.matcher.recurrence import recurrence_matrix as recurrence_matrix
+    from kinestream.matches import Match as Match
     from kinestream.paths.trajectory import Trajectory as Trajectory
     from kinestream.spiking.coding import xor_phase as xor_phase
+    from kinestream.vision.footage import Clip as Clip
     from kinestream_schemas.library import StreamSettings as StreamSettings
     from kinestream_schemas.recognitions import Recognition as Recognition
 
 _HOMES = {
     "Client": "kinestream.client",
+    "Clip": "kinestream.vision.footage",
     "Engine": "kinestream.engine",
     "KinestreamError": "kinestream.errors",
-    "Match": "kinestream.classifier.network",
+    "Match": "kinestream.matches",
     "Recognition": "kinestream_schemas.recognitions",
     "SECoS": "kinestream.labeler.secos",
     "StreamSettings": "kinestream_schemas.library",
     "Trajectory": "kinestream.paths.trajectory",
+    "open_video": "kinestream.files.media",
     "read_image": "kinestream.files.media",
     "read_movement_table": "kinestream.files.movements",
     "read_trajectories": "kinestream.files.trajectories",
     "read_video": "kinestream.files.media",
+    "recurrence_matrix": "kinestream.matcher.recurrence",
     "xor_phase": "kinestream.spiking.coding",
 }
 __all__ = list(_HOMES)

@@ -7,3 +7,5 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Packed = NDArray[np.uint8]
+Pixels = NDArray[np.uint8]  # (height, width, 3) in RGB, or (height, width) in gray
+Singles = NDArray[np.float32]

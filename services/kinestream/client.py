@@ -5,8 +5,10 @@ import logging
 import time
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
 from typing import Any, Self
 
+from kinestream.arrays import Pixels
 from kinestream.errors import InputError, about, explain
 from kinestream.library.contents import Change, Library
 from kinestream.paths.trajectory import Trajectory
@@ -14,11 +16,14 @@ from kinestream.runtime.bus import Bus, Listener
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.records import Outgoing
+from kinestream.runtime.tasks import in_background
+from kinestream.vision.footage import Footage
+from kinestream_schemas.frames import Frame
 from kinestream_schemas.library import MovementTable, StreamSettings
 from kinestream_schemas.limits import MAX_RECORD_BYTES, STREAM_EXPIRY_S
 from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
-from kinestream_schemas.topics import DEFAULT_PREFIX, RECOGNITIONS, TRAJECTORIES
+from kinestream_schemas.topics import DEFAULT_PREFIX, FRAMES, RECOGNITIONS, TRAJECTORIES
 from kinestream_schemas.trajectories import Points
 
 REMEMBERED_EVENTS = 100_000
@@ -47,18 +52,22 @@ class Client:
     async def publish(
         self,
         stream: str,
-        path: Trajectory | Mapping[str, Any] | None = None,
+        path: Trajectory | Footage | Mapping[str, Any] | None = None,
         *,
         end: bool = False,
         **point: Any,
     ) -> None:
-        """Sends a trajectory, or a message's fields, and returns once the broker has them.
+        """Sends a trajectory, a clip, or a message's fields, and returns once the broker has them.
 
         `end` says that the run is over, which decides its last event at once. A trajectory with no times
         has a clock of its own, so it always ends its run.
         """
-        with about(f"the stream id {stream[:40]!r}"):
-            key = check_stream_id(stream).encode()
+        key = _key(stream)
+        if isinstance(path, Footage):
+            async with aclosing(in_background(path.messages(end))) as batches:
+                async for frames in batches:
+                    await self._send([_frame_record(key, frame) for frame in frames])
+            return
         with about(f"cannot publish to {stream}"):
             if isinstance(path, Trajectory):
                 messages = list(path.messages(end=end or path.t is None))
@@ -68,16 +77,30 @@ class Client:
             values = [message.model_dump_json(exclude_unset=True).encode() for message in messages]
             if max(map(len, values)) > MAX_RECORD_BYTES:
                 raise InputError(f"a record may have up to {MAX_RECORD_BYTES:,} bytes; send fewer points in each")
-        await self.subscribed()
-        await self._bus.send([Outgoing(TRAJECTORIES, key, value) for value in values])
+        await self._send([Outgoing(TRAJECTORIES, key, value) for value in values])
+
+    async def publish_frame(
+        self, stream: str, image: Pixels | bytes, t: float | None = None, *, end: bool = False
+    ) -> None:
+        """Sends one frame: an RGB or gray array, which is downsized, or a JPEG or PNG file's bytes as they are.
+
+        `t` is in seconds. With none, the frame is stamped with the time now.
+        """
+        from kinestream.vision.pictures import encode
+
+        key, t = _key(stream), time.time() if t is None else t
+        with about(f"cannot publish to {stream}"):
+            data = image if isinstance(image, bytes) else await asyncio.to_thread(encode, image)
+            record = _frame_record(key, Frame(image=data, t=t, time_unit="s", end=end))
+        await self._send([record])
 
     async def library(self) -> Library:
         return await self._bus.library()
 
-    async def teach(self, label: str, path: Trajectory) -> str:
-        """Stores a cut recording as an example, and returns its id. Services use it within two seconds."""
+    async def teach(self, label: str, path: Trajectory | Footage) -> str:
+        """Stores a cut recording as an example, and returns its id. Services use it once they have relearned."""
         library = await self.library()
-        example_id, example = library.lesson(label, path)
+        example_id, example = await asyncio.to_thread(library.lesson, label, path)
         await self._apply(library.adding([example]))
         return example_id
 
@@ -141,6 +164,10 @@ class Client:
         if opening := [subscription for subscription in self._subscriptions if not subscription.done()]:
             await asyncio.wait(opening)
 
+    async def _send(self, records: list[Outgoing]) -> None:
+        await self.subscribed()
+        await self._bus.send(records)
+
     async def _apply(self, change: Change) -> None:
         if change:
             await self._bus.apply(change)
@@ -152,6 +179,17 @@ class Client:
             await asyncio.wait([opening])
             if not opening.cancelled() and not opening.exception():
                 await opening.result().aclose()
+
+
+def _key(stream: str) -> bytes:
+    with about(f"the stream id {stream[:40]!r}"):
+        return check_stream_id(stream).encode()
+
+
+def _frame_record(key: bytes, frame: Frame) -> Outgoing:
+    if len(frame.image) > MAX_RECORD_BYTES:
+        raise InputError(f"a frame may have up to {MAX_RECORD_BYTES:,} bytes; send an array, which is downsized")
+    return Outgoing(FRAMES, key, frame.image, frame.headers())
 
 
 class SeenEvents:

@@ -4,30 +4,35 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
-from kinestream.errors import CannotFireWarning, InputError, LibraryError
+from kinestream.arrays import Floats
+from kinestream.errors import CannotFireWarning, InputError, LibraryError, about
 from kinestream.labeler.stage import Labeler
-from kinestream.library.contents import Change, Library
+from kinestream.library.contents import Change, Library, check_recording
 from kinestream.library.sqlite import SqliteLibrary
 from kinestream.library.whereabouts import Whereabouts
+from kinestream.matcher.methods import method_named
+from kinestream.matches import Match
 from kinestream.paths.examples import moves, trace_of, upright
 from kinestream.paths.trajectory import Trajectory, check_trajectory
-from kinestream.stage import Item, Notice, Refusal, Stage
+from kinestream.runtime.services import stage_type
+from kinestream.stage import Item, Notice, Options, Refusal, Stage
+from kinestream.vision.footage import Footage
 from kinestream_schemas.library import MovementTable, StreamSettings
 from kinestream_schemas.movements import Movements
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
-
-if TYPE_CHECKING:
-    from kinestream.classifier.network import Match
+from kinestream_schemas.trajectories import Points
 
 AnyStage = TypeVar("AnyStage", bound=Stage[Any, Any])
 
 
 class Engine:
     """Learns and recognizes with no broker. The library is in memory, or in the data folder given.
+
+    `method` is how video is matched: "fused", "recurrence" for cameras rolled to angles never taught, or "stip".
 
     >>> engine = Engine()
     >>> _ = engine.teach("corner", Trajectory(x=[0, 0, 1], y=[1, 0, 0]))
@@ -37,7 +42,9 @@ class Engine:
     ['S', 'D', 'R']
     """
 
-    def __init__(self, library: str | PathLike[str] | Library | None = None) -> None:
+    def __init__(self, library: str | PathLike[str] | Library | None = None, method: str = Options.method) -> None:
+        method_named(method)
+        self._options = Options(method)
         self._store = SqliteLibrary(Path(library).expanduser()) if isinstance(library, str | PathLike) else None
         self._in_memory = library if isinstance(library, Library) else Library()
         self._stages: dict[type[Stage[Any, Any]], Stage[Any, Any]] = {}
@@ -47,7 +54,7 @@ class Engine:
         """What has been taught, by this engine or by anyone else who shares its folder."""
         return self._store.read() if self._store else self._in_memory
 
-    def teach(self, label: str, path: Trajectory) -> str:
+    def teach(self, label: str, path: Trajectory | Footage) -> str:
         """Stores a cut recording as an example, and returns its id. The model is refitted when next needed."""
         library = self.library
         example_id, example = library.lesson(label, path)
@@ -66,12 +73,53 @@ class Engine:
         """Sets how recordings are read whose `stream` matches the pattern. "*" matches all."""
         self._apply(self.library.setting(pattern, settings))
 
-    def classify(self, path: Trajectory) -> list["Match"]:
+    def classify(self, path: Trajectory | Footage) -> list[Match]:
         """Every label's match to one cut recording, best first. Empty if the recording does not move."""
+        check_recording(path)
+        return self._classify_path(path) if isinstance(path, Trajectory) else self._classify_clip(path)
+
+    def best(self, path: Trajectory | Footage) -> Match | None:
+        """The label that a cut recording is accepted as, if any."""
+        return next((match for match in self.classify(path) if match.accepted), None)
+
+    def recognize(
+        self, path: Trajectory | Footage, kind: Kind | None = None, progress: Callable[[int], object] | None = None
+    ) -> list[Recognition]:
+        """The events that an uncut recording would give as a live stream.
+
+        `progress` is called with the number of points or frames read since its last call.
+        """
+        check_recording(path)
+        if check_kind(kind) not in (None, "gesture" if isinstance(path, Trajectory) else "action"):
+            return []
+
+        def messages() -> Iterator[BaseModel]:
+            for message in path.messages():
+                yield message
+                if progress:
+                    progress(len(message.x) if isinstance(message, Points) else 1)
+
+        values = messages()
+        for service in ("encoder", "classifier") if isinstance(path, Trajectory) else ("matcher",):
+            values = _replay(self._stage(stage_type(service)), path.stream_id, values)
+        return cast(list[Recognition], list(values))
+
+    def recurrence_plot(self, clip: Footage) -> tuple[Floats, Floats]:
+        """Times, and the distance between the frames at every two of them, as this engine's method sees them."""
+        from kinestream.matcher.overview import overview
+
+        return overview(clip.shots(), method_named(self._options.method))
+
+    def label(self, path: Trajectory) -> list[str]:
+        """A movement label for each point: S where the path starts, then U, L, R, D or N."""
+        check_trajectory(path)
+        records = _replay(self._stage(Labeler), path.stream_id, path.messages())
+        return [label for record in records for label in cast(Movements, record).labels]
+
+    def _classify_path(self, path: Trajectory) -> list[Match]:
         from kinestream.classifier.stage import Classifier
         from kinestream.paths.features import encode
 
-        check_trajectory(path)
         classifier = self._stage(Classifier)
         trace = trace_of(upright(path, classifier.library.settings_for(path.stream)))
         axes = trace.shape[1] - 1
@@ -82,39 +130,15 @@ class Engine:
         potentials, delays, _ = classifier.networks[axes].respond(encode([trace], axes))
         return classifier.networks[axes].matches(potentials[0], delays[0])
 
-    def best(self, path: Trajectory) -> "Match | None":
-        """The label that a cut recording is accepted as, if any."""
-        return next((match for match in self.classify(path) if match.accepted), None)
+    def _classify_clip(self, clip: Footage) -> list[Match]:
+        from kinestream.matcher.lessons import film_of
+        from kinestream.matcher.stage import Matcher
+        from kinestream.vision.examples import thinned
 
-    def recognize(
-        self, path: Trajectory, kind: Kind | None = None, progress: Callable[[int], object] | None = None
-    ) -> list[Recognition]:
-        """The events that an uncut recording would give as a live stream.
-
-        `progress` is called with the number of points read since its last call.
-        """
-        from kinestream.classifier.stage import Classifier
-        from kinestream.encoder.stage import Encoder
-
-        check_trajectory(path)
-        if check_kind(kind) not in (None, "gesture"):
-            return []
-
-        def messages() -> Iterator[BaseModel]:
-            for points in path.messages():
-                yield points
-                if progress:
-                    progress(len(points.x))
-
-        stream = path.stream_id
-        spikes = _replay(self._stage(Encoder), stream, messages())
-        return cast(list[Recognition], list(_replay(self._stage(Classifier), stream, spikes)))
-
-    def label(self, path: Trajectory) -> list[str]:
-        """A movement label for each point: S where the path starts, then U, L, R, D or N."""
-        check_trajectory(path)
-        records = _replay(self._stage(Labeler), path.stream_id, path.messages())
-        return [label for record in records for label in cast(Movements, record).labels]
+        matcher = self._stage(Matcher)
+        with about(f"cannot classify {clip.recording or 'the clip'}"):
+            times, images = thinned(clip, matcher.library.settings_for(clip.stream))
+        return matcher.model.classify(film_of(times, images, matcher.method)) if matcher.model else []
 
     def _apply(self, change: Change) -> None:
         if change and self._store:
@@ -131,7 +155,7 @@ class Engine:
     def _stage(self, kind: type[AnyStage]) -> AnyStage:
         library = self.library
         if kind not in self._stages or self._stages[kind].library.version != library.version:
-            self._stages[kind] = kind(library)
+            self._stages[kind] = kind(library, self._options)
         return cast(AnyStage, self._stages[kind])
 
 

@@ -21,7 +21,7 @@ class BrokerError(KinestreamError):
 
 
 class CannotFireWarning(UserWarning):
-    """No gesture could have been recognized in a recording, whatever it held."""
+    """Nothing could have been recognized in a recording, whatever it held."""
 
 
 def explain(error: ValueError) -> str:

@@ -22,6 +22,14 @@ class Item(Generic[Value, State]):
     value: Value
     state: State
     received: float | None = None  # the Kafka time of the sensor record behind it; None offline
+    ticket: int = -1  # by which a stage can ask for the record again; see `Stage.tickets`
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the operator chose when the services were started."""
+
+    method: str = "fused"  # the matcher's preset
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +66,7 @@ class Stage(ABC, Generic[Value, State]):
     uses: ClassVar[frozenset[str]]  # the kinds of library entry that it needs
     state_type: type[State]  # a dataclass that pydantic can store; with no arguments, a new stream's state
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, options: Options) -> None:
         self.library = library
 
     @abstractmethod
@@ -68,3 +76,11 @@ class Stage(ABC, Generic[Value, State]):
     def settle(self, stream: str, state: State) -> list[BaseModel]:
         """The stream's sensor fell silent: decide what later points might have extended."""
         return []
+
+    def tickets(self, state: State) -> list[int]:
+        """The records that a state from a snapshot needs again, because a snapshot never holds pixels."""
+        return []
+
+    def restore(self, stream: str, state: State, values: Sequence[Value] | None) -> None:
+        """Completes such a state from those records, or does without if they have expired."""
+        return

@@ -12,7 +12,7 @@ from kinestream.errors import CannotFireWarning
 from kinestream.paths.samples import SHAPES, perform
 from kinestream.runtime.kafka.snapshots import SnapshotCodec
 from kinestream.runtime.streams import Stream
-from kinestream.stage import Item
+from kinestream.stage import Item, Options
 from tests.support.drawings import heard, performance, rng, stroke
 
 seeds = st.integers(0, 10_000)
@@ -20,7 +20,7 @@ seeds = st.integers(0, 10_000)
 
 @pytest.fixture(scope="module")
 def stages(engine):
-    return Encoder(engine.library), Classifier(engine.library)
+    return Encoder(engine.library, Options()), Classifier(engine.library, Options())
 
 
 @given(st.floats(-3, 3), st.floats(-1e4, 1e4), st.floats(0, 2e9))

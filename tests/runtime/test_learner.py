@@ -4,11 +4,12 @@ import threading
 from kinestream import StreamSettings
 from kinestream.runtime.learner import Learner
 from kinestream.runtime.tasks import running
+from kinestream.stage import Options
 from tests.support.commands import until
 
 
 async def test_records_wait_for_the_first_model_and_the_old_one_serves_until_the_next_is_fitted(engine):
-    learner, fitting, finish = Learner("labeler", "test"), threading.Event(), threading.Event()
+    learner, fitting, finish = Learner("labeler", "test", Options()), threading.Event(), threading.Event()
     fit, newer = learner.stage_type, engine.library.after(engine.library.setting("*", StreamSettings(mirror=True)))
 
     def slow_fit(library):

@@ -16,6 +16,7 @@ from kinestream.runtime.kafka.snapshots import SnapshotCodec
 from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.processor import Processor
 from kinestream.runtime.streams import Partition
+from kinestream.stage import Options
 from kinestream_schemas.topics import DEAD_LETTERS
 from tests.support.drawings import performance
 
@@ -40,13 +41,13 @@ class Rig:
 
 
 def spikes_of(engine, size=32):
-    rig = Rig(Encoder(engine.library))
+    rig = Rig(Encoder(engine.library, Options()))
     messages = performance(["star", "circle"]).messages(size)
     return [out for points in messages for out in rig.feed(points.model_dump_json().encode())]
 
 
 def test_a_replayed_record_is_dropped_but_a_remade_topic_s_is_not():
-    rig = Rig(Labeler(Library()))
+    rig = Rig(Labeler(Library(), Options()))
     assert len(rig.feed(POINT)) == 1
     rig.rewind()
     assert rig.feed(POINT) == []
@@ -56,7 +57,7 @@ def test_a_replayed_record_is_dropped_but_a_remade_topic_s_is_not():
 
 
 def test_repeats_from_the_service_before_are_dropped(engine):
-    spikes, stage = spikes_of(engine), Classifier(engine.library)
+    spikes, stage = spikes_of(engine), Classifier(engine.library, Options())
 
     def events(records):
         rig = Rig(stage)
@@ -68,14 +69,14 @@ def test_repeats_from_the_service_before_are_dropped(engine):
 
 def test_volleys_of_another_code_are_refused_by_name(engine):
     volleys = json.loads(spikes_of(engine)[0].value)
-    rig = Rig(Classifier(Library()))
+    rig = Rig(Classifier(Library(), Options()))
     (letter,) = rig.feed(json.dumps(volleys | {"code": 99}).encode())
     assert "code 99" in json.loads(letter.value)["reason"]
 
 
 @pytest.mark.parametrize(("spacing_s", "silence_s"), [(0.02, 1), (1, 3), (30, 5)])
 def test_silence_is_judged_against_the_stream_s_own_spacing(spacing_s, silence_s):
-    rig = Rig(Labeler(Library()))
+    rig = Rig(Labeler(Library(), Options()))
     for _ in range(5):
         rig.now += spacing_s
         rig.feed(POINT)
@@ -84,7 +85,7 @@ def test_silence_is_judged_against_the_stream_s_own_spacing(spacing_s, silence_s
 
 
 def test_an_idle_stream_expires_and_a_busy_one_does_not():
-    rig = Rig(Labeler(Library()))
+    rig = Rig(Labeler(Library(), Options()))
     rig.feed(POINT, key=b"idle")
     for _ in range(100):
         rig.now += 10
@@ -94,14 +95,14 @@ def test_an_idle_stream_expires_and_a_busy_one_does_not():
 
 
 def test_a_stream_that_cannot_fire_is_reported_once():
-    rig = Rig(Encoder(Library()))
+    rig = Rig(Encoder(Library(), Options()))
     letters = [out for t in range(50) for out in rig.feed(json.dumps({"t": t / 30, "x": t, "y": 0}).encode())]
     assert [letter.topic for letter in letters] == [DEAD_LETTERS]
     assert "no gesture has been taught" in json.loads(letters[0].value)["reason"]
 
 
 def test_a_stroke_number_of_any_size_survives_a_snapshot():
-    rig, codec = Rig(Labeler(Library())), SnapshotCodec(Labeler.state_type)
+    rig, codec = Rig(Labeler(Library(), Options())), SnapshotCodec(Labeler.state_type)
     rig.feed(json.dumps({"x": 1, "y": 1, "stroke": 10**30 + 1}).encode())
     assert codec.load(codec.dump(rig.partition.streams["s"])).state.stroke == 10**30 + 1
 

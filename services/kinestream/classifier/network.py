@@ -12,19 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kinestream.arrays import Floats, Integers, Packed
+from kinestream.matches import Match
 from kinestream.spiking.coding import spike_signs
 from kinestream.spiking.neurons import Layer, firing_delays
 
 THRESHOLD = 0.7
 EXAMPLE_GAIN, USUAL_LIKENESS = 0.5, 0.82  # an example cell excites above this likeness and inhibits below
-
-
-class Match(NamedTuple):
-    """How well a recording fits a label, from 0 to 1, and whether that is enough to fire."""
-
-    label: str
-    score: float
-    accepted: bool
 
 
 class Response(NamedTuple):

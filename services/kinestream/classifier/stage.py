@@ -11,7 +11,7 @@ from kinestream.classifier.kinship import find_kin
 from kinestream.classifier.training import train
 from kinestream.library.contents import Library
 from kinestream.paths.features import CODE, volley_bytes
-from kinestream.stage import Item, Output, Refusal, Stage
+from kinestream.stage import Item, Options, Output, Refusal, Stage
 from kinestream_schemas.recognitions import Recognition, recognition_id
 from kinestream_schemas.spikes import Spikes
 from kinestream_schemas.topics import RECOGNITIONS, SPIKES
@@ -30,8 +30,8 @@ class Classifier(Stage[Spikes, ClassifierState]):
     uses = frozenset({"gesture"})
     state_type = ClassifierState
 
-    def __init__(self, library: Library) -> None:
-        super().__init__(library)
+    def __init__(self, library: Library, options: Options) -> None:
+        super().__init__(library, options)
         taught = library.gestures()
         self.networks = {axes: train(examples, library.background(axes), axes) for axes, examples in taught.items()}
         self._kin = {axes: find_kin(self.networks[axes], examples.values()) for axes, examples in taught.items()}

@@ -13,7 +13,7 @@ def demo(
         Path | None, flag("--data", "Where to make its scratch folder. No library is touched.", metavar="DIR")
     ] = None,
 ) -> None:
-    """Show it all at work. Teaches drawn gestures, streams others through every service, prints the events."""
+    """Show it all at work. Teaches drawn samples, streams others through every service, prints the events."""
     from kinestream.cli.loop import run_async
     from kinestream.cli.tour import tour
 

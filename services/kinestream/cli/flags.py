@@ -13,6 +13,7 @@ from kinestream.errors import InputError, about
 
 if TYPE_CHECKING:
     from kinestream.paths.trajectory import Trajectory
+    from kinestream.vision.footage import Footage
     from kinestream_schemas.library import StreamSettings
 
 
@@ -23,9 +24,14 @@ def flag(name: str, text: str, **options: Any) -> Any:
 
 
 Data = Annotated[Path | None, flag("--data", "The data folder. [default: your user data folder]", metavar="DIR")]
-Files = Annotated[list[Path], typer.Argument(help="Tables of t, x, y and optionally z.", metavar="FILE")]
+Files = Annotated[
+    list[Path], typer.Argument(help="Tables of t, x, y and optionally z; videos; or folders of images.", metavar="FILE")
+]
 Host = Annotated[str, flag("--host", "Where /healthz, /readyz and /metrics listen.")]
 Port = Annotated[int, flag("--port", "The port to listen on; 0 takes a free one.", min=0, max=65_535)]
+Method = Annotated[
+    Literal["fused", "recurrence", "stip"], flag("--method", "How video is matched; recurrence allows any camera roll.")
+]
 Partitions = Annotated[int, flag("--partitions", "For topics that do not exist yet.", min=1)]
 StreamId = Annotated[str | None, flag("--stream", "The stream id. [default: the file's name]", metavar="ID")]
 
@@ -59,7 +65,9 @@ class SettingFlags:
 @dataclass(frozen=True)
 class FileFlags(SettingFlags):
     fields: Annotated[str | None, flag("--fields", "Which columns to read, as in x=x8,y=y8.")] = None
-    fps: Annotated[float | None, flag("--fps", "Frames a second, for a file with no times.")] = None
+    fps: Annotated[float | None, flag("--fps", "Frames a second, for a file or a folder of images with no times.")] = (
+        None
+    )
 
     def read(self, file: Path, by_label: bool = False) -> list["Trajectory"]:
         from kinestream.files.trajectories import read_trajectories
@@ -87,6 +95,15 @@ class FileFlags(SettingFlags):
             return [
                 path.replace(stream=check_stream_id(stream or path.stream or path.recording or name)) for path in paths
             ]
+
+    def open_footage(self, file: Path, stream: str | None) -> "Footage":
+        """With a stream id: `stream`, else the file's name."""
+        from kinestream.files.media import open_video
+        from kinestream_schemas.names import check_stream_id
+
+        with about(f"{file}: a stream id"):
+            stream = check_stream_id(stream or (file.resolve().name if file.is_dir() else file.stem))
+        return open_video(file, self.fps, stream)
 
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,6 +1,6 @@
 """`teach`, and `library list, forget, export, import`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,6 +11,8 @@ from kinestream.errors import InputError
 
 if TYPE_CHECKING:
     from kinestream.library.contents import Change, Library
+    from kinestream.paths.trajectory import Trajectory
+    from kinestream.vision.footage import Footage
 
 
 def read_library(flags: PlaceFlags) -> "Library":
@@ -54,14 +56,14 @@ def teach(
         str | None, flag("--label", "What they show; `none` is background. [default: their label column]")
     ] = None,
     kind: Annotated[
-        Literal["gesture", "movements"],
-        flag("--kind", "movements: a table of X, Y and one-hot labels, for the labeler."),
-    ] = "gesture",
+        Literal["gesture", "action", "movements"] | None,
+        flag("--kind", "movements: a table of X, Y and one-hot labels, for the labeler. [default: by the file]"),
+    ] = None,
 ) -> None:
     """Store recordings as examples. If one cannot be taught, none is."""
     from kinestream.cli.terminal import progress
+    from kinestream.files.media import is_footage
     from kinestream.files.movements import read_movement_table
-    from kinestream_schemas.limits import MAX_NAME_LENGTH
 
     if kind == "movements":
         if len(files) > 1:
@@ -70,13 +72,10 @@ def teach(
         change_library(place, lambda library: library.adding([table]))
         return
 
-    lessons = []
+    lessons: list[tuple[str, Trajectory | Footage]] = []
     with progress("Reading", len(files)) as advance:
         for file in files:
-            for path in reading.read(file, by_label=True):
-                if not (name := label or path.label):
-                    raise InputError(f"{file} has rows with no label; fill in a label column, or give --label")
-                lessons.append((name, path.replace(recording=path.recording or file.name[-MAX_NAME_LENGTH:])))
+            lessons += _lessons(file, reading, label, kind == "action" or (kind is None and is_footage(file)))
             advance(1)
 
     def plan(library: "Library") -> "Change":
@@ -88,6 +87,23 @@ def teach(
         return library.adding(examples)
 
     change_library(place, plan)
+
+
+def _lessons(
+    file: Path, reading: FileFlags, label: str | None, is_clip: bool
+) -> Iterator[tuple[str, "Trajectory | Footage"]]:
+    from kinestream.files.media import open_video
+    from kinestream_schemas.limits import MAX_NAME_LENGTH
+
+    if is_clip:
+        if not label:
+            raise InputError(f"say what {file} shows, with --label")
+        yield label, open_video(file, reading.fps)
+        return
+    for path in reading.read(file, by_label=True):
+        if not (name := label or path.label):
+            raise InputError(f"{file} has rows with no label; fill in a label column, or give --label")
+        yield name, path.replace(recording=path.recording or file.name[-MAX_NAME_LENGTH:])
 
 
 def list_(place: PlaceFlags) -> None:
@@ -109,12 +125,18 @@ def list_(place: PlaceFlags) -> None:
             {"kind": example.kind, **fields},
             f"{example_id}  {example.label:20} {axes}-D {points:6} points  {example.name or ''}",
         )
+    for example_id, clip in library.clips.items():
+        seconds = round(clip.t[-1] - clip.t[0], 2)
+        result(
+            {"kind": clip.kind, "id": example_id, "label": clip.label, "name": clip.name, "seconds": seconds},
+            f"{example_id}  {clip.label:20} clip {seconds:5.1f} seconds {clip.name or ''}",
+        )
     for rule in library.stream_rules:
         settings = " ".join(f"{name}={value}" for name, value in rule.settings.model_dump(exclude_none=True).items())
         result(rule.model_dump(exclude_none=True), f"streams {rule.pattern}: {settings}")
     if table := library.movement_table:
         result({"kind": table.kind, "labels": table.labels}, f"movement labels: {' '.join(table.labels)}")
-    say(f"{counted(len(library.examples), 'example')}, version {library.version}")
+    say(f"{counted(len(library.recordings), 'example')}, version {library.version}")
 
 
 def forget(

@@ -3,12 +3,24 @@
 import os
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
-from kinestream.cli import demo, library, offline, serve, streams
+from kinestream.cli import demo, library, offline, publish, serve, streams
 from kinestream.cli.flags import expand_groups
 from kinestream.errors import KinestreamError
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer has no flag whose value may be left out, as that of --plot may."""
+        following = [*args[1:], "--"][: len(args)]
+        bare = [arg == "--plot" and after.startswith("--") for arg, after in zip(args, following, strict=True)]
+        return super().parse_args(
+            ctx, ["--plot=." if is_bare else arg for arg, is_bare in zip(args, bare, strict=True)]
+        )
 
 
 def group(text: str, *commands: Callable[..., None]) -> typer.Typer:
@@ -20,7 +32,7 @@ def group(text: str, *commands: Callable[..., None]) -> typer.Typer:
         add_completion=False,
     )
     for command in commands:
-        app.command(command.__name__.rstrip("_"))(expand_groups(command))
+        app.command(command.__name__.rstrip("_"), cls=Command)(expand_groups(command))
     return app
 
 
@@ -35,7 +47,7 @@ def make_app() -> typer.Typer:
         serve.up,
         serve.run,
         serve.broker,
-        streams.publish,
+        publish.publish,
         streams.tail,
     )
     app.add_typer(group("Settings for live streams.", streams.set_, streams.unset), name="stream")
@@ -47,8 +59,9 @@ def make_app() -> typer.Typer:
 
 
 def main() -> None:
-    # Our matrices are small. More threads would only spin, on cores that the other services need.
+    # Our matrices and pictures are small. More threads would only spin, on cores that the other services need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     try:
         make_app()(prog_name="kinestream")
     except KinestreamError as error:

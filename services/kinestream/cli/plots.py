@@ -7,11 +7,15 @@ from pathlib import Path
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
+from kinestream.arrays import Floats
 from kinestream.paths.trajectory import Trajectory
 from kinestream_schemas.movements import START
+from kinestream_schemas.recognitions import Recognition
 
 MAX_WRITTEN = 150  # with more steps than this, color alone shows the label
+MAX_NAMED = 12  # and with more events than this
 
 
 def plot_labels(labelled: Sequence[tuple[Trajectory, Sequence[str]]], title: str, file: Path) -> None:
@@ -42,4 +46,28 @@ def plot_labels(labelled: Sequence[tuple[Trajectory, Sequence[str]]], title: str
     axes.set_title(title, parse_math=False)
     axes.grid(alpha=0.25)
     figure.legend(loc="outside right upper")
+    figure.savefig(file, dpi=120)
+
+
+def plot_recurrence(t: Floats, distances: Floats, events: Sequence[Recognition], title: str, file: Path) -> None:
+    """Dark where two frames are alike, with a square on the diagonal for each event."""
+    figure = Figure(figsize=(8, 7), layout="constrained")
+    axes = figure.subplots()
+    mesh = axes.pcolormesh(
+        t, t, distances, cmap="gray", vmin=0, vmax=np.percentile(distances, 99) or 1, rasterized=True
+    )
+    colors = dict(zip(sorted({event.label for event in events}), cycle(colormaps["tab10"](range(10))), strict=False))
+    for event in events:
+        side, color = event.end - event.start, colors[event.label]
+        axes.add_patch(Rectangle((event.start, event.start), side, side, fill=False, edgecolor=color, linewidth=2.5))
+        if len(events) <= MAX_NAMED:
+            text, tag = f"{event.label} {event.score:.2f}", {"facecolor": color, "edgecolor": "none", "pad": 2}
+            axes.text(event.end, event.start, text, color="white", ha="right", va="bottom", bbox=tag, parse_math=False)
+    if len(events) > MAX_NAMED:
+        handles = [Rectangle((0, 0), 1, 1, color=color) for color in colors.values()]
+        for entry in figure.legend(handles, colors, loc="outside lower center", ncols=5).get_texts():
+            entry.set_parse_math(False)
+    axes.set(aspect="equal", xlabel="seconds", ylabel="seconds")
+    axes.set_title(title, parse_math=False)
+    figure.colorbar(mesh, label="distance between two frames", shrink=0.8)
     figure.savefig(file, dpi=120)

@@ -24,14 +24,18 @@ class Take(NamedTuple):
     due_s: Floats  # for each point, from the first
 
 
-def prepare(path: Trajectory, flags: StreamSettings, live: StreamSettings) -> Take:
-    """Applies the file's flags, but not those that the services will apply as the stream's settings."""
+def own_settings(flags: StreamSettings, live: StreamSettings) -> StreamSettings:
+    """A file's flags, but not those that the services will apply as the stream's settings."""
     asked = flags.model_dump(exclude_none=True, exclude={"time_unit"})
     for name, value in asked.items():
         if getattr(live, name) != value and (getattr(live, name) is not None or name == "max_gap"):
             raise InputError(f"{name} differs from the stream's; change that with `kinestream stream set`")
     own = {name: value for name, value in asked.items() if getattr(live, name) is None}
-    ready = upright(path, StreamSettings(**own, time_unit=live.time_unit), keep_lost=True)
+    return StreamSettings(**own, time_unit=live.time_unit)
+
+
+def prepare(path: Trajectory, flags: StreamSettings, live: StreamSettings) -> Take:
+    ready = upright(path, own_settings(flags, live), keep_lost=True)
     t = nominal_times(len(path)) if ready.t is None else ready.t
     due_s = np.cumsum(np.clip(np.diff(t, prepend=t[:1]), 0, LONGEST_WAIT_S))
     return Take(ready.replace(t=t, stream=path.stream_id), due_s)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kinestream.cli.flags import Data, Host, Partitions, PlaceFlags, Port, flag
+from kinestream.cli.flags import Data, Host, Method, Partitions, PlaceFlags, Port, flag
 from kinestream.errors import InputError
 from kinestream.runtime.services import SERVICES
 
@@ -16,6 +16,7 @@ def up(
     host: Host = LOOPBACK,
     port: Port = 8080,
     partitions: Partitions = 8,
+    method: Method = "fused",
     stdin: Annotated[
         bool, flag("--stdin", "With no broker: read points as JSON lines, print events, and stop at the end.")
     ] = False,
@@ -24,15 +25,16 @@ def up(
     from kinestream.cli.loop import run_async
     from kinestream.cli.place import Place
     from kinestream.cli.systems import serve_embedded, serve_supervised
+    from kinestream.stage import Options
 
     where = Place.of(place, follow=False)
     if stdin and where.broker:
         raise InputError("--stdin is for the embedded runtime; with a broker, use `kinestream publish`")
     with where.occupied():
         if where.broker:
-            run_async(serve_supervised(where, host, port, partitions), until_stopped=True)
+            run_async(serve_supervised(where, Options(method), host, port, partitions), until_stopped=True)
         else:
-            run_async(serve_embedded(where, host, port, stdin), until_stopped=True)
+            run_async(serve_embedded(where, Options(method), host, port, stdin), until_stopped=True)
 
 
 def run(
@@ -41,6 +43,7 @@ def run(
     host: Host = LOOPBACK,
     port: Port = 0,
     partitions: Partitions = 8,
+    method: Method = "fused",
 ) -> None:
     """Run one service on Kafka. Replicas share its partitions."""
     import gc
@@ -52,13 +55,14 @@ def run(
     from kinestream.runtime.services import stage_type
     from kinestream.runtime.status_pages import serve_status
     from kinestream.runtime.tasks import forever
+    from kinestream.stage import Options
 
     stage_type(service)
     gc.set_threshold(50_000)  # a batch makes many short-lived objects and no cycles
 
     async def serve() -> None:
         async with Place.of(place).cluster(partitions) as cluster:
-            worker = KafkaService(service, cluster)
+            worker = KafkaService(service, cluster, Options(method))
             async with serve_status(worker, host, port) as bound, worker.serving():
                 logging.getLogger(__name__).info("%s is ready; status at http://%s:%d/readyz", service, host, bound)
                 logging.getLogger().setLevel(logging.ERROR)  # from here on, the Kafka client's troubles are news

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import aclosing
-from threading import Thread
+from dataclasses import asdict
 
 from pydantic_core import from_json
 
@@ -21,16 +21,17 @@ from kinestream.runtime.processes import LOOPBACK
 from kinestream.runtime.records import Outgoing
 from kinestream.runtime.status_pages import serve_status
 from kinestream.runtime.supervisor import Supervisor
-from kinestream.runtime.tasks import forever, running
+from kinestream.runtime.tasks import forever, in_background, running
+from kinestream.stage import Options
 from kinestream_schemas.limits import MAX_RECORD_BYTES
 from kinestream_schemas.topics import RECOGNITIONS, TRAJECTORIES
 
 STARTING = "Starting the services. The first start on a machine compiles their kernels, in about 20 s."
 
 
-def supervisor(cluster: Cluster) -> Supervisor:
+def supervisor(cluster: Cluster, options: Options) -> Supervisor:
     def command(service: str, port: int) -> list[str]:
-        flags = {"broker": cluster.address, "prefix": cluster.prefix, "host": LOOPBACK, "port": port}
+        flags = {"broker": cluster.address, "prefix": cluster.prefix, "host": LOOPBACK, "port": port} | asdict(options)
         return [
             sys.executable,
             "-P",
@@ -44,9 +45,9 @@ def supervisor(cluster: Cluster) -> Supervisor:
     return Supervisor(command)
 
 
-async def serve_supervised(place: Place, host: str, port: int, partitions: int) -> None:
+async def serve_supervised(place: Place, options: Options, host: str, port: int, partitions: int) -> None:
     async with place.cluster(partitions) as cluster:
-        services = supervisor(cluster)
+        services = supervisor(cluster, options)
         async with serve_status(services, host, port) as bound, aclosing(KafkaBus(cluster)) as bus:
             await _bring_library(place, bus)
             place.remember()
@@ -57,8 +58,8 @@ async def serve_supervised(place: Place, host: str, port: int, partitions: int) 
                 await forever()
 
 
-async def serve_embedded(place: Place, host: str, port: int, from_stdin: bool) -> None:
-    system = Embedded(place.data)
+async def serve_embedded(place: Place, options: Options, host: str, port: int, from_stdin: bool) -> None:
+    system = Embedded(place.data, options)
     listener = await system.listen(RECOGNITIONS)
     say(STARTING)
     async with serve_status(system, host, port) as bound, system.serving():
@@ -83,7 +84,7 @@ async def _bring_library(place: Place, bus: Bus) -> None:
             await bus.apply(served.adding(own.entries.values()))
             say(f"Copied the folder's library to {bus.where}")
         marker.touch()
-    elif missing := own.examples.keys() - served.examples.keys():
+    elif missing := own.recordings.keys() - served.recordings.keys():
         say(
             f"The folder's own library has {counted(len(missing), 'example')} that the services will not see. To add "
             "them: `kinestream library export --broker none FILE`, then `kinestream library import FILE`"
@@ -91,7 +92,7 @@ async def _bring_library(place: Place, bus: Bus) -> None:
 
 
 async def _announce(bus: Bus, host: str, port: int, broker: str | None) -> None:
-    url, examples = f"http://{host}:{port}", len((await bus.library()).examples)
+    url, examples = f"http://{host}:{port}", len((await bus.library()).recordings)
     text = f"Ready, with {counted(examples, 'example')} in {bus.where}. Status: {url}/readyz. Ctrl-C stops it."
     result({"ready": True, "broker": broker, "url": url, "examples": examples}, text)
 
@@ -105,20 +106,10 @@ def _stream_key(line: bytes) -> bytes:
 
 
 async def _stdin_lines() -> AsyncIterator[list[bytes]]:
-    """Whole lines, as many as have arrived. A thread reads, since a file cannot be waited on."""
-    loop, chunks = asyncio.get_running_loop(), asyncio.Queue[bytes](maxsize=4)
-
-    def read() -> None:
-        while True:
-            chunk = os.read(sys.stdin.fileno(), 65_536)
-            asyncio.run_coroutine_threadsafe(chunks.put(chunk), loop).result()
-            if not chunk:
-                return
-
-    Thread(target=read, daemon=True).start()
+    """Whole lines, as many as have arrived."""
     rest = b""
-    while chunk := await chunks.get():
-        *lines, rest = (rest + chunk).split(b"\n")
+    async for chunks in in_background(iter(lambda: os.read(sys.stdin.fileno(), 65_536), b""), ahead=4):
+        *lines, rest = (rest + b"".join(chunks)).split(b"\n")
         rest = rest[: MAX_RECORD_BYTES + 1]  # enough to be refused
         yield lines
     yield [rest]

@@ -1,7 +1,7 @@
 """What the demo shows."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from uuid import uuid4
@@ -20,17 +20,30 @@ from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.bus import Bus
 from kinestream.runtime.embedded import Embedded
 from kinestream.runtime.kafka.bus import KafkaBus
+from kinestream.stage import Options
+from kinestream.vision import figures
+from kinestream.vision.figures import Studio
+from kinestream.vision.footage import Footage
 from kinestream_schemas.topics import MOVEMENTS
 
 EXAMPLES = 3
 PERFORMED = ("circle", "zigzag", "star", "check", "triangle")
 SCRIBBLE = ((0, 0), (0.7, 0.2), (0.6, 0.5), (1.4, 0.4), (1.3, 0.1), (1.9, 0.3))
+ACTIONS = {"walk": 2.4, "kick": 1.3, "sit": 1.6}  # and their seconds
+TAUGHT_FROM_DEG, SEEN_FROM_DEG = (25, 90, 155), 305
 TIMEOUT_S = 60.0
+
+Lesson = tuple[str, Trajectory | Footage]
 
 
 async def tour(scratch: Path, broker: str | None) -> None:
     random = np.random.default_rng(0)
-    lessons = [(label, draw(shape, random)) for label, shape in SHAPES.items() for _ in range(EXAMPLES)]
+    lessons: list[Lesson] = [(label, draw(shape, random)) for label, shape in SHAPES.items() for _ in range(EXAMPLES)]
+    for room, azimuth_deg in enumerate(TAUGHT_FROM_DEG):
+        studio = Studio(azimuth_deg, seed=room)
+        lessons += [(label, studio.film([(figures.MOVEMENTS[label], seconds)])) for label, seconds in ACTIONS.items()]
+    acts = [(figures.MOVEMENTS[label], 1.1 * seconds) for label, seconds in ACTIONS.items()]
+    footage = Studio(SEEN_FROM_DEG, elevation_deg=25, height=0.5, seed=7).film(acts, rest_s=0.8)
     attempts = [draw(SHAPES[label], random, duration_s=random.uniform(0.9, 1.8)) for label in PERFORMED]
     hand = perform([*attempts[:2], draw(SCRIBBLE, random), *attempts[2:]], random)
     x, y, _ = zip(*DEFAULT_TABLE.rows, strict=True)
@@ -44,24 +57,30 @@ async def tour(scratch: Path, broker: str | None) -> None:
                     await print_records(movements, MOVEMENTS, count=1)
 
                 say(f"\nOne uncut stream, in other units: {', '.join(PERFORMED)}, and a scribble that must not fire:")
-                async with aclosing(client.subscribe()) as events:
-                    await client.publish("hand", hand.replace(x=300 * hand.x, y=300 * hand.y), end=True)
-                    for expected in PERFORMED:
-                        show(event := await anext(events))
-                        if event.label != expected:
-                            raise KinestreamError(f"the demo drew a {expected}, and heard {event.label}")
+                await _perform(client, "hand", hand.replace(x=300 * hand.x, y=300 * hand.y), PERFORMED)
+
+                say(f"\nVideo of another figure in another room, from a side never taught: {', '.join(ACTIONS)}:")
+                await _perform(client, "camera", footage, ACTIONS)
         except TimeoutError:
             raise KinestreamError(f"the demo's events did not arrive in {TIMEOUT_S:.0f} s") from None
 
 
+async def _perform(client: Client, stream: str, recording: Trajectory | Footage, labels: Iterable[str]) -> None:
+    async with aclosing(client.subscribe()) as events:
+        await client.publish(stream, recording, end=True)
+        for expected in labels:
+            show(event := await anext(events))
+            if event.label != expected:
+                raise KinestreamError(f"the demo drew a {expected}, and heard {event.label}")
+
+
 @asynccontextmanager
-async def _scratch_system(
-    scratch: Path, broker: str | None, lessons: list[tuple[str, Trajectory]]
-) -> AsyncIterator[Bus]:
+async def _scratch_system(scratch: Path, broker: str | None, lessons: list[Lesson]) -> AsyncIterator[Bus]:
     async def teach(bus: Bus) -> None:
         for label, path in lessons:
             await Client(bus).teach(label, path)
-        say(f"Taught {EXAMPLES} drawn examples each of {', '.join(SHAPES)}, in a scratch library.\n{STARTING}")
+        say(f"Taught {EXAMPLES} drawn examples each of {', '.join(SHAPES)}, in a scratch library,")
+        say(f"and a drawn figure's {', '.join(ACTIONS)}, each filmed from {len(TAUGHT_FROM_DEG)} sides.\n{STARTING}")
 
     if broker is None:
         await teach(embedded := Embedded(scratch))
@@ -72,7 +91,7 @@ async def _scratch_system(
         try:
             async with aclosing(KafkaBus(cluster)) as bus:
                 await teach(bus)
-                async with supervisor(cluster).serving():
+                async with supervisor(cluster, Options()).serving():
                     yield bus
         finally:
             if broker != LOCAL:

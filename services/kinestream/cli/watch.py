@@ -8,6 +8,7 @@ from kinestream.cli.terminal import say, show
 from kinestream.client import SeenEvents
 from kinestream.errors import explain
 from kinestream.runtime.bus import Listener
+from kinestream_schemas.frames import Frame
 from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.topics import Topic
 from kinestream_schemas.trajectories import Points
@@ -24,7 +25,7 @@ async def print_records(
         if stream not in (None, key):
             continue
         try:
-            value = topic.model.model_validate_json(record.value or b"")
+            value = topic.read(record.value or b"", record.headers)
         except ValueError as error:
             say(f"partition {record.partition}, offset {record.offset}: {explain(error)}")
             continue
@@ -38,6 +39,8 @@ async def print_records(
                 json.dumps({"stream": key} | json.loads(value.model_dump_json(exclude_unset=True))),
                 flush=True,
             )
+        elif isinstance(value, Frame):
+            print(json.dumps({"stream": key, "t": value.t, "bytes": len(value.image)}), flush=True)
         else:
             show(value)
         printed += 1

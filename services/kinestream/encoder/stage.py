@@ -11,7 +11,7 @@ from kinestream.library.contents import Library
 from kinestream.paths.following import GAP, GAP_ADVICE, RESTART, STEP, Cursor, Fix, follow
 from kinestream.paths.proposals import MIN_POINTS
 from kinestream.paths.templates import make_templates
-from kinestream.stage import Item, Notice, Output, Refusal, Stage
+from kinestream.stage import Item, Notice, Options, Output, Refusal, Stage
 from kinestream_schemas.topics import SPIKES, TRAJECTORIES
 from kinestream_schemas.trajectories import Points
 
@@ -31,8 +31,8 @@ class Encoder(Stage[Points, EncoderState]):
     uses = frozenset({"gesture", "stream"})
     state_type = EncoderState
 
-    def __init__(self, library: Library) -> None:
-        super().__init__(library)
+    def __init__(self, library: Library, options: Options) -> None:
+        super().__init__(library, options)
         self._templates = {axes: make_templates(list(taught.values())) for axes, taught in library.gestures().items()}
 
     def process(self, batch: Sequence[Item[Points, EncoderState]]) -> list[list[Output]]:

@@ -1,69 +1,129 @@
-"""Reads images and video files."""
+"""Reads images, video files and folders of frames."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kinestream.arrays import Floats
+from kinestream.arrays import Pixels
 from kinestream.errors import InputError
+from kinestream.vision.footage import Clip, Footage, Shot
 
 if TYPE_CHECKING:
     from av import VideoFrame
+    from av.container import InputContainer
 
-Image = NDArray[np.uint8]  # (height, width, 3), RGB
-
-VIDEO_SIDE = 320
 MAX_PIXELS = 64_000_000
-MAX_VIDEO_FRAMES = 18_000  # ten minutes at 30 a second
+MAX_VIDEO_FRAMES = 18_000  # held in memory: ten minutes at 30 a second
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".gif"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".h265", ".hevc", ".mjpg", ".mjpeg", ".y4m"),
+}
 
 
 @dataclass(frozen=True, eq=False)
-class Clip:
-    t: Floats  # seconds
-    frames: list[Image]
+class VideoFile(Footage):
+    file: Path
+    fps: float | None = None  # for a file whose frames have no times
+
+    def shots(self) -> Iterator[Shot]:
+        for number, (stamp, picture) in enumerate(_decode(self.file)):
+            if stamp is None and self.fps is None:
+                raise InputError(f"{self.file} has no timestamps; give --fps, or put it in a container such as MP4")
+            yield number / (self.fps or 1) if stamp is None else stamp, picture
 
 
-def read_image(file: str | PathLike[str]) -> Image:
+@dataclass(frozen=True, eq=False)
+class ImageFolder(Footage):
+    files: list[Path]
+    fps: float
+
+    def shots(self) -> Iterator[Shot]:
+        return ((number / self.fps, _first_picture(file, downsized=True)) for number, file in enumerate(self.files))
+
+
+def is_footage(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def open_video(source: str | PathLike[str], fps: float | None = None, stream: str | None = None) -> Footage:
+    """A video file, or a folder of images in the order of their numbers. It is read as it is used, however long.
+
+    Frames are upright, timed by their stamps, and no more than 320 pixels on the longer side.
+    """
+    path = Path(source)
+    name = path.resolve().name
+    if fps is not None and not 0 < fps < np.inf:
+        raise InputError(f"--fps must be more than 0, not {fps}")
+    if not path.is_dir():
+        return VideoFile(path, fps, stream=stream, recording=name)
+    files = [f for f in path.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith(".")]
+    if not files:
+        raise InputError(f"the folder {path} holds no images; to read the files in it, name them, as in {path / '*'}")
+    if fps is None:
+        raise InputError(f"the images in {path} have no times; give --fps")
+    return ImageFolder(sorted(files, key=_numbered), fps, stream=stream, recording=name)
+
+
+def read_video(file: str | PathLike[str], fps: float | None = None) -> Clip:
+    """What `open_video` gives, in memory."""
+    footage = open_video(file, fps)
+    shots = list(islice(footage.shots(), MAX_VIDEO_FRAMES + 1))
+    if len(shots) > MAX_VIDEO_FRAMES:
+        raise InputError(f"{file} has more than {MAX_VIDEO_FRAMES:,} frames; cut it, or use open_video")
+    return Clip(np.array([t for t, _ in shots]), [picture for _, picture in shots], recording=footage.recording)
+
+
+def read_image(file: str | PathLike[str]) -> Pixels:
     """An image, upright and at its own size."""
-    for frame in _decode(Path(file)):
-        return _upright(frame, scale=1.0)
-    raise InputError(f"{file} holds no image")
+    return _first_picture(Path(file), downsized=False)
 
 
-def read_video(file: str | PathLike[str]) -> Clip:
-    """A video's frames: upright, timed by their stamps, and no more than 320 pixels on the longer side."""
-    times: list[float] = []
-    frames: list[Image] = []
-    for frame in _decode(Path(file)):
-        if frame.time is None:
-            raise InputError(f"{file} has no timestamps; put it in a container such as MP4")
-        if len(frames) == MAX_VIDEO_FRAMES:
-            raise InputError(f"{file} has more than {MAX_VIDEO_FRAMES:,} frames; cut it")
-        times.append(frame.time)
-        frames.append(_upright(frame, scale=min(VIDEO_SIDE / max(frame.width, frame.height), 1.0)))
-    return Clip(np.array(times), frames)
+def pictures(container: "InputContainer", downsized: bool = True) -> Iterator[tuple[float | None, Pixels]]:
+    """Each frame of a container's video with its stamp, upright and in RGB."""
+    from av.video.reformatter import VideoReformatter
+
+    from kinestream.vision.pictures import fitted
+
+    if not container.streams.video:
+        raise InputError("it holds no picture")
+    video = container.streams.video[0]
+    video.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+    converter = VideoReformatter()
+    frame: VideoFrame
+    for frame in container.decode(video):
+        width, height = fitted(frame.width, frame.height) if downsized else (frame.width, frame.height)
+        pixels = converter.reformat(frame, width, height, "rgb24", interpolation="AREA").to_ndarray()
+        yield frame.time, np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), dtype=np.uint8)
 
 
-def _decode(file: Path) -> Iterator["VideoFrame"]:
+def _first_picture(file: Path, downsized: bool) -> Pixels:
+    return next(_decode(file, downsized))[1]
+
+
+def _decode(file: Path, downsized: bool = True) -> Iterator[tuple[float | None, Pixels]]:
     import av
 
+    # An open file and no protocols, so that neither its name nor a playlist in it is ever taken for a URL.
     try:
-        # An open file, so that its name is never taken for a URL or a pattern.
-        with file.open("rb") as opened, av.open(opened, mode="r") as container:
-            if not container.streams.video:
-                raise InputError(f"{file} holds no picture")
-            container.streams.video[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-            yield from container.decode(video=0)
+        with file.open("rb") as opened, av.open(opened, "r", options={"protocol_whitelist": "none"}) as container:
+            decoded = pictures(container, downsized)
+            if (first := next(decoded, None)) is None:
+                raise InputError("it holds no picture")
+            yield first
+            yield from decoded
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from error
+    except InputError as error:
+        raise InputError(f"cannot read {file}: {error}") from error
 
 
-def _upright(frame: "VideoFrame", scale: float) -> Image:
-    width, height = (max(round(side * scale), 1) for side in (frame.width, frame.height))
-    pixels = frame.to_ndarray(format="rgb24", width=width, height=height, interpolation="AREA")
-    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), dtype=np.uint8)
+def _numbered(file: Path) -> list[str | int]:
+    """So that frame9 comes before frame10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", file.name.lower()))]

@@ -8,7 +8,7 @@ from kinestream.errors import InputError
 from kinestream.labeler.steps import StepNetwork
 from kinestream.library.contents import Library
 from kinestream.paths.following import STEP, Cursor, Fix, follow
-from kinestream.stage import Item, Output, Refusal, Stage
+from kinestream.stage import Item, Options, Output, Refusal, Stage
 from kinestream_schemas.movements import START, Movements
 from kinestream_schemas.topics import MOVEMENTS, TRAJECTORIES
 from kinestream_schemas.trajectories import Points
@@ -21,8 +21,8 @@ class Labeler(Stage[Points, Cursor]):
     uses = frozenset({"movements", "stream"})
     state_type = Cursor
 
-    def __init__(self, library: Library) -> None:
-        super().__init__(library)
+    def __init__(self, library: Library, options: Options) -> None:
+        super().__init__(library, options)
         self.network = StepNetwork(library.movement_table)
 
     def process(self, batch: Sequence[Item[Points, Cursor]]) -> list[list[Output]]:

@@ -6,25 +6,28 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from hashlib import sha256
-from typing import Self
+from typing import Self, TypeVar
 
 from pydantic import TypeAdapter
 
 from kinestream.errors import InputError, LibraryError, about, explain
 from kinestream.paths.examples import axes_of, make_example
-from kinestream.paths.trajectory import Trajectory, check_trajectory
+from kinestream.paths.trajectory import Trajectory
+from kinestream.vision.footage import Footage
 from kinestream_schemas.library import (
     LIBRARY_FORMAT,
+    ClipExample,
     Entry,
     Example,
     MovementTable,
     StreamRule,
     StreamSettings,
 )
-from kinestream_schemas.limits import MAX_EXAMPLES, MAX_LABELS
+from kinestream_schemas.limits import MAX_CLIPS, MAX_EXAMPLES, MAX_FOOTAGE_S, MAX_LABELS, MAX_NAME_LENGTH
 from kinestream_schemas.names import BACKGROUND
 
 MOVEMENTS_KEY = "movements/table"
+Taught = TypeVar("Taught", Example, ClipExample)
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 
 
@@ -58,6 +61,11 @@ def check_format(found: object, where: str) -> None:
         )
 
 
+def check_recording(path: object) -> None:
+    if not isinstance(path, Trajectory | Footage):
+        raise InputError(f"this takes one Trajectory or Clip, not a {type(path).__name__}")
+
+
 @dataclass(frozen=True)
 class Change:
     """Applied whole or not at all. False when it would change nothing."""
@@ -89,8 +97,20 @@ class Library:
 
     @cached_property
     def examples(self) -> dict[str, Example]:
-        """By id, sorted by label and then id, so the order of teaching leaves no trace."""
-        found = [(key.partition("/")[2], e) for key, e in self.entries.items() if isinstance(e, Example)]
+        """The paths that were taught, by id."""
+        return self._by_id(Example)
+
+    @cached_property
+    def clips(self) -> dict[str, ClipExample]:
+        return self._by_id(ClipExample)
+
+    @cached_property
+    def recordings(self) -> dict[str, Example | ClipExample]:
+        return {**self.examples, **self.clips}
+
+    def _by_id(self, kind: type[Taught]) -> dict[str, Taught]:
+        """Sorted by label and then id, so the order of teaching leaves no trace."""
+        found = [(key.partition("/")[2], e) for key, e in self.entries.items() if isinstance(e, kind)]
         return dict(sorted(found, key=lambda pair: pair[1].label))
 
     @cached_property
@@ -126,20 +146,34 @@ class Library:
         """The same library, reading every recording with these settings on top of its stream's."""
         return type(self)(self.entries, self.digests, settings)
 
-    def lesson(self, label: str, path: Trajectory) -> tuple[str, Example]:
+    def lesson(self, label: str, path: Trajectory | Footage) -> tuple[str, Example | ClipExample]:
         """A recording as an example, read by its stream's settings, and the id that it would have."""
-        check_trajectory(path)
+        check_recording(path)
+        label = BACKGROUND if label.strip().lower() == BACKGROUND else label
+        name, settings = (
+            (path.recording or path.stream or "")[-MAX_NAME_LENGTH:] or None,
+            self.settings_for(path.stream),
+        )
+        example: Example | ClipExample
         with about(f"cannot teach {path.recording or path.stream or 'the recording'} as {label!r}"):
-            example = make_example(label, path, self.settings_for(path.stream))
+            if isinstance(path, Trajectory):
+                example = make_example(label, name, path, settings)
+            else:
+                from kinestream.vision.examples import make_clip_example
+
+                example = make_clip_example(label, name, path, settings)
         return digest(example), example
 
     def adding(self, entries: Iterable[Entry]) -> Change:
         """The change that stores those entries that are not here yet."""
         keyed = {key_of(entry): entry for entry in entries}
         put = {key: entry for key, entry in keyed.items() if self.digests.get(key) != digest(entry)}
-        labels = [e.label for e in (*self.entries.values(), *put.values()) if isinstance(e, Example)]
-        if len(labels) > MAX_EXAMPLES or len(set(labels)) > MAX_LABELS:
+        taught = [e for e in (*self.entries.values(), *put.values()) if isinstance(e, Example | ClipExample)]
+        if len(taught) > MAX_EXAMPLES or len({example.label for example in taught}) > MAX_LABELS:
             raise InputError(f"a library holds up to {MAX_EXAMPLES:,} examples and {MAX_LABELS:,} labels")
+        clips = [example for example in taught if isinstance(example, ClipExample)]
+        if len(clips) > MAX_CLIPS or sum(clip.t[-1] - clip.t[0] for clip in clips) > MAX_FOOTAGE_S:
+            raise InputError(f"a library holds up to {MAX_CLIPS:,} clips and {MAX_FOOTAGE_S / 60:.0f} minutes of them")
         return Change(put=put)
 
     def setting(self, pattern: str, settings: StreamSettings) -> Change:
@@ -152,7 +186,7 @@ class Library:
 
     def forgetting(self, name: str) -> Change:
         """The change that removes a label's examples, or the one example with this id."""
-        keys = [f"{e.kind}/{example_id}" for example_id, e in self.examples.items() if name in (e.label, example_id)]
+        keys = [f"{e.kind}/{example_id}" for example_id, e in self.recordings.items() if name in (e.label, example_id)]
         if not keys:
             raise InputError(f"the library has no label or example {name!r}; see `kinestream library list`")
         return Change(remove=tuple(keys))

@@ -8,8 +8,8 @@ from math import log
 import numpy as np
 
 from kinestream.arrays import Flags, Floats
+from kinestream.kernel import kernel
 from kinestream.paths.examples import INK
-from kinestream.paths.kernel import kernel
 from kinestream.paths.outlines import TINY, distance, extent, roughness
 
 DOUBTS = ("lead_in", "lead_out", "roughness", "stride", "pause")

@@ -9,8 +9,7 @@ from kinestream.errors import InputError
 from kinestream.paths.following import GAP, GAP_ADVICE, STEP, Cursor, follow
 from kinestream.paths.trajectory import Trajectory, nominal_times
 from kinestream_schemas.library import Example, StreamSettings
-from kinestream_schemas.limits import MAX_EXAMPLE_POINTS, MAX_NAME_LENGTH
-from kinestream_schemas.names import BACKGROUND
+from kinestream_schemas.limits import MAX_EXAMPLE_POINTS
 
 INK = 0  # the column of a trace that is 1 where the step to a point was drawn, and 0 where the pen was up
 
@@ -36,7 +35,7 @@ def upright(path: Trajectory, settings: StreamSettings, keep_lost: bool = False)
     )
 
 
-def make_example(label: str, path: Trajectory, settings: StreamSettings) -> Example:
+def make_example(label: str, name: str | None, path: Trajectory, settings: StreamSettings) -> Example:
     if len(path) > MAX_EXAMPLE_POINTS:
         raise InputError(f"it has {len(path):,} points, and the limit is {MAX_EXAMPLE_POINTS:,}; split it")
     clean = upright(path, settings)
@@ -51,9 +50,9 @@ def make_example(label: str, path: Trajectory, settings: StreamSettings) -> Exam
     strokes = np.cumsum(trace[:, INK] == 0) - 1  # numbered afresh, so that one drawing has one id
     columns = {"t": clean.t, "x": clean.x, "y": clean.y, "z": clean.z, "stroke": strokes if strokes[-1] else None}
     return Example(
-        label=BACKGROUND if label.strip().lower() == BACKGROUND else label,
-        name=(path.recording or path.stream or "")[-MAX_NAME_LENGTH:] or None,
-        **{name: column.tolist() for name, column in columns.items() if column is not None},
+        label=label,
+        name=name,
+        **{field: column.tolist() for field, column in columns.items() if column is not None},
     )
 
 

@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kinestream.arrays import Floats, Packed
+from kinestream.kernel import kernel
 from kinestream.paths.doubts import DOUBT_NEURONS, doubt_activations
 from kinestream.paths.examples import INK
-from kinestream.paths.kernel import kernel
 from kinestream.paths.outlines import TINY, outline
 from kinestream.spiking.coding import pack
 

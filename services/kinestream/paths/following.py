@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from itertools import repeat
 from math import dist
 
-from kinestream.errors import InputError
+from kinestream.times import RESTART_S, in_seconds
 from kinestream_schemas.library import StreamSettings
-from kinestream_schemas.limits import MAX_COORDINATE, MAX_TIME_S
-from kinestream_schemas.trajectories import TICKS_PER_SECOND, Points
+from kinestream_schemas.limits import MAX_COORDINATE
+from kinestream_schemas.trajectories import Points
 
 DEFAULT_MAX_GAP_S = 2.0
-RESTART_S = 0.25  # a clock that goes back further than this has restarted
 GAP_ADVICE = "if its times are not seconds set --time-unit, and if the sensor is that slow raise --max-gap"
 
 # A point's link: how it relates to the one before. Not an enum, whose lookups are slow for so hot a loop.
@@ -45,7 +44,10 @@ def follow(
     Time never runs backward within a run: a small step back is a repeated time, a large one a new run.
     The position changes only once the point has left the dead zone around it, so slow drift adds up.
     """
-    times = _seconds(points, settings, received)
+    if points.t:
+        times = in_seconds(points.t, points.time_unit or settings.time_unit)
+    else:
+        times = [received or 0.0] if points.x else []
     x_scale = (settings.aspect or 1.0) * (-1.0 if settings.mirror else 1.0)
     y_scale = -1.0 if settings.y_down else 1.0
     dead_zone, max_gap_s = settings.dead_zone, settings.max_gap or DEFAULT_MAX_GAP_S
@@ -84,16 +86,3 @@ def follow(
 
     cursor.t, cursor.position, cursor.stroke = None if points.end else last_t, last, last_stroke
     return fixes
-
-
-def _seconds(points: Points, settings: StreamSettings, received: float | None) -> list[float]:
-    if not points.t:
-        return [received or 0.0] if points.x else []
-    unit = points.time_unit or settings.time_unit or "s"
-    times = points.t if unit == "s" else [t / TICKS_PER_SECOND[unit] for t in points.t]
-    if (largest := max(max(times), -min(times))) >= MAX_TIME_S:
-        raise InputError(
-            f"the time {largest * TICKS_PER_SECOND[unit]:.0f} is too large to be in {unit}; "
-            "set --time-unit (ms, us or ns) for the file, or with `kinestream stream set`"
-        )
-    return times

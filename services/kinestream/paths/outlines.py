@@ -5,8 +5,8 @@ from math import sqrt
 import numpy as np
 
 from kinestream.arrays import Floats
+from kinestream.kernel import kernel
 from kinestream.paths.examples import INK
-from kinestream.paths.kernel import kernel
 
 # Moves below a radius are jitter. It follows the trace's own roughness, within these shares of its extent.
 MIN_RADIUS = 0.01

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinestream.arrays import Floats, Integers, Packed
+from kinestream.kernel import kernel
 from kinestream.paths.doubts import (
     DOUBTS,
     LEAD_IN_S,
@@ -24,7 +25,6 @@ from kinestream.paths.doubts import (
 )
 from kinestream.paths.examples import INK
 from kinestream.paths.features import encode
-from kinestream.paths.kernel import kernel
 from kinestream.paths.outlines import TINY, distance, resample
 from kinestream.paths.templates import SKETCH_SEGMENTS, Templates, sketch
 

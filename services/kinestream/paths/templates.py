@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kinestream.arrays import Floats, Integers
+from kinestream.kernel import kernel
 from kinestream.paths.examples import INK, times_of, trace_of
-from kinestream.paths.kernel import kernel
 from kinestream.paths.outlines import TINY, distance, outline
 from kinestream_schemas.library import Example
 

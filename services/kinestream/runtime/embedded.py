@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ from kinestream.runtime.services import SERVICES
 from kinestream.runtime.status import Status
 from kinestream.runtime.streams import Partition
 from kinestream.runtime.tasks import running
-from kinestream_schemas.topics import DEFAULT_PREFIX, Topic
+from kinestream.stage import Options
+from kinestream_schemas.topics import DEFAULT_PREFIX, FRAMES, Topic
 
 POLL_S = 0.2  # for silence, and for changes that other processes made to the library
 
@@ -52,8 +54,8 @@ class _Listener:
 class Embedded:
     """A bus whose topics have one partition and keep nothing. Services run only inside `serving`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._store = SqliteLibrary(folder)
+    def __init__(self, folder: Path, options: Options | None = None) -> None:
+        self._store, self._options = SqliteLibrary(folder), options or Options()
         self._services: list[tuple[Learner, Partition]] = []
         self._offsets: Counter[Topic[BaseModel]] = Counter()
         self._queues: dict[Topic[BaseModel], dict[object, asyncio.Queue[Record]]] = defaultdict(dict)
@@ -66,7 +68,7 @@ class Embedded:
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         """Enters once every service is ready."""
-        learners = [await asyncio.to_thread(Learner, service, DEFAULT_PREFIX) for service in SERVICES]
+        learners = [await asyncio.to_thread(Learner, service, DEFAULT_PREFIX, self._options) for service in SERVICES]
         self._services = [(learner, Partition(0)) for learner in learners]
         async with running(self._tend(), *(learner.run() for learner in learners)):
             for learner in learners:
@@ -121,7 +123,9 @@ class Embedded:
                 queue.put_nowait(record)
         for learner, partition in self._services:
             if records := by_topic.get(learner.stage_type.reads):
-                await self._deliver((await learner.processor()).process(partition, records))
+                work = partial((await learner.processor()).process, partition, records)
+                # Video would hold the loop for too long. For points, a thread costs more than the work.
+                await self._deliver(await asyncio.to_thread(work) if learner.stage_type.reads is FRAMES else work())
 
     async def _tend(self) -> None:
         while True:

@@ -7,6 +7,7 @@ from kinestream.library.contents import Library
 from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.processor import Processor
 from kinestream.runtime.services import stage_type
+from kinestream.stage import Options
 
 log = logging.getLogger(__name__)
 
@@ -14,12 +15,12 @@ log = logging.getLogger(__name__)
 class Learner:
     """Fits in a thread while the old model serves. Changes that arrive during a fit share the next one."""
 
-    def __init__(self, service: str, prefix: str) -> None:
-        self.service = service
+    def __init__(self, service: str, prefix: str, options: Options) -> None:
+        self.service, self._options = service, options
         self.stage_type = stage_type(service)
         self.metrics = ServiceMetrics()
         self.version: str | None = None  # of the library that is serving
-        self._processor = Processor(self.stage_type(Library()), prefix, self.metrics)
+        self._processor = Processor(self.stage_type(Library(), options), prefix, self.metrics)
         self._newest: Library | None = None
         self._outdated, self._usable = asyncio.Event(), asyncio.Event()
 
@@ -33,7 +34,7 @@ class Learner:
             return
         self._newest = library
         self._outdated.set()
-        if not self._processor.stage.library.examples:
+        if not self._has_examples():
             self._usable.clear()
 
     async def run(self) -> None:
@@ -42,10 +43,14 @@ class Learner:
             self._outdated.clear()
             assert self._newest is not None
             with self.metrics.fit_time.time():
-                stage = await asyncio.to_thread(self.stage_type, self._newest)
+                stage = await asyncio.to_thread(self.stage_type, self._newest, self._options)
             if self.version is not None:
                 log.info("%s now serves library %s", self.service, stage.library.version)
             self._processor.stage, self.version = stage, stage.library.version
             self.metrics.library.info({"version": stage.library.version})
-            if stage.library.examples or not self._outdated.is_set():
+            if self._has_examples() or not self._outdated.is_set():
                 self._usable.set()
+
+    def _has_examples(self) -> bool:
+        stage = self._processor.stage
+        return any(example.kind in stage.uses for example in stage.library.recordings.values())

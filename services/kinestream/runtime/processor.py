@@ -51,6 +51,21 @@ class Processor:
         partition.expire(caught_up_at)
         return self._counted(outgoing)
 
+    def tickets(self, partition: Partition) -> list[int]:
+        """The offsets of the records that its streams' snapshots need again, in order."""
+        return sorted(offset for stream in partition.streams.values() for offset in self.stage.tickets(stream.state))
+
+    def restore(self, partition: Partition, records: Sequence[Record]) -> None:
+        """Completes those snapshots from such of the records as the broker still has."""
+        found = {(record.key, record.offset): record for record in records}
+        for stream_id, stream in partition.streams.items():
+            if places := [(stream_id.encode(), offset) for offset in self.stage.tickets(stream.state)]:
+                try:
+                    self.stage.restore(stream_id, stream.state, [self._value(found[place]) for place in places])
+                except (KeyError, ValueError):  # they expired, or the topic was made again and these are others
+                    log.warning("%s, stream %r: its last frames are gone", self.stage.name, stream_id)
+                    self.stage.restore(stream_id, stream.state, None)
+
     def _process(self, partition: Partition, records: Sequence[Record]) -> list[Outgoing]:
         began = self._clock()
         outgoing: list[Outgoing] = []
@@ -71,7 +86,7 @@ class Processor:
                 stream = partition.streams[stream_id] = Stream(self.stage.state_type())
             if stream.admit(record.offset, received_ms, origin):
                 admitted.append((record, received_ms))
-                batch.append(Item(stream_id, value, stream.state, received_ms / 1000))
+                batch.append(Item(stream_id, value, stream.state, received_ms / 1000, record.offset))
             else:
                 repeats += 1
 
@@ -107,7 +122,7 @@ class Processor:
             raise InputError("the record has no value")
         if len(record.value) > MAX_RECORD_BYTES:
             raise InputError(f"the record has {len(record.value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
-        return self.stage.reads.model.model_validate_json(record.value)
+        return self.stage.reads.read(record.value, record.headers)
 
     def _encode(self, stream_id: str, output: BaseModel, place: tuple[int, int, int, int]) -> Outgoing:
         headers: list[tuple[str, bytes]] = []

@@ -12,6 +12,7 @@ SERVICES = {
     "labeler": "kinestream.labeler.stage:Labeler",
     "encoder": "kinestream.encoder.stage:Encoder",
     "classifier": "kinestream.classifier.stage:Classifier",
+    "matcher": "kinestream.matcher.stage:Matcher",
 }
 
 

@@ -1,9 +1,12 @@
 """Background work that must not fail unnoticed."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterable
+from contextlib import asynccontextmanager, suppress
+from threading import Event, Semaphore, Thread
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
 
 
 @asynccontextmanager
@@ -17,6 +20,43 @@ async def running(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
                 task.cancel()
     except BaseExceptionGroup as errors:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
+
+
+async def in_background(items: Iterable[Item], ahead: int = 64) -> AsyncGenerator[list[Item], None]:
+    """The items of a source that blocks, as many at a time as have arrived. A thread reads so many ahead.
+
+    The thread is a daemon, since a pipe or a camera may keep it waiting after we have stopped.
+    """
+    loop, room, stopped = asyncio.get_running_loop(), Semaphore(ahead), Event()
+    arrived = asyncio.Queue[Item | BaseException]()
+
+    def read() -> None:
+        ending: BaseException = StopAsyncIteration()
+        try:
+            for item in items:
+                room.acquire()
+                if stopped.is_set():
+                    return
+                loop.call_soon_threadsafe(arrived.put_nowait, item)
+        except Exception as error:
+            ending = error
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(arrived.put_nowait, ending)
+
+    Thread(target=read, daemon=True).start()
+    try:
+        while True:
+            taken = [await arrived.get(), *(arrived.get_nowait() for _ in range(arrived.qsize()))]
+            if batch := [item for item in taken if not isinstance(item, BaseException)]:
+                room.release(len(batch))
+                yield batch
+            if isinstance(taken[-1], StopAsyncIteration):
+                return
+            if isinstance(taken[-1], BaseException):
+                raise taken[-1]
+    finally:
+        stopped.set()
+        room.release()
 
 
 async def forever() -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -135,6 +135,22 @@ class Cluster:
                 if at_end and not follow:
                     return
                 records = (await consumer.getmany(timeout_ms=60_000 if at_end else 100)).get(place, [])
+
+    async def read_at(self, topic: str, partition: int, offsets: Sequence[int]) -> list[Record]:
+        """The records at these rising offsets, but for those that the partition does not have."""
+        place, wanted = TopicPartition(topic, partition), set(offsets)
+        found: list[Record] = []
+        async with self.consumer(fetch_max_wait_ms=5) as consumer:
+            consumer.assign([place])
+            position = (await consumer.beginning_offsets([place]))[place]
+            end = (await consumer.end_offsets([place]))[place]
+            for offset in offsets:
+                if position <= offset < end:
+                    consumer.seek(place, offset)
+                    while (position := await consumer.position(place)) <= offset:
+                        records = (await consumer.getmany(timeout_ms=100)).get(place, [])
+                        found += [record for record in records if record.offset in wanted]
+        return found
 
     @asynccontextmanager
     async def _admin(self) -> AsyncIterator[AIOKafkaAdminClient]:

@@ -25,6 +25,7 @@ from kinestream.runtime.records import Outgoing
 from kinestream.runtime.status import Status
 from kinestream.runtime.streams import Partition
 from kinestream.runtime.tasks import running
+from kinestream.stage import Options
 from kinestream_schemas.topics import LIBRARY, state_topic
 
 CHECKPOINT_S = 1.0
@@ -34,9 +35,9 @@ DRAIN_TIMEOUT_S = 10.0
 
 
 class KafkaService:
-    def __init__(self, service: str, cluster: Cluster) -> None:
+    def __init__(self, service: str, cluster: Cluster, options: Options) -> None:
         self._cluster = cluster
-        self._learner = Learner(service, cluster.prefix)
+        self._learner = Learner(service, cluster.prefix, options)
         self._input = self._learner.stage_type.reads.under(cluster.prefix)
         self._state_topic = state_topic(cluster.prefix, service)
         self._codec = SnapshotCodec(self._learner.stage_type.state_type)
@@ -142,9 +143,16 @@ class KafkaService:
                 note = commits[number].metadata if number in commits else ""
                 base = int(note) if note.isdecimal() else 0
                 restoring[number] = Snapshots(self._state_topic, self._codec, Partition(number), base)
-            await asyncio.gather(*(snapshots.restore(self._cluster) for snapshots in restoring.values()))
+            await asyncio.gather(*map(self._restore, restoring.values()))
             self._owned, self._progressed_at = restoring, time.time()
             self._assigned.set()
+
+    async def _restore(self, snapshots: Snapshots) -> None:
+        await snapshots.restore(self._cluster)
+        processor, partition = await self._learner.processor(), snapshots.partition
+        if offsets := processor.tickets(partition):
+            records = await self._cluster.read_at(self._input, partition.number, offsets)
+            await asyncio.to_thread(processor.restore, partition, records)
 
     async def _on_revoked(self, *signal: Any, **_: Any) -> None:
         self._assigned.clear()

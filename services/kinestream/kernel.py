@@ -1,4 +1,4 @@
-"""How this package's loops are compiled."""
+"""How numeric loops are compiled."""
 
 from collections.abc import Callable
 from typing import TypeVar, cast

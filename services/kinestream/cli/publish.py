@@ -1,0 +1,82 @@
+"""`publish`: a table of points, a video, a folder of images or a live camera."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kinestream.cli.flags import FileFlags, PlaceFlags, StreamId, flag
+from kinestream.errors import about
+
+if TYPE_CHECKING:
+    from kinestream.paths.trajectory import Trajectory
+    from kinestream.vision.footage import Footage
+
+Source = Annotated[
+    str,
+    typer.Argument(
+        help="A table, a video, a folder of images, webcam[:N], or a camera's rtsp:// or http:// URL.",
+        envvar="KINESTREAM_SOURCE",
+        show_envvar=False,
+    ),
+]
+
+
+def publish(
+    source: Source,
+    reading: FileFlags,
+    place: PlaceFlags,
+    stream: StreamId = None,
+    fast: Annotated[bool, flag("--fast", "Send it all at once, not at the pace it was recorded.")] = False,
+) -> None:
+    """Send a recording to a running system, as its sensor would have; or a camera, until Ctrl-C."""
+    from kinestream.cli.loop import run_async
+    from kinestream.files.cameras import Camera, is_camera
+    from kinestream.files.media import is_footage
+
+    if is_camera(source):
+        camera = Camera(source, stream=stream or Camera(source).name)
+        run_async(_send_frames(camera, camera.name, reading, place, fast=True), until_stopped=True)
+    elif is_footage(file := Path(source)):
+        run_async(_send_frames(reading.open_footage(file, stream), file.name, reading, place, fast))
+    else:
+        run_async(_send_points(reading.read_streams(file, stream), file, reading, place, fast))
+
+
+async def _send_points(
+    paths: list["Trajectory"], file: Path, reading: FileFlags, place: PlaceFlags, fast: bool
+) -> None:
+    from kinestream.cli.place import Place
+    from kinestream.cli.replay import prepare, replay
+    from kinestream.cli.terminal import counted, progress, result
+    from kinestream.client import Client
+
+    points, streams = sum(map(len, paths)), list(dict.fromkeys(path.stream_id for path in paths))
+    async with Place.of(place).bus(live=True) as bus:
+        library = await bus.library()
+        with about(str(file)):
+            takes = [prepare(path, reading.settings(), library.settings_for(path.stream)) for path in paths]
+        with progress(f"Publishing {file.name}", points) as advance:
+            await replay(Client(bus), takes, fast, advance)
+        text = f"Published {counted(points, 'point')} of {counted(len(streams), 'stream')} to {bus.where}"
+        result({"points": points, "streams": streams, "where": bus.where}, text)
+
+
+async def _send_frames(footage: "Footage", name: str, reading: FileFlags, place: PlaceFlags, fast: bool) -> None:
+    from kinestream.cli.place import Place
+    from kinestream.cli.playback import Playback
+    from kinestream.cli.replay import own_settings
+    from kinestream.cli.terminal import counted, progress, result, say
+    from kinestream.client import Client
+    from kinestream.files.cameras import Camera
+
+    stream = footage.stream_id
+    async with Place.of(place).bus(live=True) as bus:
+        with about(name):
+            mirror = own_settings(reading.settings(), (await bus.library()).settings_for(stream)).mirror
+        say(f"Publishing as the stream {stream}")
+        playback = Playback(footage, bool(mirror), fast)
+        with progress(f"Publishing {name}"):
+            await Client(bus).publish(stream, playback, end=not isinstance(footage, Camera))
+        text = f"Published {counted(playback.frames, 'frame')} of {stream} to {bus.where}"
+        result({"frames": playback.frames, "streams": [stream], "where": bus.where}, text)

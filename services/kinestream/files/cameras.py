@@ -1,0 +1,119 @@
+"""Reads a webcam, or an RTSP or HTTP camera, for as long as it is asked to."""
+
+import logging
+import re
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from hashlib import sha256
+from itertools import count
+from math import inf
+from typing import TYPE_CHECKING
+
+from kinestream.errors import InputError
+from kinestream.files.media import pictures
+from kinestream.vision.footage import Footage, Shot
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+TIMEOUT_S = 5.0  # to connect, and for each frame
+RETRY_S = (0.25, 0.5, 1.0, 2.0, 5.0)  # the last is repeated
+DRIFT_S = 5.0  # a camera's stamps are trusted while they stay this near the time of arrival
+NETWORK = (
+    "rtsp,rtsps,rtp,srtp,udp,tcp,tls,http,https,httpproxy,crypto"  # and so no local file, whatever a playlist says
+)
+UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe"}  # formats whose stamps FFmpeg makes up
+
+_URL = re.compile(r"(rtsps?|https?)://(.*@)?([\w.-]+|\[[\da-f:]+\])?(:\d+)?(.*)", re.IGNORECASE | re.DOTALL)
+_WEBCAM = re.compile(r"webcam(?::(\d+))?|/dev/video(\d+)|/dev/v4l/.+")
+
+log = logging.getLogger(__name__)
+
+
+def is_camera(source: str) -> bool:
+    return "://" in source or _WEBCAM.fullmatch(source) is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Camera(Footage):
+    """Its frames are stamped in epoch seconds. A URL that turns out to be a recording keeps its own, and ends."""
+
+    source: str = field(repr=False)  # may hold a password
+
+    def __post_init__(self) -> None:
+        if not (_URL.fullmatch(self.source) or _WEBCAM.fullmatch(self.source)):
+            raise InputError("a camera is webcam, webcam:N, /dev/videoN, or an rtsp, rtsps, http or https URL")
+
+    @property
+    def name(self) -> str:
+        """A name that is safe to show. Passwords are also put in a URL's path and query, so those are hashed.
+
+        >>> Camera("rtsp://admin:secret@192.0.2.7:554/live?token=secret").name
+        '192.0.2.7-8e1e59'
+        """
+        if not (url := _URL.fullmatch(self.source)):
+            return self.source.rpartition("/")[2]
+        _, login, host, port, rest = url.groups(default="")
+        unclear = re.search("[/?#]", login)  # the @ may be part of a password further on
+        return f"{'camera' if unclear or not host else host}-{sha256((port + rest).encode()).hexdigest()[:6]}"
+
+    def shots(self) -> Iterator[Shot]:
+        """Connects again whenever the camera stalls or drops, unless the first try shows that it never will work."""
+        import av
+
+        hopeless = (av.HTTPClientError, FileNotFoundError, PermissionError, av.InvalidDataError, InputError)
+        clock, failures = _Clock(), 0
+        for attempt in count():
+            try:
+                with self._open() as container:
+                    is_recording = bool(container.duration) and container.format.name not in UNTIMED
+                    for stamp, picture in pictures(container):
+                        if failures:
+                            log.info("the camera %s is online", self.name)
+                        failures = 0
+                        timed = None if container.format.name in UNTIMED else stamp
+                        yield timed if is_recording and timed is not None else clock.time_of(timed), picture
+                if is_recording:
+                    return
+                reason = "it closed the connection"
+            except (av.FFmpegError, OSError, InputError) as error:
+                reason = "it timed out" if isinstance(error, av.ExitError) else getattr(error, "strerror", str(error))
+                if not attempt and not clock.started and isinstance(error, hopeless):
+                    raise InputError(f"cannot read the camera {self.name}: {reason}") from None
+            if not failures:
+                log.info("the camera %s is offline (%s); trying again until it is back", self.name, reason)
+            time.sleep(RETRY_S[min(failures, len(RETRY_S) - 1)])
+            failures += 1
+
+    def _open(self) -> "InputContainer":
+        import av
+
+        if webcam := _WEBCAM.fullmatch(self.source):
+            number = webcam[1] or "0"
+            if sys.platform == "darwin":
+                return av.open(number, "r", "avfoundation", {"framerate": "30"}, timeout=TIMEOUT_S)
+            device = self.source if self.source.startswith("/") else f"/dev/video{number}"
+            return av.open(device, "r", "v4l2", timeout=TIMEOUT_S)
+        options = {"protocol_whitelist": NETWORK, "rtsp_transport": "tcp", "analyzeduration": "500000"}
+        return av.open(self.source, "r", options=options, timeout=TIMEOUT_S)
+
+
+class _Clock:
+    """Lays a camera's own stamps, which are evenly spaced, on this machine's clock. It never runs backward."""
+
+    def __init__(self) -> None:
+        self._offset, self._last = 0.0, -inf
+
+    @property
+    def started(self) -> bool:
+        return self._last > -inf
+
+    def time_of(self, stamp: float | None) -> float:
+        now = time.time()
+        earliest, latest = max(self._last, now - DRIFT_S), max(self._last, now) + DRIFT_S
+        if stamp is not None and not earliest <= stamp + self._offset <= latest:
+            self._offset = max(now, self._last) - stamp
+        self._last = max(now if stamp is None else stamp + self._offset, self._last + 1e-3)
+        return self._last

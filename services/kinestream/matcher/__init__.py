@@ -1,0 +1,1 @@
+"""Recognizes actions in video by their recurrence plots."""

@@ -1,0 +1,11 @@
+"""What every recognizer says about a cut recording."""
+
+from typing import NamedTuple
+
+
+class Match(NamedTuple):
+    """How well a recording fits a label, from 0 to 1, and whether that is enough to fire."""
+
+    label: str
+    score: float
+    accepted: bool

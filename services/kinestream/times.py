@@ -1,0 +1,18 @@
+"""How a stream's clock is read, for points and frames alike."""
+
+from kinestream.errors import InputError
+from kinestream_schemas.limits import MAX_TIME_S
+from kinestream_schemas.trajectories import TICKS_PER_SECOND, TimeUnit
+
+RESTART_S = 0.25  # a clock that goes back further than this has restarted
+
+
+def in_seconds(times: list[float], unit: TimeUnit | None) -> list[float]:
+    unit = unit or "s"
+    seconds = times if unit == "s" else [t / TICKS_PER_SECOND[unit] for t in times]
+    if (largest := max(max(seconds), -min(seconds))) >= MAX_TIME_S:
+        raise InputError(
+            f"the time {largest * TICKS_PER_SECOND[unit]:.0f} is too large to be in {unit}; "
+            "set --time-unit (ms, us or ns) for the file, or with `kinestream stream set`"
+        )
+    return seconds

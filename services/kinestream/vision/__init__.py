@@ -1,0 +1,1 @@
+"""Pictures and footage, as every video service sees them."""

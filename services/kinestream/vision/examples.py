@@ -1,0 +1,52 @@
+"""Turns a cut clip into an example, or says why it cannot be one."""
+
+from collections.abc import Iterator
+from itertools import islice, pairwise
+
+import numpy as np
+
+from kinestream.arrays import Pixels
+from kinestream.errors import InputError
+from kinestream.times import RESTART_S
+from kinestream.vision.change import compare, shrink
+from kinestream.vision.footage import LONGEST_STEP_S, SLOW_FRAMES, SPACING_S, Footage
+from kinestream.vision.pictures import decode_gray, encode
+from kinestream_schemas.library import ClipExample, StreamSettings
+from kinestream_schemas.limits import MAX_CLIP_S
+from kinestream_schemas.names import BACKGROUND
+
+LEAST_STEPS, LEAST_PIXELS = 5, 6.0  # an action changes so many pixels, between so many pairs of frames
+
+
+def make_clip_example(label: str, name: str | None, footage: Footage, settings: StreamSettings) -> ClipExample:
+    times, images = thinned(footage, settings)
+    if len(times) <= LEAST_STEPS:
+        raise InputError("it is too short to show a movement; an action needs half a second")
+    if min(np.diff(times)) > LONGEST_STEP_S:
+        raise InputError(SLOW_FRAMES)
+    if label != BACKGROUND and len(list(islice(_moving_steps(images), LEAST_STEPS))) < LEAST_STEPS:
+        raise InputError("nothing moves in it, or the whole picture does; film one person from a fixed camera")
+    return ClipExample(label=label, name=name, t=times, frames=images)
+
+
+def thinned(footage: Footage, settings: StreamSettings) -> tuple[list[float], list[bytes]]:
+    """The times and JPEG files of the frames that a live stream would have been judged by."""
+    times: list[float] = []
+    images: list[bytes] = []
+    for t, picture in footage.shots():
+        if times and t < times[-1] - RESTART_S:
+            raise InputError(f"its time goes back from {times[-1]:g} to {t:g} s; cut it there")
+        if times and t - times[0] > MAX_CLIP_S:
+            raise InputError(f"it is longer than {MAX_CLIP_S:.0f} s; cut it, and check that its times are seconds")
+        if not times or t - times[-1] >= SPACING_S:
+            times.append(t)
+            images.append(encode(np.flip(picture, axis=1) if settings.mirror else picture))
+    return times, images
+
+
+def _moving_steps(images: list[bytes]) -> Iterator[Pixels]:
+    for before, after in pairwise(map(decode_gray, images)):
+        if before.shape == after.shape:
+            changed, _ = compare(shrink(before), shrink(after), after.shape)
+            if changed is not None and changed.sum() >= LEAST_PIXELS:
+                yield after

@@ -1,0 +1,66 @@
+"""A recording from a camera."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinestream.arrays import Floats, Pixels
+from kinestream.errors import InputError, about
+from kinestream_schemas.frames import Frame
+
+SPACING_S = 0.06  # an action needs no two frames closer than this
+LONGEST_STEP_S = 0.5  # and no movement can be followed between frames that are further apart
+SLOW_FRAMES = "its frames need rising times, at least 2 to a second; check that they are in seconds"
+
+Shot = tuple[float, Pixels]  # seconds, and an upright picture
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Footage(ABC):
+    stream: str | None = None  # whose settings apply to it, and that its events name
+    recording: str | None = None  # where it came from
+
+    @abstractmethod
+    def shots(self) -> Iterator[Shot]: ...
+
+    @property
+    def stream_id(self) -> str:
+        return self.stream or "default"
+
+    def messages(self, end: bool = True) -> Iterator[Frame]:
+        """The recording as a camera would publish it. To mark the `end`, it reads one frame ahead."""
+        from kinestream.vision.pictures import encode
+
+        frames = (Frame(image=encode(picture), t=t, time_unit="s") for t, picture in self.shots())
+        if end and (last := next(frames, None)):
+            for frame in frames:
+                yield last
+                last = frame
+            yield last.model_copy(update={"end": True})
+        yield from frames
+
+
+@dataclass(frozen=True, eq=False)
+class Clip(Footage):
+    """Footage in memory: a time in seconds for each frame, and frames as uint8 arrays, RGB or gray."""
+
+    t: Floats
+    frames: Sequence[Pixels]
+
+    def __post_init__(self) -> None:
+        with about("t"):
+            vars(self)["t"] = np.array(self.t, dtype=np.float64)
+        if self.t.shape != (len(self.frames),) or not np.isfinite(self.t).all():
+            raise InputError(f"t must hold one finite time for each of the {len(self.frames)} frames")
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, frames: slice) -> "Clip":
+        """Some of its frames, as in `clip[100:160]`."""
+        return Clip(self.t[frames], self.frames[frames], stream=self.stream, recording=self.recording)
+
+    def shots(self) -> Iterator[Shot]:
+        return zip(self.t.tolist(), self.frames, strict=True)
