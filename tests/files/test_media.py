@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from kinestream import KinestreamError, read_image, read_video
+from kinestream import Clip, KinestreamError, read_image, read_video
+from tests.support.footage import write_video
 
 
 def red_on_the_left(width, height):
@@ -47,3 +48,34 @@ def test_a_missing_or_broken_file_is_named(tmp_path, read):
     for name in ("broken.mp4", "missing.mp4"):
         with pytest.raises(KinestreamError, match=name):
             read(tmp_path / name)
+
+
+@pytest.mark.parametrize("rotation", [90, 180, -90])
+def test_a_phone_video_is_turned_upright_and_4k_is_downsized(tmp_path, rotation):
+    clip = Clip([0, 0.04], [red_on_the_left(2160, 3840)] * 2)
+    (frame, _) = read_video(write_video(tmp_path / "phone.mov", clip, rotation)).frames
+    assert frame.shape == (320, 180, 3)
+    assert frame[:, :85, 0].min() > 200 > 50 > frame[:, 95:, 0].max()
+
+
+def test_a_folder_of_images_is_read_in_the_order_of_their_numbers(tmp_path):
+    with pytest.raises(KinestreamError, match="no images"):
+        read_video(tmp_path, fps=10)
+    for name, level in (("f10.png", 30), ("f9.PNG", 20), ("F1.bmp", 10)):
+        Image.fromarray(np.full((480, 640, 3), level, np.uint8)).save(tmp_path / name)
+    for stray in ("._f9.PNG", "Thumbs.db", "notes.txt"):
+        (tmp_path / stray).write_text("no picture")
+    with pytest.raises(KinestreamError, match="--fps"):
+        read_video(tmp_path)
+    clip = read_video(tmp_path, fps=10)
+    assert [(t, round(frame.mean(), -1), frame.shape) for t, frame in clip.shots()] == [
+        (t, level, (240, 320, 3)) for t, level in ((0, 10), (0.1, 20), (0.2, 30))
+    ]
+
+
+def test_a_playlist_that_calls_itself_a_video_opens_no_other_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_video(tmp_path / "private.mp4", Clip([0, 0.04], [red_on_the_left(64, 48)] * 2))
+    (tmp_path / "sent.mp4").write_text("ffconcat version 1.0\nfile private.mp4\n")
+    with pytest.raises(KinestreamError, match=r"sent\.mp4"):
+        read_video(tmp_path / "sent.mp4")

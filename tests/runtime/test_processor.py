@@ -1,7 +1,6 @@
 """What both runtimes share, with time injected."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -13,31 +12,12 @@ from kinestream.encoder.stage import Encoder
 from kinestream.labeler.stage import Labeler
 from kinestream.library.contents import Library
 from kinestream.runtime.kafka.snapshots import SnapshotCodec
-from kinestream.runtime.metrics import ServiceMetrics
-from kinestream.runtime.processor import Processor
-from kinestream.runtime.streams import Partition
 from kinestream.stage import Options
 from kinestream_schemas.topics import DEAD_LETTERS
 from tests.support.drawings import performance
+from tests.support.rig import Rig
 
 POINT = b'{"t": 1, "x": 1, "y": 1}'
-
-
-class Rig:
-    def __init__(self, stage):
-        self.now, self.offset, self.partition = 100.0, 0, Partition(0)
-        self.processor = Processor(stage, "test", ServiceMetrics(), clock=lambda: self.now)
-
-    def feed(self, value, key=b"s", headers=()):
-        record = SimpleNamespace(
-            partition=0, offset=self.offset, timestamp=int(1000 * self.now), key=key, value=value, headers=headers
-        )
-        self.offset += 1
-        return self.processor.process(self.partition, [record])
-
-    def rewind(self):
-        """As a new owner would: the snapshots, and the records from the start."""
-        self.offset = 0
 
 
 def spikes_of(engine, size=32):

@@ -56,8 +56,9 @@ class Camera(Footage):
         if not (url := _URL.fullmatch(self.source)):
             return self.source.rpartition("/")[2]
         _, login, host, port, rest = url.groups(default="")
-        unclear = re.search("[/?#]", login)  # the @ may be part of a password further on
-        return f"{'camera' if unclear or not host else host}-{sha256((port + rest).encode()).hexdigest()[:6]}"
+        if not host or re.search("[/?#]", login):  # the @ may be part of a password further on
+            host, rest = "camera", self.source
+        return f"{host}-{sha256((port + rest).encode()).hexdigest()[:6]}"
 
     def shots(self) -> Iterator[Shot]:
         """Connects again whenever the camera stalls or drops, unless the first try shows that it never will work."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from kinestream.arrays import Singles
 from kinestream.kernel import kernel
-from kinestream.vision.change import Light
+from kinestream.vision.change import Light, as_bytes
 
 CELL = 4  # pixels
 UNIT_S = 0.08  # flow is in pixels of the crop for each such time
@@ -64,7 +64,7 @@ def motion_cells(before: Singles, after: Singles, elapsed_s: float, light: Light
     search.setFinestScale(0)
     search.setGradientDescentIterations(8)
     # Backward, so that the flow lies on the pixels of the later crop.
-    backward = search.calc((after * 250).astype(np.uint8), (before * 250).astype(np.uint8), np.zeros(0))
+    backward = search.calc(as_bytes(after), as_bytes(before), np.zeros(0))
     difference = cv2.GaussianBlur(np.abs(after - before - np.float32(light.offset)), (0, 0), GATE_BLUR)
     gate = np.clip((difference - GATE_NOISE * light.noise - GATE[0]) / (GATE[1] - GATE[0]), 0, 1, dtype=np.float32)
     return histograms(after, gate, backward * (gate * np.float32(-UNIT_S / elapsed_s))[:, :, None])

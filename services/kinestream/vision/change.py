@@ -15,7 +15,8 @@ LEAST_CHANGE, NOISE_MARGIN = 0.03, 5.0  # a pixel changed if it passes both, in 
 UPSET = 0.03  # a median difference past this is the lights, the exposure or a cut
 
 TILES, SHAKEN_SHARE = 6, 0.6  # if this share of 6×6 tiles changed, the camera may have moved
-STEADIED = 0.7  # and it did, if undoing the move leaves no more than this share of the difference
+CORNERS, LEAST_CORNERS, AGREEMENT = 48, 8, 0.7  # the last in pixels
+STEADIED = 0.85  # it did move, if undoing the move leaves no more than this share of the difference
 
 
 class Light(NamedTuple):
@@ -40,6 +41,10 @@ def tone(levels: Singles, white: float) -> Singles:
     return np.asarray(np.sqrt(np.minimum(levels / np.float32(white), 1) + np.float32(BLACK)), np.float32)
 
 
+def as_bytes(tones: Singles) -> Pixels:
+    return (tones * 250).astype(np.uint8)
+
+
 def compare(before: Singles, after: Singles, shape: tuple[int, ...]) -> tuple[Singles | None, Light]:
     """How much each pixel of two small pictures changed, from 0 to 1; None if the whole scene was upset.
 
@@ -49,8 +54,8 @@ def compare(before: Singles, after: Singles, shape: tuple[int, ...]) -> tuple[Si
     white = max(_percentile(after, WHITE_PERCENTILE), DARKEST_WHITE)
     old, new = tone(before, white), tone(after, white)
     difference, shake = new - old, (0.0, 0.0)
-    if _widespread(difference):
-        (dx, dy), _ = cv2.phaseCorrelate(old.copy(), new.copy(), cv2.createHanningWindow(new.shape[::-1], cv2.CV_32F))
+    if _widespread(difference) and (shift := _scene_shift(old, new)):
+        dx, dy = shift
         steadied = new - cv2.getRectSubPix(old, old.shape[::-1], _center(old, dx, dy))
         if np.abs(steadied).mean() < STEADIED * np.abs(difference).mean():
             difference, shake = steadied, (dx * scale, dy * scale)
@@ -72,6 +77,21 @@ def _widespread(difference: Singles) -> bool:
         return False
     shares = np.asarray(cv2.resize(changed, (TILES, TILES), interpolation=cv2.INTER_AREA))
     return bool((shares > 0.02).mean() > SHAKEN_SHARE)
+
+
+def _scene_shift(old: Singles, new: Singles) -> tuple[float, float] | None:
+    """The move that corners all over the picture share, if there is one. An actor's corners lie close together."""
+    first, second = (as_bytes(picture) for picture in (old, new))
+    corners = cv2.goodFeaturesToTrack(first, CORNERS, qualityLevel=0.01, minDistance=max(old.shape) / 12)
+    if corners is None or len(corners) < LEAST_CORNERS:
+        return None
+    followed = cv2.calcOpticalFlowPyrLK(first, second, corners, corners.copy(), winSize=(11, 11), maxLevel=2)[0]
+    places, moves = np.reshape(corners, (-1, 2)), np.reshape(followed - corners, (-1, 2))
+    agreeing = np.abs(moves - np.median(moves, axis=0)).max(axis=1) < AGREEMENT
+    if agreeing.mean() < 0.5 or (np.ptp(places[agreeing], axis=0) < SHAKEN_SHARE * np.array(old.shape[::-1])).any():
+        return None
+    dx, dy = np.median(moves[agreeing], axis=0).tolist()
+    return dx, dy
 
 
 def _center(picture: Singles, dx: float, dy: float) -> tuple[float, float]:

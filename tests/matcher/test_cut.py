@@ -1,0 +1,136 @@
+"""Cut clips: teaching them and naming them."""
+
+import numpy as np
+import pytest
+
+from kinestream import Clip, Engine, KinestreamError, StreamSettings, Trajectory
+from kinestream.library.exports import read_export, write_export
+from kinestream.library.log import LibraryLog, change_records
+from kinestream.matcher.lessons import model_of
+from kinestream.matcher.methods import METHODS
+from kinestream.vision.figures import Studio, wave
+from kinestream_schemas.limits import MAX_RECORD_BYTES
+from tests.support.drawings import rng
+from tests.support.footage import ACTIONS, changed, clip_lessons, film, labels, named, watcher
+
+
+@pytest.mark.parametrize("method", ["fused", "recurrence", "stip"])
+def test_every_method_names_actions_from_a_side_it_was_not_taught(method):
+    assert [watcher(method).best(film([label])).label for label in ACTIONS] == ACTIONS
+
+
+@pytest.mark.parametrize("quarters", [1, 2])
+def test_recurrence_names_actions_from_a_rolled_camera(quarters):
+    rolled = [changed(film([label]), lambda frame, _: np.rot90(frame, quarters)) for label in ACTIONS]
+    assert [watcher("recurrence").best(clip).label for clip in rolled] == ACTIONS
+
+
+def test_the_default_decides_by_recurrence_descriptors_and_key_words_too():
+    model = model_of(watcher().library.clips, METHODS["fused"])
+    slices, words = len(model.codebook.usual_slices), 2 * model.codebook.vocabulary.mixture.means.size
+    for part in (slice(0, slices), slice(slices, slices + words)):
+        for number, action in enumerate(model.actions):
+            fits = (action.vectors[:, part] @ model.weights[part]).mean(axis=0)
+            assert fits.argmax() == number
+            assert fits[number] > 0.02
+
+
+def test_matches_are_ranked_scored_and_without_the_background():
+    matches = watcher().classify(film(["sit"]))
+    assert [match.accepted for match in matches] == [True, False, False]
+    assert 1 >= matches[0].score >= 0.5 > matches[1].score >= matches[2].score >= 0
+    assert watcher().best(film(["wave"])) is None
+    assert watcher().classify(film(["sit"])[:15]) == []  # nothing moves yet
+    assert Engine().classify(film(["sit"])) == []
+
+
+def test_the_order_of_teaching_and_teaching_twice_leave_no_trace():
+    engine = Engine()
+    for lesson in [*reversed(clip_lessons()), clip_lessons()[0]]:
+        engine.teach(*lesson)
+    model_of.cache_clear()
+    assert engine.library.version == watcher().library.version
+    assert engine.classify(film(["kick"])) == watcher().classify(film(["kick"]))
+
+
+def test_background_footage_stops_what_it_shows():
+    def nudge(progress):
+        return {"hip_right": 0.9 * np.sin(np.pi * progress), "lean": -0.2 * np.sin(np.pi * progress)}
+
+    engine, nudges = Engine(watcher().library), Studio(70, seed=3).film([(nudge, 1.2)], rest_s=0.6)
+    assert labels(engine.recognize(nudges)) == ["kick"]
+    engine.teach("None", Studio(80, seed=4).film([(nudge, 1.0), (nudge, 1.4)]))
+    assert engine.recognize(nudges) == []
+    assert labels(engine.recognize(film(ACTIONS))) == ACTIONS
+
+
+def test_left_is_told_from_right_when_both_are_taught_and_mirror_swaps_them():
+    def waving(side, seed):
+        def movement(progress):
+            return {f"spread_{side}": wave(progress)["spread_right"]}
+
+        return Studio(5 * seed, seed=seed).film([(movement, 2.2 + seed / 10)])
+
+    engine, sides = Engine(), ["left", "right"]
+    for side in sides:
+        engine.teach(side, waving(side, 0))
+        engine.teach(side, waving(side, 1))
+    assert [engine.best(waving(side, 2)).label for side in sides] == sides
+    engine.set_stream("*", StreamSettings(mirror=True))
+    selfie = named(waving("left", 2), "selfie")
+    assert [engine.best(selfie).label, *labels(engine.recognize(selfie))] == ["right", "right"]
+
+
+KICK = film(["kick"], rest_s=0.1)
+
+
+@pytest.mark.parametrize(
+    ("clip", "reason"),
+    [
+        (Clip([], []), "too short"),
+        (KICK[:1], "too short"),
+        (Clip(KICK.t, [KICK.frames[0]] * len(KICK)), "nothing moves"),
+        (changed(KICK, lambda frame, t: KICK.frames[0] * (1 - t / 3)), "nothing moves"),
+        (Clip(KICK.t * 100, KICK.frames), "in seconds"),
+        (Clip(KICK.t * 1000, KICK.frames), "longer than 600 s"),
+        (Clip(KICK.t % 1, KICK.frames), "goes back"),
+        (Clip(KICK.t, [frame / 255 for frame in KICK.frames]), "uint8"),
+    ],
+)
+def test_a_clip_that_cannot_be_an_example_is_refused_with_the_reason(clip, reason):
+    with pytest.raises(KinestreamError, match=reason):
+        Engine().teach("kick", clip)
+
+
+def test_wrong_arguments_are_named():
+    with pytest.raises(KinestreamError, match="fused, recurrence, stip"):
+        Engine(method="best")
+    with pytest.raises(KinestreamError, match="one finite time for each"):
+        Clip([0, 1], KICK.frames)
+    with pytest.raises(KinestreamError, match="Trajectory or Clip"):
+        watcher().classify("kick.mp4")
+
+
+def test_a_large_clip_is_stored_small_and_comes_back_whole_from_every_store(data, tmp_path):
+    grainy = changed(
+        film(["walk"], size=(640, 480), rest_s=0.3), lambda frame, _: frame + rng(0).normal(0, 25, frame.shape)
+    )
+    engine = Engine(data)
+    example = engine.teach("walk", grainy)
+    engine.teach("line", Trajectory(x=[0, 1], y=[0, 0]))
+    library = Engine(data).library
+    assert len(library.clips[example].frames) == (len(grainy) + 1) // 2
+
+    write_export(library, tmp_path / "export.json")
+    assert read_export(tmp_path / "export.json") == list(library.entries.values())
+    parts, commit = change_records(Engine().library.adding(library.entries.values()))
+    assert len(parts) > 2
+    assert max(len(value) for _, value in parts) < MAX_RECORD_BYTES
+    for kinds, clips in ((None, library.clips), (frozenset({"gesture"}), {})):
+        log = LibraryLog(kinds)
+        for record in (*parts, commit):
+            log.read(*record)
+        assert (log.library().clips, log.library().version) == (clips, library.version)
+
+    engine.forget("walk")
+    assert list(Engine(data).library.recordings) == list(library.examples)

@@ -1,0 +1,67 @@
+"""Drawn footage."""
+
+from fractions import Fraction
+from functools import cache
+
+import av
+import numpy as np
+
+from kinestream import Clip, Engine
+from kinestream.vision.figures import MOVEMENTS, Studio
+
+SECONDS = {"walk": 2.4, "kick": 1.3, "sit": 1.6, "wave": 2.5}
+ACTIONS = ["walk", "kick", "sit"]
+UNSEEN = {"azimuth_deg": 305, "elevation_deg": 20, "height": 0.55, "seed": 7}
+
+
+def film(labels, rest_s=0.8, fps=25, pace=1.0, **studio):
+    """By default from a side, and in a room, that no lesson has."""
+    acts = [(MOVEMENTS[label], SECONDS[label] / pace) for label in labels]
+    return Studio(**UNSEEN | studio).film(acts, rest_s, fps)
+
+
+@cache
+def clip_lessons():
+    sides = enumerate((25, 90, 155))
+    studios = [{"azimuth_deg": side, "elevation_deg": 10, "height": 0.6, "seed": room} for room, side in sides]
+    return [(label, film([label], rest_s=0.3, **studio)) for studio in studios for label in ACTIONS]
+
+
+@cache
+def watcher(method="fused"):
+    """Knows the ACTIONS. Do not teach it more."""
+    engine = Engine(method=method)
+    for lesson in clip_lessons():
+        engine.teach(*lesson)
+    return engine
+
+
+def changed(clip, change):
+    """With `change(frame, t)` applied to each frame."""
+    frames = [change(frame, t) for t, frame in clip.shots()]
+    return Clip(clip.t, [np.clip(frame, 0, 255).astype(np.uint8) for frame in frames])
+
+
+def named(clip, stream):
+    return Clip(clip.t, clip.frames, stream=stream)
+
+
+def labels(events):
+    return [event.label for event in events]
+
+
+def write_video(file, clip, rotation=0):
+    """`rotation` is the flag that a phone sets, in degrees counterclockwise; the frames are stored turned back."""
+    frames = [np.ascontiguousarray(np.rot90(frame, -rotation // 90)) for frame in clip.frames]
+    with av.open(file, "w") as container:
+        height, width, _ = frames[0].shape
+        video = container.add_stream("libx264", width=width, height=height, options={"preset": "ultrafast"})
+        video.time_base = video.codec_context.time_base = Fraction(1, 1000)
+        if rotation:
+            video.set_display_rotation(rotation)
+        for t, pixels in zip(clip.t, frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(pixels)
+            frame.pts = round(1000 * t)
+            container.mux(video.encode(frame))
+        container.mux(video.encode())
+    return file
