@@ -26,6 +26,7 @@ schemas: .venv/dev-ready
 bench: .venv/dev-ready $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers.txt
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/video.py
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12")'

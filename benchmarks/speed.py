@@ -7,9 +7,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
@@ -18,6 +17,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 from confluent_kafka import Consumer, Producer, TopicPartition
 from dtaidistance import dtw_ndim
+from measuring import KINESTREAM, cpu_s, report, seconds, started
 
 from kinestream import Client, Engine
 from kinestream.paths.samples import draw, perform
@@ -26,20 +26,6 @@ from kinestream.runtime.processes import free_port
 RANDOM = np.random.default_rng(11)
 SHAPES = {f"shape {number}": RANDOM.random((5, 2)) for number in range(16)}
 LESSONS = [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() for _ in range(3)]
-KINESTREAM = [sys.executable, "-m", "kinestream"]
-
-
-def report(work, figure):
-    print(f"{work:58} {figure}", flush=True)
-
-
-def seconds(work, repeats=3):
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return median(times)
 
 
 def performance(gestures):
@@ -98,20 +84,6 @@ def commands(scratch):
         np.savetxt(file := scratch / "path.csv", np.c_[path.t, path.x, path.y], "%.5f", ",", header="t,x,y")
         for name in ("label", "recognize"):
             report(f"kinestream {name}, {len(path):,} points", timed(name, file))
-
-
-@contextmanager
-def started(*command, **options):
-    with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL, text=True, **options) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def cpu_s(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 class System:

@@ -127,7 +127,7 @@ def test_a_machine_without_java_or_maven_is_told_what_to_install(tmp_path, java,
 
 def test_the_demo():
     events = [line["label"] for line in results("demo") if "label" in line]
-    assert events == ["circle", "zigzag", "star", "check", "triangle"]
+    assert events == ["circle", "zigzag", "star", "check", "triangle", "walk", "kick", "sit"]
 
 
 def test_a_piped_line_keeps_its_stream_id_whatever_it_holds():

@@ -1,5 +1,6 @@
 import logging
 import time
+import traceback
 from contextlib import closing
 
 import numpy as np
@@ -9,6 +10,8 @@ from kinestream import KinestreamError
 from kinestream.files import cameras
 from kinestream.files.cameras import Camera
 from tests.support.cameras import Http, Rtsp, camera
+
+WRONG_LOGIN = "admin:s3cret!"
 
 
 def gray(level, count=30):
@@ -41,9 +44,9 @@ def test_a_camera_that_drops_or_stalls_is_shown_offline_and_read_again(kind, mon
 
 @pytest.mark.parametrize("kind", [Http, Rtsp])
 def test_a_wrong_password_is_an_error_that_does_not_show_it(kind):
-    with camera(kind, [], login="admin:s3cret!") as url, pytest.raises(KinestreamError, match="401") as caught:
+    with camera(kind, [], login=WRONG_LOGIN) as url, pytest.raises(KinestreamError, match="401") as caught:
         next(Camera(url).shots())
-    assert "s3cret" not in f"{caught.getrepr(style='native', chain=True)}{Camera(url)!r}".replace('admin:s3cret!"', "")
+    assert "s3cret" not in "".join(traceback.format_exception(caught.value)) + repr(Camera(url))
 
 
 @pytest.mark.parametrize(

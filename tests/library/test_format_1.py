@@ -6,10 +6,13 @@ from math import inf
 from pathlib import Path
 
 from kinestream import Engine, StreamSettings, Trajectory
+from kinestream.library.contents import Library, key_of
 from kinestream.library.exports import read_export
 from kinestream.library.log import LibraryLog
+from kinestream.matcher.methods import METHODS
 from kinestream.runtime.kafka.snapshots import SnapshotCodec
 from kinestream.runtime.services import stage_type
+from tests.support.footage import film
 
 STORED = Path(__file__).with_name("format-1")
 
@@ -27,6 +30,21 @@ def test_the_folder_the_export_and_the_topic_hold_the_same_library(data):
     assert engine.library.settings_for("screen-1") == StreamSettings(
         y_down=True, mirror=False, aspect=1.5, time_unit="ms", dead_zone=2, max_gap=3
     )
+
+
+def test_a_clip():
+    engine = Engine(Library({key_of(entry): entry for entry in read_export(STORED / "clip.json")}))
+    assert list(engine.library.clips) == ["6258411249690fe3"]
+    assert engine.best(film(["kick"], fps=10, size=(64, 64), azimuth_deg=90, height=0.8)).label == "kick"
+
+
+def test_a_snapshot_of_the_matcher():
+    state = SnapshotCodec(stage_type("matcher").state_type).load((STORED / "matcher.json").read_bytes()).state
+    state.watch.restore(None, METHODS["fused"])
+    assert [moment.ticket for moment in state.watch.moments][-2:] == [84, 86]
+    assert [over.matches[0].label for over in state.spotter.advance(state.watch.moments, None, closing=True)] == [
+        "walk"
+    ]
 
 
 def test_snapshots():

@@ -12,9 +12,9 @@ from scipy.stats import multivariate_normal
 from kinestream import KinestreamError, recurrence_matrix
 from kinestream.matcher import interest, motion, recurrence
 from kinestream.matcher.cuboids import cuboids, patches_of
-from kinestream.matcher.mixtures import Mixture, Projection
+from kinestream.matcher.mixtures import VARIANCE_FLOOR, Mixture, Projection
 from kinestream.matcher.nerf import nerf_c_means
-from kinestream.matcher.readout import RIDGE, SHARE, SHARE_IF_ALONE, fit_readout
+from kinestream.matcher.readout import MIRROR, RIDGE, SHARE, SHARE_IF_ALONE, Rows, fit_readout
 from kinestream.matcher.words import Vocabulary, key_words
 from kinestream.vision.change import Light
 from tests.support.drawings import rng
@@ -139,9 +139,10 @@ def test_a_mixture_recovers_the_gaussians_that_were_drawn():
     samples = np.concatenate([rng(5).normal([0, 0], [1, 0.5], (3000, 2)), rng(6).normal([5, 3], 0.7, (1000, 2))])
     mixture = Mixture.fit(samples.astype(np.float32), 2, rounds=60)
     order = np.argsort(-mixture.priors)
+    unfloored = mixture.variances[order] - VARIANCE_FLOOR * samples.var(axis=0)
     np.testing.assert_allclose(mixture.priors[order], [0.75, 0.25], atol=0.01)
     np.testing.assert_allclose(mixture.means[order], [[0, 0], [5, 3]], atol=0.06)
-    np.testing.assert_allclose(np.sqrt(mixture.variances[order]), [[1, 0.5], [0.7, 0.7]], atol=0.1)
+    np.testing.assert_allclose(np.sqrt(unfloored), [[1, 0.5], [0.7, 0.7]], atol=0.05)
 
 
 def test_posteriors_and_fisher_vectors_agree_with_the_density_and_its_slopes():
@@ -169,13 +170,18 @@ def test_a_projection_keeps_the_axes_that_vary_most():
 
 
 def test_weights_templates_and_the_threshold_agree_with_fitting_again():
-    rows, targets = blobs(0.4 * np.eye(5)[:3], each=4, spread=0.08).astype(np.float32), np.repeat(np.eye(3)[:, :2], 4, axis=0)
+    rows, targets = (
+        blobs(0.4 * np.eye(5)[:3], each=4, spread=0.08).astype(np.float32),
+        np.repeat(np.eye(3)[:, :2], 4, axis=0),
+    )
     examples = np.repeat(list("abcdef"), 2)
 
     def ridge(kept):
-        return np.linalg.solve(rows[kept].T @ rows[kept] + RIDGE * np.eye(5), rows[kept].T @ targets[kept])
+        return np.linalg.solve(
+            rows[kept].T @ rows[kept] + RIDGE / (1 + MIRROR) * np.eye(5), rows[kept].T @ targets[kept]
+        )
 
-    weights, templates, threshold = fit_readout(rows, rows, targets, examples, templates_decide=False)
+    weights, templates, threshold = fit_readout(Rows(rows, rows, targets, examples), templates_decide=False)
     np.testing.assert_allclose(weights, ridge(examples != ""), atol=1e-4)
     np.testing.assert_allclose(
         templates[:, 0], rows[:4].mean(axis=0) / np.linalg.norm(rows[:4].mean(axis=0)), atol=1e-5
@@ -201,8 +207,8 @@ def seen(turn):
 
 def test_mirrored_patches_are_the_patches_of_the_mirrored_frame():
     plain, mirrored = seen(lambda a, _: a), seen(lambda a, i: a[:, ::-1] if i == 1 else -a[:, ::-1].conj())
-    np.testing.assert_allclose(plain.mirrored().blocks, mirrored.blocks, atol=1)
-    assert np.array_equal(plain.mirrored().places, mirrored.places)
+    np.testing.assert_allclose(plain.flipped(1).blocks, mirrored.blocks, atol=1)
+    assert np.array_equal(plain.flipped(1).places, mirrored.places)
 
 
 def test_cuboids_for_any_roll_do_not_change_with_a_quarter_turn():

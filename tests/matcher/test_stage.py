@@ -89,7 +89,15 @@ def test_an_event_follows_its_action_within_a_second_or_when_the_camera_falls_si
     arrivals = [(frame.t, rig.feed(frame.image, headers=frame.headers())) for frame in FRAMES[:-18]]
     assert [t - event.end < 1 for t, outgoing in arrivals for event in events_of(outgoing)] == [True, True]
     assert labels(events_of(rig.processor.tend(rig.partition, rig.now + 10))) == ["sit"]
-    assert rig.processor.tickets(rig.partition) == []
+
+
+@pytest.mark.parametrize("frames", [26, 45, 70, 135])
+def test_a_network_that_hangs_in_mid_action_neither_loses_nor_doubles_it(frames):
+    rig = rig_for()
+    outgoing = rig.processor.process(rig.partition, records_of(rig, FRAMES[:frames]))
+    outgoing += rig.processor.tend(rig.partition, rig.now + 10)
+    outgoing += rig.processor.process(rig.partition, records_of(rig, FRAMES[frames:]))
+    assert labels(events_of(outgoing)) == ACTIONS
 
 
 def huge_png():

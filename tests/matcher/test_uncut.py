@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from kinestream import Clip, Engine
 from kinestream.errors import CannotFireWarning
 from kinestream.matcher.spotting import LONGEST_EVENT_S
-from kinestream.vision.figures import Studio, kick, walk
+from kinestream.vision.figures import Studio, kick
 from tests.support.drawings import rng
 from tests.support.footage import ACTIONS, SECONDS, changed, film, labels, watcher
 
@@ -61,17 +61,18 @@ def test_actions_with_no_rest_between_them():
 
 
 def test_an_action_that_goes_on_is_one_event_up_to_a_limit():
-    def pacing(seconds):
+    def waving(seconds):
         def movement(progress):
-            strides = progress * seconds / 1.2
-            return walk(0.25 + strides / 2 % 0.5) | {"ahead": 0.7 * strides % 4 - 2}
+            return {"spread_right": 2.2 + 0.5 * np.sin(9 * progress * seconds)}
 
-        return Studio(80, size=(320, 100), seed=3).film([(movement, seconds)], fps=12.5)
+        return Studio(10, seed=3).film([(movement, seconds)], fps=12.5)
 
-    (event,) = watcher().recognize(pacing(8))
-    assert (event.label, event.end - event.start) == ("walk", pytest.approx(8, abs=0.7))
-    events = watcher().recognize(pacing(40))
-    assert labels(events) == ["walk", "walk"]
+    engine = Engine(watcher().library)
+    engine.teach("wave", waving(2.5))
+    (event,) = engine.recognize(waving(12))
+    assert (event.label, event.end - event.start) == ("wave", pytest.approx(12, abs=0.5))
+    events = engine.recognize(waving(40))
+    assert labels(events) == ["wave", "wave"]
     assert events[0].end - events[0].start <= LONGEST_EVENT_S
 
 

@@ -22,6 +22,7 @@ from kinestream_schemas.topics import MOVEMENTS
 from tests.support import commands
 from tests.support.commands import metric, receive, serving, take, until
 from tests.support.drawings import lessons, offline, performance
+from tests.support.footage import ACTIONS, clip_lessons, film, named, watcher
 
 
 @pytest.fixture
@@ -39,11 +40,12 @@ async def bus(cluster):
 def start(cluster, bus):
     """Starts replicas of services. Gives each one's process and address once it is ready."""
 
-    async def start(*services):
+    async def start(*services, prelude=None):
         version, replicas = (await bus.library()).version, []
         for service in services:
             flags = "--broker", cluster.address, "--prefix", cluster.prefix, "--port", (port := free_port())
-            replicas.append((stack.enter_context(commands.started("run", service, *flags)), f"http://127.0.0.1:{port}"))
+            process = stack.enter_context(commands.started("run", service, *flags, prelude=prelude))
+            replicas.append((process, f"http://127.0.0.1:{port}"))
         for _, url in replicas:
             await serving(url, version)
         return replicas
@@ -88,6 +90,39 @@ async def test_killing_services_in_mid_gesture_loses_and_changes_nothing(engine,
     await client.close()
     assert len(expected) == 30
     assert sorted(offline(live), key=lambda event: (event.stream, event.end)) == expected
+
+
+async def test_killing_the_matcher_in_mid_action_loses_and_changes_nothing(cluster, bus, start):
+    client = Client(bus)
+    for lesson in clip_lessons():
+        await client.teach(*lesson)
+    clips = {f"cam{seed}": film(ACTIONS, seed=seed) for seed in range(3)}
+    expected = [event for name, clip in clips.items() for event in watcher().recognize(named(clip, name))]
+
+    async def publish(frames, end=False):
+        await asyncio.gather(*(client.publish(name, clip[frames], end=end) for name, clip in clips.items()))
+
+    # The cameras wait here for a snapshot, which must not count as their falling silent.
+    patient = "import kinestream.runtime.streams as streams; streams.SILENCE_S = (600, 600)"
+    ((process, _),), events = await start("matcher", prelude=patient), client.subscribe()
+    await publish(slice(60))  # into the walk
+    await committed_everything(cluster, "matcher", "frames")
+    process.kill()
+    await publish(slice(60, None), end=True)
+    await start("matcher")
+    live = await take(events, 9)
+    await client.close()
+    assert sorted(offline(live), key=lambda event: (event.stream, event.end)) == expected
+
+
+async def test_records_are_read_again_by_their_offsets(cluster):
+    topic = f"{cluster.prefix}.frames"
+    async with cluster.producer() as producer:
+        outbox = Outbox(producer, await cluster.ensure_topics())
+        await outbox.send(topic, 1, [(b"cam", b"%06d" % number * 20_000, ()) for number in range(40)])
+        await outbox.flush()
+    records = await cluster.read_at(topic, 1, [2, 3, 25, 39, 40, 99])
+    assert [(record.offset, int(record.value[:6])) for record in records] == [(2, 2), (3, 3), (25, 25), (39, 39)]
 
 
 async def test_replicas_share_streams_hand_them_over_and_all_learn(cluster, bus, start):

@@ -99,7 +99,7 @@ points = st.fixed_dictionaries({"x": st.floats(), "y": st.floats()}, optional={"
 
 @pytest.fixture(scope="module")
 def stages(engine):
-    return [kind(engine.library) for kind in (Labeler, Encoder, Classifier)]
+    return [kind(engine.library, Options()) for kind in (Labeler, Encoder, Classifier)]
 
 
 @settings(max_examples=100)

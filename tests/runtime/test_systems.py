@@ -21,6 +21,7 @@ from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS, RECOGNITIONS, SPI
 from tests.support import commands
 from tests.support.commands import get, metric, receive, serving, take, until
 from tests.support.drawings import GRID_LABELS, GRID_WALK, lessons, offline, performance, rng, stroke
+from tests.support.footage import ACTIONS, film, labels, named, watcher
 
 HOOK = {"hook": [(1, 1), (1, 0), (0, 0), (0, 0.5)]}
 
@@ -141,6 +142,28 @@ async def test_a_bad_record_is_a_dead_letter_and_the_next_one_flows(system, key,
     assert all(reason in letter.reason and letter.topic.endswith(".trajectories") for letter in letters)
     assert letters[0].payload == value.decode(errors="replace")
     assert [event.label for event in await take(events, 1)] == ["star"]
+
+
+async def test_live_actions_equal_offline_ones_past_a_bad_frame(system):
+    library = await system.bus.library()
+    await system.bus.apply(library.adding(watcher().library.clips.values()))
+    await system.caught_up()
+    clip, events = film(ACTIONS), system.client.subscribe(stream="door", kind="action")
+    async with aclosing(await system.bus.listen(DEAD_LETTERS)) as listener:
+        await system.client.publish("door", clip[:50])
+        await system.client.publish_frame("door", b"no picture")
+        (record,) = await receive(listener, 1, b"door")
+    assert "not a JPEG or PNG" in DeadLetter.model_validate_json(record.value).reason
+    await system.client.publish("door", clip[50:], end=True)
+    assert labels(await take(events, 3)) == ACTIONS
+
+    events = system.client.subscribe(stream="hall")
+    await system.client.publish("hall", clip, end=True)
+    assert offline(await take(events, 3)) == Engine(await system.bus.library()).recognize(named(clip, "hall"))
+    with pytest.raises(KinestreamError, match="up to 1,000,000 bytes"):
+        await system.client.publish_frame("hall", bytes(2_000_000))
+    for label in ACTIONS:
+        await system.client.forget(label)
 
 
 async def test_teaching_and_forgetting_reach_the_running_services(system):

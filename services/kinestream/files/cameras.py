@@ -51,7 +51,7 @@ class Camera(Footage):
         """A name that is safe to show. Passwords are also put in a URL's path and query, so those are hashed.
 
         >>> Camera("rtsp://admin:secret@192.0.2.7:554/live?token=secret").name
-        '192.0.2.7-8e1e59'
+        '192.0.2.7-e6400b'
         """
         if not (url := _URL.fullmatch(self.source)):
             return self.source.rpartition("/")[2]

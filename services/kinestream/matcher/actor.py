@@ -10,14 +10,15 @@ import numpy as np
 from kinestream.arrays import Singles
 
 LEAST_PIXELS = 1.0  # of the small picture, that must change for anything to be moving
-PLACE_MEMORY_S, SIZE_MEMORY_S = 0.2, 0.6
+PLACE_MEMORY_S, SIZE_MEMORY_S = 0.2, 0.4
 SPREADS = 4.5  # the box's side, in standard deviations of the movement along its longest axis
 # An arm that moves alone is seen with the body around it: the box is at least this large.
 LEAST_SIDE, LEAST_SHARE = 56.0, 0.25  # in pixels, and of the frame's longer side
 
 REACH = 1.0  # what moves further from the box's center than this many sides is somebody else
 ELSEWHERE = 4.0  # the box goes to a movement that is this many times larger than the actor's
-FORGET_S = 2.0
+FORGET_S = 2.0  # and after so long a rest, to any movement
+USUAL_STEP_S = 0.08
 
 
 class Box(NamedTuple):
@@ -72,7 +73,7 @@ class Actor:
 
     def _usual(self, elapsed_s: float) -> float:
         """About how many pixels the actor has lately changed in a frame."""
-        return self.spread_weight * exp(-elapsed_s / SIZE_MEMORY_S) / 8
+        return self.spread_weight * exp(-elapsed_s / SIZE_MEMORY_S) * USUAL_STEP_S / SIZE_MEMORY_S
 
 
 def _around(changed: Singles, place: tuple[float, float], reach: float, scale: float) -> Singles:

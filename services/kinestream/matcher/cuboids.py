@@ -23,8 +23,10 @@ GAINS = np.repeat(np.array([400, 80, 120, 120], np.float32), 8)
 # Each kind of descriptor: its channels, and the first and last of the lags that it covers.
 KINDS = ((HOG, 1, 1), (HOF, 0, 2), (MBH, 0, 2))
 
-_REVERSED_X, _REVERSED_Y = (4 - np.arange(8)) % 8, (8 - np.arange(8)) % 8
-_MIRRORED = np.concatenate([_REVERSED_X, 8 + _REVERSED_X, 16 + _REVERSED_Y, 24 + _REVERSED_X])
+UPSIDE_DOWN, MIRRORED = 0, 1  # the axes of a flip
+# Where each direction goes when y or x changes sign. In MBH the flow along that axis changes its sign too.
+_NO_Y, _NO_X = (8 - np.arange(8)) % 8, (4 - np.arange(8)) % 8
+_FLIPPED = [np.concatenate([same, 8 + same, 16 + _NO_Y, 24 + _NO_X]) for same in (_NO_Y, _NO_X)]
 
 
 class Patches(NamedTuple):
@@ -34,10 +36,11 @@ class Patches(NamedTuple):
     places: Packed  # (COUNT, 2): the rows and columns, without the border, of the busiest
     weights: Singles  # (COUNT,): 0 where there were too few
 
-    def mirrored(self) -> "Patches":
+    def flipped(self, axis: int) -> "Patches":
+        """As if the frame had been mirrored, or turned upside down."""
         places = self.places.copy()
-        places[:, 1] = len(self.blocks) - 3 - places[:, 1]
-        return Patches(np.ascontiguousarray(self.blocks[:, ::-1, _MIRRORED]), places, self.weights)
+        places[:, axis] = len(self.blocks) - 3 - places[:, axis]
+        return Patches(np.flip(self.blocks, axis).take(_FLIPPED[axis], axis=2), places, self.weights)
 
 
 def patches_of(cells: Singles) -> Patches:

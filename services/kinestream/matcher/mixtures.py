@@ -10,7 +10,7 @@ from scipy.linalg import eigh
 from kinestream.arrays import Singles
 
 ROUNDS = 12
-VARIANCE_FLOOR = 0.02  # of the data's own, added to every Gaussian's
+VARIANCE_FLOOR = 0.15  # of the data's own, added to every Gaussian's
 
 
 @dataclass(frozen=True)

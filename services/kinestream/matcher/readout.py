@@ -9,11 +9,19 @@ from scipy.linalg import inv
 from kinestream.arrays import Floats, Singles
 
 RIDGE = 0.2
+MIRROR = 0.8  # how much an example counts for its mirror image: less than 1, so that left can be told from right
 # The threshold is a share of the fit that an example gets when it is left out. With few actions the share is
 # larger: the weights have met little else that people do, and give all of it a fair fit.
-SHARE, SHARE_IF_ALONE = 0.42, 0.38
+SHARE, SHARE_IF_ALONE = 0.42, 0.32
 USUAL_FIT = (0.62, 0.85)  # that fit is held within these, since few or very similar examples misjudge it
 TEMPLATE_SHARE = 0.8  # where templates decide: of the examples' usual likeness to their own
+
+
+class Rows(NamedTuple):
+    seen: Singles  # (rows, size)
+    mirrored: Singles
+    targets: Floats  # (rows, actions)
+    examples: NDArray[np.str_]  # which example each is from; an example's first row is a whole span
 
 
 class Readout(NamedTuple):
@@ -22,22 +30,21 @@ class Readout(NamedTuple):
     threshold: float
 
 
-def fit_readout(
-    rows: Singles, learned: Singles, targets: Floats, examples: NDArray[np.str_], templates_decide: bool
-) -> Readout:
-    """Ridge regression of (rows, actions) targets. `learned` is each row plus its mirror image's share.
-
-    `examples` says which example each row is from; an example's first row is a whole span.
-    """
+def fit_readout(rows: Rows, templates_decide: bool) -> Readout:
+    """Ridge regression of the targets, in which each row stands partly for its mirror image."""
+    seen, mirrored, targets, examples = rows
+    learned = seen + MIRROR * mirrored
     templates = learned.T @ targets.astype(np.float32)
     templates /= np.linalg.norm(templates, axis=0)
     groups = [np.flatnonzero(examples == name) for name in np.unique(examples[targets.any(axis=1)])]
     if templates_decide:
-        likeness = [rows[own[0]] @ templates[:, targets[own[0]].argmax()] for own in groups]
+        likeness = [seen[own[0]] @ templates[:, targets[own[0]].argmax()] for own in groups]
         return Readout(templates, templates, TEMPLATE_SHARE * float(np.median(likeness)))
 
-    kernel = (rows @ learned.T).astype(np.float64)
-    inverse = inv((kernel + kernel.T) / 2 + RIDGE * np.eye(len(rows)))
+    # x·x′ + MIRROR·x·m′, averaged with the same for the mirror images, which makes it positive definite.
+    even, odd = seen + mirrored, seen - mirrored
+    kernel = (1 + MIRROR) / 4 * (even @ even.T) + (1 - MIRROR) / 4 * (odd @ odd.T)
+    inverse = inv(kernel + RIDGE * np.eye(len(seen)))
     dual = inverse @ targets
     # What is left of a group's targets when it is left out of the fit is (inverse[g, g])⁻¹ · dual[g].
     left_out = [(targets[own] - np.linalg.solve(inverse[np.ix_(own, own)], dual[own]))[0] for own in groups]

@@ -49,7 +49,8 @@ class Spotter:
     searched_until: float | None = None
     decided_until: float | None = None
     candidates: list[Sighting] = field(default_factory=list)  # by their ends
-    held: Sighting | None = None  # decided, but the next window may continue it
+    latest: Sighting | None = None  # the last action that was decided, which the next window may continue
+    published: bool = False  # whether it has been; what continues it after that is no news
 
     def advance(self, moments: list[Moment], model: Model | None, closing: bool = False) -> list[Sighting]:
         """Takes in the moments added since the last call, and drops from the list those no longer needed.
@@ -122,18 +123,23 @@ class Spotter:
 
     def _decide(self, moments: list[Moment], now: float, pause_s: float) -> Iterator[Sighting]:
         for sighting in _best_set(self.candidates):
-            if self.held and not sighting.continues(self.held):
-                yield self.held
-                self.held = None
+            if self.latest and not sighting.continues(self.latest):
+                yield from self._publish()
             moved = any(m.t > sighting.end and m.energy > 2 * REST_SHARE * sighting.peak for m in moments)
             if now - sighting.end < pause_s + LAG_S * moved:
                 return
-            self.held = _joined(self.held, sighting) if self.held else sighting
+            if self.latest and sighting.continues(self.latest):
+                self.latest = _joined(self.latest, sighting)
+            else:
+                self.latest, self.published = sighting, False
             self.decided_until = sighting.end
             self.candidates = [other for other in self.candidates if other.start > sighting.end]
-        if self.held:
-            yield self.held
-            self.held = None
+        yield from self._publish()
+
+    def _publish(self) -> Iterator[Sighting]:
+        if self.latest and not self.published:
+            self.published = True
+            yield self.latest
 
 
 def _best_set(candidates: list[Sighting]) -> list[Sighting]:

@@ -52,7 +52,6 @@ class Matcher(Stage[Frame, MatcherState]):
 
     def settle(self, stream: str, state: MatcherState) -> list[BaseModel]:
         over = state.spotter.advance(state.watch.moments, self.model, closing=True)
-        state.watch, state.spotter = Watch(), Spotter()
         return [self._event(stream, state, sighting) for sighting in over]
 
     def tickets(self, state: MatcherState) -> list[int]:
@@ -94,7 +93,7 @@ class Matcher(Stage[Frame, MatcherState]):
 
     def _end_run(self, stream: str, state: MatcherState) -> list[BaseModel]:
         events = self.settle(stream, state)
-        state.run, state.t = state.run + 1, None
+        state.run, state.t, state.watch, state.spotter = state.run + 1, None, Watch(), Spotter()
         return events
 
     def _obstacle(self, state: MatcherState) -> str:

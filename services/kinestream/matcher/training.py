@@ -1,19 +1,20 @@
 """Derives the model from the library's clips. The same clips always give the same model."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from kinestream.arrays import Singles
 from kinestream.matcher.codebook import Codebook
-from kinestream.matcher.cuboids import REACH, cuboids
+from kinestream.matcher.cuboids import MIRRORED, REACH, UPSIDE_DOWN, Patches, cuboids
 from kinestream.matcher.films import Film, Span
 from kinestream.matcher.methods import Method
 from kinestream.matcher.model import Action, Model
-from kinestream.matcher.readout import fit_readout
+from kinestream.matcher.readout import Rows, fit_readout
 from kinestream.matcher.words import Vocabulary, some_of
 from kinestream_schemas.names import BACKGROUND
 
@@ -28,7 +29,8 @@ PARTS = (
     (0.25, 0.75, 0.7),
 )
 MOST_ROWS = 2000  # a large library has fewer parts of each example
-MIRROR = 0.8  # how much an example counts for its mirror image: less than 1, so that left can be told from right
+CONTRASTED = 100  # pieces, at most, that are also learned upside down, as background
+SYMMETRIC = 0.7  # but not one that is then as like itself as this
 SAMPLED_FRAMES = 400  # whose cuboids the mixtures are fitted to
 SHARED_WORDS, WORDS_OF_AN_ACTION = (8,), (4, 6, 8, 12)
 
@@ -60,15 +62,14 @@ def train(lessons: Sequence[Lesson], method: Method) -> Model | None:
     parts = 1 if method.templates_decide else max(MOST_ROWS // len(spans), 1)  # a template would blur with parts
     pieces = [_piece(lesson, span, parts) for lesson, span in spans]
     codebook = _codebook(pieces, method)
-    vectors, mirrored = zip(*(_vectors(piece, codebook) for piece in pieces), strict=True)
 
-    rows = np.concatenate(vectors)
-    targets = np.array([[fit * (p.lesson.label == label) for label in labels] for p in pieces for fit in p.fits])
-    examples = np.array([piece.lesson.example for piece in pieces for _ in piece.spans])
-    readout = fit_readout(rows, rows + MIRROR * np.concatenate(mirrored), targets, examples, method.templates_decide)
-    taught = defaultdict(list)
-    for piece, found in zip(pieces, vectors, strict=True):
-        taught[piece.lesson.label].append((piece, found[0]))
+    groups, taught = [], defaultdict(list)
+    contrasted = set(some_of(len(pieces), CONTRASTED).tolist())
+    for number, piece in enumerate(pieces):
+        own, *contrasts = _groups(piece, codebook, labels, number in contrasted)
+        groups += [own, *contrasts]
+        taught[piece.lesson.label].append((piece, own.seen[0]))
+    readout = fit_readout(Rows(*map(np.concatenate, zip(*groups, strict=True))), method.templates_decide)
     return Model(codebook, [_action(label, taught[label]) for label in labels], *readout)
 
 
@@ -92,22 +93,43 @@ def _codebook(pieces: Sequence[_Piece], method: Method) -> Codebook:
 
 
 def _some_cuboids(pieces: Sequence[_Piece], method: Method) -> list[Singles]:
-    """Of each kind."""
+    """Of each kind. Every other frame is mirrored, so that the mixtures favor neither side."""
     frames = [(piece.lesson.film, i) for piece in pieces for i in range(piece.spans[0].first, piece.spans[0].last + 1)]
-    drawn = [frames[number] for number in some_of(len(frames), SAMPLED_FRAMES)]
-    found = [cuboids(film.t, film.patches, i, method.cuboids == "any roll")[0] for film, i in drawn]
+    found = []
+    for turn, number in enumerate(some_of(len(frames), SAMPLED_FRAMES)):
+        film, i = frames[number]
+        patches = _flipped(film, Span(i, i), [MIRRORED] if turn % 2 else [])
+        found.append(cuboids(film.t, patches, i, method.cuboids == "any roll")[0])
     return [np.concatenate(kind) for kind in zip(*found, strict=True)]
 
 
-def _vectors(piece: _Piece, codebook: Codebook) -> tuple[Singles, Singles]:
-    """Of its spans, and of their mirror images."""
+def _groups(piece: _Piece, codebook: Codebook, labels: list[str], contrast: bool) -> Iterator[Rows]:
+    """The piece's own rows, and then perhaps rows that it is to be told from.
+
+    Upside down, an action has the same actor, light and pace, yet is no action. With that to tell it from, the
+    weights follow the movement and not the scene.
+    """
     film, plotted = piece.lesson.film, [codebook.plotted(descriptors) for descriptors in piece.described]
-    seen = codebook.vectors(film.t, piece.spans, plotted, partial(codebook.frame_code, film.t, film.patches))
-    if codebook.method.cuboids != "upright":
-        return seen, seen
-    near = range(piece.spans[0].first - REACH, piece.spans[0].last + 1)
-    turned = [patches.mirrored() if i in near else patches for i, patches in enumerate(film.patches)]
-    return seen, codebook.vectors(film.t, piece.spans, plotted, partial(codebook.frame_code, film.t, turned))
+
+    def vectors(*axes: int) -> Singles:
+        code = partial(codebook.frame_code, film.t, _flipped(film, piece.spans[0], axes))
+        return codebook.vectors(film.t, piece.spans, plotted, code)
+
+    seen, targets = vectors(), np.outer(piece.fits, [piece.lesson.label == label for label in labels])
+    upright, examples = codebook.method.cuboids == "upright", np.full(len(seen), piece.lesson.example)
+    yield Rows(seen, mirrored := vectors(MIRRORED) if upright else seen, targets, examples)
+    if contrast and upright and targets.any():
+        upended = vectors(UPSIDE_DOWN)
+        if max(upended[0] @ seen[0], upended[0] @ mirrored[0]) < SYMMETRIC:
+            yield Rows(upended, vectors(UPSIDE_DOWN, MIRRORED), 0 * targets, examples)
+
+
+def _flipped(film: Film, span: Span, axes: Sequence[int]) -> list[Patches]:
+    """The film's patches, of which those that the span's cuboids reach are flipped."""
+    patches = film.patches.copy()
+    for i, axis in product(range(max(span.first - REACH, 0), span.last + 1), axes):
+        patches[i] = patches[i].flipped(axis)
+    return patches
 
 
 def _action(label: str, taught: list[tuple[_Piece, Singles]]) -> Action:
