@@ -2,6 +2,7 @@ import json
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +17,14 @@ settings.load_profile("seeded")
 
 for variable in [name for name in os.environ if name.startswith("KINESTREAM_")]:
     del os.environ[variable]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker runs all that needs Kafka, so that there is one broker."""
+    for item in items:
+        if "broker" in item.fixturenames or "[kafka" in item.name:
+            item.add_marker(pytest.mark.xdist_group("kafka"))
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ import signal
 from confluent_kafka import Producer
 from PIL import Image
 
+from kinestream import Clip
 from tests.support import commands
 from tests.support.cameras import Http, camera
 from tests.support.commands import PATIENCE_S, complaint, results, run
@@ -35,7 +36,7 @@ def test_teach_recognize_plot_and_list(tmp_path, monkeypatch):
     assert [(e["stream"], e["label"]) for e in events] == [(s, label) for s in ("phone", "stills") for label in ACTIONS]
     assert len(Image.open("phone.recurrence.png").getcolors(100_000)) > 200
 
-    write_video("rolled.mp4", type(show)(show.t, [frame.swapaxes(0, 1) for frame in show.frames]))
+    write_video("rolled.mp4", Clip(show.t, [frame.swapaxes(0, 1) for frame in show.frames]))
     events = results("recognize", "rolled.mp4", "--method", "recurrence", "--plot", "rolled.png")
     assert [event["label"] for event in events] == ACTIONS
     assert (tmp_path / "rolled.png").exists()

@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 from kinestream import Clip, Engine, KinestreamError, StreamSettings, Trajectory
+from kinestream.library.contents import Library
 from kinestream.library.exports import read_export, write_export
 from kinestream.library.log import LibraryLog, change_records
+from kinestream.matcher.films import LONGEST_SPAN_S, Film
 from kinestream.matcher.lessons import model_of
 from kinestream.matcher.methods import METHODS
+from kinestream.matcher.watching import Sight
 from kinestream.vision.figures import Studio, wave
 from kinestream_schemas.limits import MAX_RECORD_BYTES
 from tests.support.drawings import rng
@@ -134,3 +137,16 @@ def test_a_large_clip_is_stored_small_and_comes_back_whole_from_every_store(data
 
     engine.forget("walk")
     assert list(Engine(data).library.recordings) == list(library.examples)
+
+
+def test_an_export_with_a_damaged_frame_is_refused(tmp_path):
+    clip = next(iter(watcher().library.clips.values()))
+    damaged = clip.model_copy(update={"name": "kick.mp4", "frames": [*clip.frames[1:], clip.frames[0][:700]]})
+    write_export(Library({"action/1": damaged}), tmp_path / "export.json")
+    with pytest.raises(KinestreamError, match=r"kick\.mp4.*damaged"):
+        read_export(tmp_path / "export.json")
+
+
+def test_ten_minutes_of_blips_are_cut_into_spans_without_running_out_of_stack():
+    blips = Film(np.arange(8000) * 0.075, [Sight(50.0 * (i % 7 == 0), []) for i in range(8000)])
+    assert 0 < max(map(blips.seconds, blips.spans())) <= LONGEST_SPAN_S

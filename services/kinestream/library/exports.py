@@ -7,7 +7,7 @@ import orjson
 
 from kinestream.errors import InputError, about
 from kinestream.library.contents import Library, check_format
-from kinestream_schemas.library import LIBRARY_FORMAT, Entry, Export
+from kinestream_schemas.library import LIBRARY_FORMAT, ClipExample, Entry, Export
 
 
 def write_export(library: Library, file: Path) -> None:
@@ -27,4 +27,16 @@ def read_export(file: Path) -> list[Entry]:
         if not isinstance(document, dict):
             raise InputError("it is not a JSON object")
         check_format(document.get("format"), str(file))
-        return Export.model_validate(document).entries
+        entries = Export.model_validate(document).entries
+        for clip in (entry for entry in entries if isinstance(entry, ClipExample)):
+            _check_frames(clip)
+        return entries
+
+
+def _check_frames(clip: ClipExample) -> None:
+    """A frame that cannot be read would stop every matcher that learns from it."""
+    from kinestream.vision.pictures import decode_gray
+
+    with about(f"the clip {clip.name or clip.label!r}"):
+        for frame in clip.frames:
+            decode_gray(frame)

@@ -14,7 +14,7 @@ from kinestream.arrays import Pixels, Singles
 from kinestream.vision.figures import JOINTS, Pose, Studio
 
 WIDTH, HEIGHT = 112, 84
-FRAMES, STEP_S = 28, 0.08
+FRAMES, STEP_S = 22, 0.08
 
 _X, _Y = np.meshgrid(np.arange(WIDTH, dtype=np.float32), np.arange(HEIGHT, dtype=np.float32))
 
@@ -22,7 +22,7 @@ _X, _Y = np.meshgrid(np.arange(WIDTH, dtype=np.float32), np.arange(HEIGHT, dtype
 def invented_shots() -> Iterator[list[tuple[float, Pixels]]]:
     """Always the same clips."""
     random = np.random.default_rng(0)
-    for scene, clips in ((_passing, 20), (_fluttering, 8), (_flickering, 3), (_panning, 3), (_fidgeting, 24)):
+    for scene, clips in ((_passing, 16), (_fluttering, 6), (_flickering, 2), (_panning, 2), (_fidgeting, 18)):
         for _ in range(clips):
             yield [(i * STEP_S, np.clip(frame, 0, 255).astype(np.uint8)) for i, frame in enumerate(scene(random))]
 
@@ -96,7 +96,7 @@ def _fidgeting(random: np.random.Generator) -> Iterator[MatLike]:
 
     azimuth_deg, elevation_deg, height = random.uniform((0, 0, 0.55), (360, 30, 0.9))
     studio = Studio(azimuth_deg, elevation_deg, (WIDTH, HEIGHT), height, seed=int(random.integers(1000, 2**31)))
-    for frame in studio.film([(fidget, random.uniform(1.6, 3.5))], rest_s=0, fps=1 / STEP_S).frames:
+    for frame in studio.film([(fidget, random.uniform(1.5, 3.0))], rest_s=0, fps=1 / STEP_S).frames:
         yield frame.mean(axis=2, dtype=np.float32)
 
 

@@ -72,15 +72,17 @@ class Film:
         before = int(np.diff(self.t[moving]).argmax())
         return Span(int(moving[before]), int(moving[before + 1]))
 
-    def spans(self, within: Span | None = None) -> list[Span]:
+    def spans(self) -> list[Span]:
         """All the movement, in trimmed pieces that are each short enough to be judged at once."""
-        span = self.trimmed(within or Span(0, len(self.t) - 1))
-        if span is None or self.seconds(span) <= LONGEST_SPAN_S:
-            return [span] if span else []
-        cut = self.longest_rest(span)
-        if self.seconds(cut) < BREAK_S:
-            cut = Span(middle := (span.first + span.last) // 2, middle + 1)
-        return self.spans(Span(span.first, cut.first)) + self.spans(Span(cut.last, span.last))
+        found, waiting = [], [Span(0, len(self.t) - 1)]
+        while waiting:
+            if (span := self.trimmed(waiting.pop())) and self.seconds(span) <= LONGEST_SPAN_S:
+                found.append(span)
+            elif span:
+                if self.seconds(cut := self.longest_rest(span)) < BREAK_S:
+                    cut = Span(middle := (span.first + span.last) // 2, middle + 1)
+                waiting += Span(cut.last, span.last), Span(span.first, cut.first)
+        return found
 
     def plots(self, span: Span) -> Singles:
         """(plots, frames, frames): a recurrence plot for each trait."""

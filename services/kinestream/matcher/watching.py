@@ -19,6 +19,7 @@ from kinestream.matcher.motion import FLOW, HOF, HOG, SCENE_HOG, motion_cells
 from kinestream.vision.change import Light, compare, shrink
 from kinestream.vision.footage import LONGEST_STEP_S
 
+PASSING_UPSETS = 3  # so many are a cut or the lights, and are skipped; more are a camera that moves
 STILL_DIRECTIONS = 0.1  # added to each direction's share, so that a faint movement points nowhere
 
 
@@ -57,6 +58,7 @@ class Moment:
 class Watch:
     actor: Actor = field(default_factory=Actor)
     moments: list[Moment] = field(default_factory=list)
+    upsets: int = 0  # frames in a row in which the whole scene changed
 
     def look(self, t: float, picture: Pixels, method: Method, ticket: int = -1, zoom: float = 1.0) -> Moment:
         """Adds a moment for a gray picture. `zoom` widens the actor's box."""
@@ -64,7 +66,8 @@ class Watch:
         last = self.moments[-1] if self.moments else None
         if last and t - last.t <= LONGEST_STEP_S and last.picture.shape == picture.shape:
             changed, light = compare(last.small, moment.small, picture.shape)
-            if changed is not None and (box := self.actor.follow(changed, t, picture.shape)):
+            self.upsets = self.upsets + 1 if light.upset else 0
+            if not 0 < self.upsets <= PASSING_UPSETS and (box := self.actor.follow(changed, t, picture.shape)):
                 moment.box, moment.light = box._replace(side=zoom * box.side), light
         else:
             self.actor = Actor()

@@ -27,6 +27,10 @@ class Light(NamedTuple):
     noise: float = 0.0  # the median difference in tone
     shake: tuple[float, float] = (0.0, 0.0)  # how far the whole scene moved, in pixels of the frame
 
+    @property
+    def upset(self) -> bool:
+        return self.noise > UPSET
+
 
 def shrink(picture: Pixels) -> Singles:
     """The small, smooth picture in which change is looked for."""
@@ -45,8 +49,8 @@ def as_bytes(tones: Singles) -> Pixels:
     return (tones * 250).astype(np.uint8)
 
 
-def compare(before: Singles, after: Singles, shape: tuple[int, ...]) -> tuple[Singles | None, Light]:
-    """How much each pixel of two small pictures changed, from 0 to 1; None if the whole scene was upset.
+def compare(before: Singles, after: Singles, shape: tuple[int, ...]) -> tuple[Singles, Light]:
+    """How much each pixel of two small pictures changed, from 0 to 1.
 
     `shape` is that of the frames themselves.
     """
@@ -54,14 +58,14 @@ def compare(before: Singles, after: Singles, shape: tuple[int, ...]) -> tuple[Si
     white = max(_percentile(after, WHITE_PERCENTILE), DARKEST_WHITE)
     old, new = tone(before, white), tone(after, white)
     difference, shake = new - old, (0.0, 0.0)
+    if np.abs(difference).max() <= LEAST_CHANGE:
+        return np.zeros_like(new), Light(white)
     if _widespread(difference) and (shift := _scene_shift(old, new)):
         dx, dy = shift
         steadied = new - cv2.getRectSubPix(old, old.shape[::-1], _center(old, dx, dy))
         if np.abs(steadied).mean() < STEADIED * np.abs(difference).mean():
             difference, shake = steadied, (dx * scale, dy * scale)
     light = Light(white, _percentile(difference, 50), _percentile(np.abs(difference), 50), shake)
-    if light.noise > UPSET:
-        return None, light
     threshold = max(LEAST_CHANGE, NOISE_MARGIN * light.noise)
     changed = np.clip(np.abs(difference - np.float32(light.offset)) / np.float32(threshold) - 1, 0, 1)
     if margin := int(np.ceil(max(map(abs, shake)) / scale)):  # what came into view has nothing to be compared with

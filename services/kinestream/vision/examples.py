@@ -15,7 +15,7 @@ from kinestream_schemas.library import ClipExample, StreamSettings
 from kinestream_schemas.limits import MAX_CLIP_S
 from kinestream_schemas.names import BACKGROUND
 
-LEAST_STEPS, LEAST_PIXELS = 5, 6.0  # an action changes so many pixels, between so many pairs of frames
+LEAST_STEPS, LEAST_PIXELS = 4, 2.0  # an action changes so many pixels, between so many pairs of frames
 
 
 def make_clip_example(label: str, name: str | None, footage: Footage, settings: StreamSettings) -> ClipExample:
@@ -25,7 +25,7 @@ def make_clip_example(label: str, name: str | None, footage: Footage, settings: 
     if min(np.diff(times)) > LONGEST_STEP_S:
         raise InputError(SLOW_FRAMES)
     if label != BACKGROUND and len(list(islice(_moving_steps(images), LEAST_STEPS))) < LEAST_STEPS:
-        raise InputError("nothing moves in it, or the whole picture does; film one person from a fixed camera")
+        raise InputError("nothing moves in it")
     return ClipExample(label=label, name=name, t=times, frames=images)
 
 
@@ -48,5 +48,5 @@ def _moving_steps(images: list[bytes]) -> Iterator[Pixels]:
     for before, after in pairwise(map(decode_gray, images)):
         if before.shape == after.shape:
             changed, _ = compare(shrink(before), shrink(after), after.shape)
-            if changed is not None and changed.sum() >= LEAST_PIXELS:
+            if changed.sum() >= LEAST_PIXELS:
                 yield after

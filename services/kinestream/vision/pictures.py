@@ -28,8 +28,7 @@ def encode(picture: Pixels) -> bytes:
     picture = np.asarray(picture)
     if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (3,)) or not picture.size:
         raise InputError(f"a frame is a uint8 array of (height, width[, 3]), not {picture.dtype} of {picture.shape}")
-    image, file = Pillow.fromarray(picture), BytesIO()
-    image.resize(fitted(*image.size), Pillow.Resampling.BOX).save(file, "JPEG", quality=QUALITY)
+    _downsized(Pillow.fromarray(picture)).save(file := BytesIO(), "JPEG", quality=QUALITY)
     return file.getvalue()
 
 
@@ -42,10 +41,14 @@ def decode_gray(data: bytes) -> Pixels:
             file.draft("L", fitted(*file.size))  # a JPEG skips its color, and the detail that would be thrown away
             ImageOps.exif_transpose(file, in_place=True)
             image = file.point(lambda level: level / 256) if file.mode == "I;16" else file
-            return np.asarray(image.convert("L").resize(fitted(*image.size), Pillow.Resampling.BOX))
+            return np.asarray(_downsized(image if image.mode == "L" else image.convert("L")))
     except Pillow.DecompressionBombError:
         raise InputError(f"the frame has more than {MAX_FRAME_PIXELS:,} pixels; downsize it") from None
     except UnidentifiedImageError:
         raise InputError("the frame is not a JPEG or PNG image; send the file's bytes as they are") from None
     except Exception as error:  # damage to a file comes out of Pillow as many kinds of error
         raise InputError(f"the frame is damaged: {error}") from error
+
+
+def _downsized(image: Pillow.Image) -> Pillow.Image:
+    return image.resize(fitted(*image.size), Pillow.Resampling.BOX) if max(image.size) > SIDE else image
