@@ -26,6 +26,7 @@ def test_teach_recognize_plot_and_list(tmp_path, monkeypatch):
     write_video("phone.MOV", show, rotation=-90)
     assert "no action has been taught" in complaint("recognize", "phone.MOV")
     assert "--label" in complaint("teach", "phone.MOV")
+    assert "s3cret" not in complaint("teach", "--label", "kick", "rtsp://me:s3cret@127.0.0.1/live")
     teach(tmp_path)
     assert {(row["kind"], row["name"][-4:]) for row in results("library", "list")} == {("action", ".mp4")}
 

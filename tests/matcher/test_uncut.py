@@ -56,6 +56,12 @@ def test_two_kicks_a_second_apart_are_two_events_and_an_untaught_wave_is_none():
     assert heard(film(["kick", "kick", "wave", "sit"], rest_s=0.5)) == ["kick", "kick", "sit"]
 
 
+def test_getting_up_is_not_sitting_down():
+    sitting = film(["sit"])
+    there_and_back = [*sitting.frames, *sitting.frames[::-1]]
+    assert heard(Clip(np.arange(len(there_and_back)) / 25, there_and_back)) == ["sit"]
+
+
 def test_actions_with_no_rest_between_them():
     assert heard(film(["kick", "walk", "sit"], rest_s=0)) == ["kick", "walk", "sit"]
 

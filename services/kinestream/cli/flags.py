@@ -23,9 +23,19 @@ def flag(name: str, text: str, **options: Any) -> Any:
     return typer.Option(name, help=text, envvar=variable, show_envvar=False, **options)
 
 
+def _only_files(files: list[Path]) -> list[Path]:
+    """A camera's URL would be quoted, password and all, as a file that is missing."""
+    if any(file.parts and file.parts[0].lower() in ("rtsp:", "rtsps:", "http:", "https:") for file in files):
+        raise InputError("this reads files; for a camera, use `kinestream publish` and `kinestream tail`")
+    return files
+
+
 Data = Annotated[Path | None, flag("--data", "The data folder. [default: your user data folder]", metavar="DIR")]
 Files = Annotated[
-    list[Path], typer.Argument(help="Tables of t, x, y and optionally z; videos; or folders of images.", metavar="FILE")
+    list[Path],
+    typer.Argument(
+        help="Tables of t, x, y and optionally z; videos; or folders of images.", metavar="FILE", callback=_only_files
+    ),
 ]
 Host = Annotated[str, flag("--host", "Where /healthz, /readyz and /metrics listen.")]
 Port = Annotated[int, flag("--port", "The port to listen on; 0 takes a free one.", min=0, max=65_535)]

@@ -27,6 +27,7 @@ UPSIDE_DOWN, MIRRORED = 0, 1  # the axes of a flip
 # Where each direction goes when y or x changes sign. In MBH the flow along that axis changes its sign too.
 _NO_Y, _NO_X = (8 - np.arange(8)) % 8, (4 - np.arange(8)) % 8
 _FLIPPED = [np.concatenate([same, 8 + same, 16 + _NO_Y, 24 + _NO_X]) for same in (_NO_Y, _NO_X)]
+_REWOUND = np.concatenate([np.arange(8), *(first + (np.arange(8) + 4) % 8 for first in (8, 16, 24))])
 
 
 class Patches(NamedTuple):
@@ -41,6 +42,10 @@ class Patches(NamedTuple):
         places = self.places.copy()
         places[:, axis] = len(self.blocks) - 3 - places[:, axis]
         return Patches(np.flip(self.blocks, axis).take(_FLIPPED[axis], axis=2), places, self.weights)
+
+    def rewound(self) -> "Patches":
+        """As if the film had run backward: every flow is turned about."""
+        return self._replace(blocks=self.blocks.take(_REWOUND, axis=2))
 
 
 def patches_of(cells: Singles) -> Patches:

@@ -84,6 +84,11 @@ class Film:
                 waiting += Span(cut.last, span.last), Span(span.first, cut.first)
         return found
 
+    def rewound(self, span: Span) -> "Film":
+        """That span alone, run backward."""
+        sights = [Sight(sight.energy, sight.traits, sight.patches.rewound()) for sight in self.sights[span.frames]]
+        return Film(-self.t[span.frames][::-1], sights[::-1])
+
     def plots(self, span: Span) -> Singles:
         """(plots, frames, frames): a recurrence plot for each trait."""
         traits = zip(*(sight.traits for sight in self.sights[span.frames]), strict=True)

@@ -10,7 +10,8 @@ from kinestream.matcher.clutter import invented_shots
 from kinestream.matcher.films import Film
 from kinestream.matcher.methods import Method
 from kinestream.matcher.model import Model
-from kinestream.matcher.training import Lesson, train
+from kinestream.matcher.pieces import Lesson
+from kinestream.matcher.training import train
 from kinestream.vision.pictures import decode_gray
 from kinestream_schemas.library import ClipExample
 from kinestream_schemas.names import BACKGROUND

@@ -12,7 +12,7 @@ RIDGE = 0.2
 MIRROR = 0.8  # how much an example counts for its mirror image: less than 1, so that left can be told from right
 # The threshold is a share of the fit that an example gets when it is left out. With few actions the share is
 # larger: the weights have met little else that people do, and give all of it a fair fit.
-SHARE, SHARE_IF_ALONE = 0.42, 0.32
+SHARE, SHARE_IF_ALONE = 0.4, 0.32
 USUAL_FIT = (0.62, 0.85)  # that fit is held within these, since few or very similar examples misjudge it
 TEMPLATE_SHARE = 0.8  # where templates decide: of the examples' usual likeness to their own
 

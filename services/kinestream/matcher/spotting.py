@@ -21,7 +21,7 @@ LENGTHS_S = LONGEST_SPAN_S / 1.4 ** np.arange(8)
 ONSET_S = 0.25  # a window also starts wherever movement follows a rest this long
 CONTEXT = 8  # frames before a window that its sights depend on
 
-FREE_SCORE, LENGTH_POWER = 0.3, 1.25  # a window is worth (score − the first) × seconds ** the second
+FREE_SCORE = 0.45  # a window is worth its score above this, times its seconds
 LAG_S = 1.5  # how much longer a decision waits while the movement goes on
 BRIDGE_S = 2.5  # of unrecognized movement, between two windows of one action
 LONGEST_EVENT_S = 30.0  # an action that goes on is published in pieces
@@ -91,7 +91,7 @@ class Spotter:
                 end=float(film.t[span.last]),
                 matches=model.matches(scores)[:2],
                 nearest_example=action.nearest_example(vector),
-                worth=(float(scores.max()) - FREE_SCORE) * seconds**LENGTH_POWER,
+                worth=(float(scores.max()) - FREE_SCORE) * seconds,
                 peak=peak,
                 joins_from=start - (action.pause_s if rested else BRIDGE_S),
             )

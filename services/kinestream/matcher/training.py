@@ -2,55 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
 from kinestream.arrays import Singles
 from kinestream.matcher.codebook import Codebook
-from kinestream.matcher.cuboids import MIRRORED, REACH, UPSIDE_DOWN, Patches, cuboids
-from kinestream.matcher.films import Film, Span
+from kinestream.matcher.cuboids import MIRRORED, UPSIDE_DOWN, cuboids
+from kinestream.matcher.films import Span
 from kinestream.matcher.methods import Method
 from kinestream.matcher.model import Action, Model
+from kinestream.matcher.pieces import Lesson, Piece, flipped
 from kinestream.matcher.readout import Rows, fit_readout
 from kinestream.matcher.words import Vocabulary, some_of
 from kinestream_schemas.names import BACKGROUND
 
-# A live window seldom fits an action exactly, so parts of each example are learned too: from, to, and their fit.
-PARTS = (
-    (0.0, 1.0, 1.0),
-    (0.0, 0.75, 0.9),
-    (0.25, 1.0, 0.9),
-    (0.12, 0.88, 1.0),
-    (0.0, 0.5, 0.7),
-    (0.5, 1.0, 0.7),
-    (0.25, 0.75, 0.7),
-)
 MOST_ROWS = 2000  # a large library has fewer parts of each example
-CONTRASTED = 100  # pieces, at most, that are also learned upside down, as background
-SYMMETRIC = 0.7  # but not one that is then as like itself as this
 SAMPLED_FRAMES = 400  # whose cuboids the mixtures are fitted to
 SHARED_WORDS, WORDS_OF_AN_ACTION = (8,), (4, 6, 8, 12)
 
+CONTRASTED = 50  # pieces of actions, at most, that are also learned upside down and backward, as background
+UPENDED_LIKENESS, REWOUND_LIKENESS = 0.7, 0.39  # unless they are then as like some example as this
+
 SHORTER, LONGER = 0.4, 1.5  # how far a performance may be from the shortest and the longest example
-PAUSE_MARGIN_S = 0.35
-
-
-class Lesson(NamedTuple):
-    label: str
-    example: str  # its id
-    film: Film
-
-
-class _Piece(NamedTuple):
-    """A span of a lesson, and then the parts of it."""
-
-    lesson: Lesson
-    spans: list[Span]
-    fits: list[float]
-    described: list[Singles]
+PAUSE_FACTOR, PAUSE_MARGIN_S = 1.3, 0.35  # and its longest pause from theirs
 
 
 def train(lessons: Sequence[Lesson], method: Method) -> Model | None:
@@ -60,29 +34,19 @@ def train(lessons: Sequence[Lesson], method: Method) -> Model | None:
     if not labels:
         return None
     parts = 1 if method.templates_decide else max(MOST_ROWS // len(spans), 1)  # a template would blur with parts
-    pieces = [_piece(lesson, span, parts) for lesson, span in spans]
+    pieces = [Piece.of(lesson, span, parts) for lesson, span in spans]
     codebook = _codebook(pieces, method)
 
-    groups, taught = [], defaultdict(list)
-    contrasted = set(some_of(len(pieces), CONTRASTED).tolist())
-    for number, piece in enumerate(pieces):
-        own, *contrasts = _groups(piece, codebook, labels, number in contrasted)
-        groups += [own, *contrasts]
-        taught[piece.lesson.label].append((piece, own.seen[0]))
+    groups = [_rows(piece, codebook, labels) for piece in pieces]
+    taught = [(piece, rows) for piece, rows in zip(pieces, groups, strict=True) if piece.lesson.label != BACKGROUND]
+    if method.cuboids == "upright":
+        groups += _contrasts(taught, codebook, len(labels))
     readout = fit_readout(Rows(*map(np.concatenate, zip(*groups, strict=True))), method.templates_decide)
-    return Model(codebook, [_action(label, taught[label]) for label in labels], *readout)
+    actions = [_action([pair for pair in taught if pair[0].lesson.label == label]) for label in labels]
+    return Model(codebook, actions, *readout)
 
 
-def _piece(lesson: Lesson, span: Span, parts: int) -> _Piece:
-    length = span.last - span.first
-    fits: dict[Span, float] = {}
-    for start, end, fit in PARTS[:parts]:
-        if part := lesson.film.trimmed(Span(span.first + round(start * length), span.first + round(end * length))):
-            fits.setdefault(part, fit)
-    return _Piece(lesson, list(fits), list(fits.values()), lesson.film.descriptors(list(fits)))
-
-
-def _codebook(pieces: Sequence[_Piece], method: Method) -> Codebook:
+def _codebook(pieces: Sequence[Piece], method: Method) -> Codebook:
     groups: dict[str, list[Singles]] = defaultdict(list)
     for piece in pieces:
         groups[piece.lesson.label if method.templates_decide else ""] += piece.described
@@ -92,55 +56,48 @@ def _codebook(pieces: Sequence[_Piece], method: Method) -> Codebook:
     return Codebook.learn(method, vocabulary, [piece.described[0] for piece in pieces], samples)
 
 
-def _some_cuboids(pieces: Sequence[_Piece], method: Method) -> list[Singles]:
+def _some_cuboids(pieces: Sequence[Piece], method: Method) -> list[Singles]:
     """Of each kind. Every other frame is mirrored, so that the mixtures favor neither side."""
     frames = [(piece.lesson.film, i) for piece in pieces for i in range(piece.spans[0].first, piece.spans[0].last + 1)]
     found = []
     for turn, number in enumerate(some_of(len(frames), SAMPLED_FRAMES)):
         film, i = frames[number]
-        patches = _flipped(film, Span(i, i), [MIRRORED] if turn % 2 else [])
+        patches = flipped(film, Span(i, i), [MIRRORED] if turn % 2 else [])
         found.append(cuboids(film.t, patches, i, method.cuboids == "any roll")[0])
     return [np.concatenate(kind) for kind in zip(*found, strict=True)]
 
 
-def _groups(piece: _Piece, codebook: Codebook, labels: list[str], contrast: bool) -> Iterator[Rows]:
-    """The piece's own rows, and then perhaps rows that it is to be told from.
+def _rows(piece: Piece, codebook: Codebook, labels: list[str]) -> Rows:
+    seen = piece.vectors(codebook)
+    mirrored = piece.vectors(codebook, MIRRORED) if codebook.method.cuboids == "upright" else seen
+    targets = np.outer(piece.fits, [piece.lesson.label == label for label in labels])
+    return Rows(seen, mirrored, targets, np.full(len(seen), piece.lesson.example))
 
-    Upside down, an action has the same actor, light and pace, yet is no action. With that to tell it from, the
-    weights follow the movement and not the scene.
+
+def _contrasts(taught: list[tuple[Piece, Rows]], codebook: Codebook, actions: int) -> Iterator[Rows]:
+    """Background with the same actor, light and pace as an action, so that the weights follow the movement.
+
+    Backward, sitting down is getting up, which follows it in every stream. A kick is still a kick, and is left out.
     """
-    film, plotted = piece.lesson.film, [codebook.plotted(descriptors) for descriptors in piece.described]
-
-    def vectors(*axes: int) -> Singles:
-        code = partial(codebook.frame_code, film.t, _flipped(film, piece.spans[0], axes))
-        return codebook.vectors(film.t, piece.spans, plotted, code)
-
-    seen, targets = vectors(), np.outer(piece.fits, [piece.lesson.label == label for label in labels])
-    upright, examples = codebook.method.cuboids == "upright", np.full(len(seen), piece.lesson.example)
-    yield Rows(seen, mirrored := vectors(MIRRORED) if upright else seen, targets, examples)
-    if contrast and upright and targets.any():
-        upended = vectors(UPSIDE_DOWN)
-        if max(upended[0] @ seen[0], upended[0] @ mirrored[0]) < SYMMETRIC:
-            yield Rows(upended, vectors(UPSIDE_DOWN, MIRRORED), 0 * targets, examples)
+    wholes = np.array([vectors[0] for _, rows in taught for vectors in (rows.seen, rows.mirrored)])
+    for number in some_of(len(taught), CONTRASTED):
+        piece = taught[number][0]
+        for other, axes, limit in ((piece, [UPSIDE_DOWN], UPENDED_LIKENESS), (piece.rewound(), [], REWOUND_LIKENESS)):
+            seen = other.vectors(codebook, *axes)
+            if (wholes @ seen[0]).max() < limit:
+                mirrored = other.vectors(codebook, *axes, MIRRORED)
+                yield Rows(seen, mirrored, np.zeros((len(seen), actions)), np.full(len(seen), piece.lesson.example))
 
 
-def _flipped(film: Film, span: Span, axes: Sequence[int]) -> list[Patches]:
-    """The film's patches, of which those that the span's cuboids reach are flipped."""
-    patches = film.patches.copy()
-    for i, axis in product(range(max(span.first - REACH, 0), span.last + 1), axes):
-        patches[i] = patches[i].flipped(axis)
-    return patches
-
-
-def _action(label: str, taught: list[tuple[_Piece, Singles]]) -> Action:
+def _action(taught: list[tuple[Piece, Rows]]) -> Action:
     wholes = [(piece.lesson.film, piece.spans[0]) for piece, _ in taught]
     seconds = [film.seconds(span) for film, span in wholes]
     pauses = [film.seconds(film.longest_rest(span)) for film, span in wholes]
     return Action(
-        label,
+        taught[0][0].lesson.label,
         examples=[piece.lesson.example for piece, _ in taught],
-        vectors=np.array([vector for _, vector in taught]),
+        vectors=np.array([rows.seen[0] for _, rows in taught]),
         shortest_s=SHORTER * min(seconds),
         longest_s=LONGER * max(seconds),
-        pause_s=1.3 * float(np.quantile(pauses, 0.9)) + PAUSE_MARGIN_S,
+        pause_s=PAUSE_FACTOR * float(np.quantile(pauses, 0.9)) + PAUSE_MARGIN_S,
     )
