@@ -78,7 +78,7 @@ def python(folder):
 
 
 def commands(folder):
-    for times in (1, 30):
+    for times in (1, 30):  # the folder has the model that the Engine fitted
         with av.open(file := folder / "clip.mp4", "w") as container:
             video = container.add_stream("libx264", rate=FPS, width=320, height=240, options={"preset": "veryfast"})
             for frame in [*map(av.VideoFrame.from_ndarray, times * BUSY.frames), None]:

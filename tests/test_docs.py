@@ -25,7 +25,7 @@ def test_python_examples(code, monkeypatch):
 
 
 def test_the_readme_s_commands_on_files():
-    (block,) = [block for block in blocks(ROOT / "README.md", "sh") if "kinestream teach" in block]
+    (block,) = [block for block in blocks(ROOT / "README.md", "sh") if "kinestream teach examples" in block]
     outputs = [run(*shlex.split(line, comments=True)[1:], cwd=ROOT, check=True).stdout for line in block.splitlines()]
     assert re.findall(r'"label":"(\w+)"', outputs[1]) == ["star", "circle", "zigzag"]
 

@@ -26,6 +26,8 @@ from kinestream_schemas.movements import Movements
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
 from kinestream_schemas.trajectories import Points
 
+CACHE_FOLDER = "models"
+
 AnyStage = TypeVar("AnyStage", bound=Stage[Any, Any])
 
 
@@ -33,6 +35,7 @@ class Engine:
     """Learns and recognizes with no broker. The library is in memory, or in the data folder given.
 
     `method` is how video is matched: "fused", "recurrence" for cameras rolled to angles never taught, or "stip".
+    The model for video is kept in the `cache` folder; by default that is in the data folder, if there is one.
 
     >>> engine = Engine()
     >>> _ = engine.teach("corner", Trajectory(x=[0, 0, 1], y=[1, 0, 0]))
@@ -42,10 +45,17 @@ class Engine:
     ['S', 'D', 'R']
     """
 
-    def __init__(self, library: str | PathLike[str] | Library | None = None, method: str = Options.method) -> None:
+    def __init__(
+        self,
+        library: str | PathLike[str] | Library | None = None,
+        method: str = Options.method,
+        *,
+        cache: Path | None = None,
+    ) -> None:
         method_named(method)
-        self._options = Options(method)
-        self._store = SqliteLibrary(Path(library).expanduser()) if isinstance(library, str | PathLike) else None
+        folder = Path(library).expanduser() if isinstance(library, str | PathLike) else None
+        self._store = SqliteLibrary(folder) if folder else None
+        self._options = Options(method, cache or (folder and folder / CACHE_FOLDER))
         self._in_memory = library if isinstance(library, Library) else Library()
         self._stages: dict[type[Stage[Any, Any]], Stage[Any, Any]] = {}
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
@@ -30,6 +31,7 @@ class Options:
     """What the operator chose when the services were started."""
 
     method: str = "fused"  # the matcher's preset
+    models: Path | None = None  # a folder in which a model that is slow to fit is kept for the next process
 
 
 @dataclass(frozen=True, slots=True)

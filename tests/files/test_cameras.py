@@ -64,6 +64,13 @@ def test_a_cameras_name_holds_no_password_and_tells_its_channels_apart(url):
     assert Camera(url).name != Camera(url + "2").name
 
 
+def test_a_folder_called_webcam_is_no_camera(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cameras.is_camera("webcam")
+    (tmp_path / "webcam").mkdir()
+    assert not cameras.is_camera("webcam")
+
+
 def test_other_protocols_and_a_missing_webcam_are_refused(tmp_path):
     with pytest.raises(KinestreamError, match="rtsp, rtsps, http or https"):
         Camera(f"file://{tmp_path}/a.mp4")

@@ -7,6 +7,7 @@ from kinestream import Clip, Engine, KinestreamError, StreamSettings, Trajectory
 from kinestream.library.contents import Library
 from kinestream.library.exports import read_export, write_export
 from kinestream.library.log import LibraryLog, change_records
+from kinestream.matcher import stage
 from kinestream.matcher.films import LONGEST_SPAN_S, Film
 from kinestream.matcher.lessons import model_of
 from kinestream.matcher.methods import METHODS
@@ -150,3 +151,18 @@ def test_an_export_with_a_damaged_frame_is_refused(tmp_path):
 def test_ten_minutes_of_blips_are_cut_into_spans_without_running_out_of_stack():
     blips = Film(np.arange(8000) * 0.075, [Sight(50.0 * (i % 7 == 0), []) for i in range(8000)])
     assert 0 < max(map(blips.seconds, blips.spans())) <= LONGEST_SPAN_S
+
+
+def test_a_saved_model_gives_the_same_events_and_is_not_used_when_stale_or_damaged(tmp_path, monkeypatch):
+    show, fits, library = film(ACTIONS), [], watcher().library
+    model, expected = model_of(library.clips, METHODS["fused"]), watcher().recognize(show)
+    monkeypatch.setattr(stage, "model_of", lambda *_: fits.append(1) or model)
+
+    def fits_after(library):
+        events = Engine(library, cache=tmp_path).recognize(show)
+        return len(fits), events
+
+    assert fits_after(library) == fits_after(library) == (1, expected)
+    (tmp_path / "fused.npz").write_bytes((tmp_path / "fused.npz").read_bytes()[:-9000])
+    assert fits_after(library) == (2, expected)
+    assert fits_after(library.after(library.forgetting(next(iter(library.clips)))))[0] == 3

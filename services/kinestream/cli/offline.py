@@ -20,8 +20,9 @@ def recognize(
     ] = None,
 ) -> None:
     """Print the events in uncut recordings. A `stream` column splits a table into streams."""
+    from kinestream.cli.place import Place
     from kinestream.cli.terminal import counted, progress, say, show
-    from kinestream.engine import Engine
+    from kinestream.engine import CACHE_FOLDER, Engine
     from kinestream.files.media import is_footage
     from kinestream_schemas.names import BACKGROUND
 
@@ -32,7 +33,7 @@ def recognize(
         raise InputError("no gesture has been taught; use `kinestream teach`")
     if any(map(is_footage, files)) and not plot and all(c.label == BACKGROUND for c in library.clips.values()):
         raise InputError("no action has been taught; use `kinestream teach` with a clip")
-    engine = Engine(library.overriding(reading.settings()), method)
+    engine = Engine(library.overriding(reading.settings()), method, cache=Place.of(place).data / CACHE_FOLDER)
     found = 0
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CannotFireWarning)

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import aclosing
-from dataclasses import asdict
 
 from pydantic_core import from_json
 
@@ -31,7 +30,9 @@ STARTING = "Starting the services. The first start on a machine compiles their k
 
 def supervisor(cluster: Cluster, options: Options) -> Supervisor:
     def command(service: str, port: int) -> list[str]:
-        flags = {"broker": cluster.address, "prefix": cluster.prefix, "host": LOOPBACK, "port": port} | asdict(options)
+        flags = {"broker": cluster.address, "prefix": cluster.prefix, "host": LOOPBACK, "port": port} | {
+            "method": options.method
+        }
         return [
             sys.executable,
             "-P",

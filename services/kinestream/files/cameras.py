@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import count
 from math import inf
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kinestream.errors import InputError
@@ -21,9 +22,7 @@ if TYPE_CHECKING:
 TIMEOUT_S = 5.0  # to connect, and for each frame
 RETRY_S = (0.25, 0.5, 1.0, 2.0, 5.0)  # the last is repeated
 DRIFT_S = 5.0  # a camera's stamps are trusted while they stay this near the time of arrival
-NETWORK = (
-    "rtsp,rtsps,rtp,srtp,udp,tcp,tls,http,https,httpproxy,crypto"  # and so no local file, whatever a playlist says
-)
+NETWORK = "rtsp,rtsps,rtp,srtp,udp,tcp,tls,http,https,httpproxy,crypto"  # no local file, whatever a playlist says
 UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe"}  # formats whose stamps FFmpeg makes up
 
 _URL = re.compile(r"(rtsps?|https?)://(.*@)?([\w.-]+|\[[\da-f:]+\])?(:\d+)?(.*)", re.IGNORECASE | re.DOTALL)
@@ -33,7 +32,8 @@ log = logging.getLogger(__name__)
 
 
 def is_camera(source: str) -> bool:
-    return "://" in source or _WEBCAM.fullmatch(source) is not None
+    """A file or folder that happens to be called webcam does not switch the camera on."""
+    return "://" in source or bool(_WEBCAM.fullmatch(source) and (source[0] == "/" or not Path(source).exists()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Camera(Footage):
         import av
 
         hopeless = (av.HTTPClientError, FileNotFoundError, PermissionError, av.InvalidDataError, InputError)
-        clock, failures = _Clock(), 0
+        clock, failures, is_recording = _Clock(), 0, False
         for attempt in count():
             try:
                 with self._open() as container:
@@ -81,7 +81,7 @@ class Camera(Footage):
                 reason = "it closed the connection"
             except (av.FFmpegError, OSError, InputError) as error:
                 reason = "it timed out" if isinstance(error, av.ExitError) else getattr(error, "strerror", str(error))
-                if not attempt and not clock.started and isinstance(error, hopeless):
+                if is_recording or (not attempt and not clock.started and isinstance(error, hopeless)):
                     raise InputError(f"cannot read the camera {self.name}: {reason}") from None
             if not failures:
                 log.info("the camera %s is offline (%s); trying again until it is back", self.name, reason)

@@ -83,9 +83,6 @@ class Spotter:
             if scores.max() < ACCEPTED or not fits or film.seconds(film.longest_rest(span)) > action.pause_s:
                 continue
             start, peak = float(film.t[span.first]), float(film.energy[span.frames].max())
-            # The film's first frame has no frame before it, and so no energy that can be relied on.
-            moved = film.t[1 : span.first][film.energy[1 : span.first] > REST_SHARE * peak]
-            rested = not len(moved) or start - moved[-1] > action.pause_s
             sighting = Sighting(
                 start=start,
                 end=float(film.t[span.last]),
@@ -93,7 +90,7 @@ class Spotter:
                 nearest_example=action.nearest_example(vector),
                 worth=(float(scores.max()) - FREE_SCORE) * seconds,
                 peak=peak,
-                joins_from=start - (action.pause_s if rested else BRIDGE_S),
+                joins_from=max(start - BRIDGE_S, _moving_since(film, span, peak, action.pause_s) - action.pause_s),
             )
             self.candidates.append(sighting)
 
@@ -140,6 +137,13 @@ class Spotter:
         if self.latest and not self.published:
             self.published = True
             yield self.latest
+
+
+def _moving_since(film: Film, span: Span, peak: float, pause_s: float) -> float:
+    """When the movement began that runs, with no longer pause than this, into a span."""
+    before = slice(1, span.first)  # the film's first frame has none before it, and so no energy to rely on
+    times = np.append(film.t[before][film.energy[before] > REST_SHARE * peak], film.t[span.first])
+    return float(times[np.diff(times, prepend=-inf) > pause_s][-1])
 
 
 def _best_set(candidates: list[Sighting]) -> list[Sighting]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from kinestream.errors import InputError
 from kinestream.library.contents import Library
 from kinestream.matcher.lessons import model_of
 from kinestream.matcher.methods import method_named
+from kinestream.matcher.saved import saved_or_fitted
 from kinestream.matcher.spotting import Sighting, Spotter
 from kinestream.matcher.watching import Watch
 from kinestream.stage import Item, Notice, Options, Output, Refusal, Stage
@@ -45,7 +47,9 @@ class Matcher(Stage[Frame, MatcherState]):
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
         self.method = method_named(options.method)
-        self.model = model_of(library.clips, self.method)
+        fit = partial(model_of, library.clips, self.method)
+        file = options.models and options.models / f"{options.method}.npz"
+        self.model = saved_or_fitted(file, library.clips, fit) if file else fit()
 
     def process(self, batch: Sequence[Item[Frame, MatcherState]]) -> list[list[Output]]:
         return [self._read(item) for item in batch]
