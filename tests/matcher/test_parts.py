@@ -181,7 +181,8 @@ def test_weights_templates_and_the_threshold_agree_with_fitting_again():
             rows[kept].T @ rows[kept] + RIDGE / (1 + MIRROR) * np.eye(5), rows[kept].T @ targets[kept]
         )
 
-    weights, templates, threshold = fit_readout(Rows(rows, rows, targets, examples), templates_decide=False)
+    naming, weights, templates, threshold = fit_readout(Rows(rows, rows, targets, examples), 10, templates_decide=False)
+    np.testing.assert_allclose(naming, ridge(examples != "f"), atol=1e-4)
     np.testing.assert_allclose(weights, ridge(examples != ""), atol=1e-4)
     np.testing.assert_allclose(
         templates[:, 0], rows[:4].mean(axis=0) / np.linalg.norm(rows[:4].mean(axis=0)), atol=1e-5

@@ -32,7 +32,8 @@ class Action:
 class Model:
     codebook: Codebook
     actions: list[Action]
-    weights: Singles  # (size, actions): how a vector fits each
+    naming: Singles  # (size, actions): which action a vector fits best
+    weights: Singles  # and how well, against all that is no action
     templates: Singles  # (size, actions): each one's mean vector, of length 1
     threshold: float  # on that fit
 
@@ -55,6 +56,9 @@ class Model:
     def scores(self, vectors: Singles) -> Floats:
         """(vectors, actions), in thousandths. Twice the threshold scores 1, and a close fit may pass that."""
         fits = (vectors @ self.weights) * np.clip(vectors @ self.templates / LEAST_LIKENESS, 0, 1)
+        ranks = vectors @ self.naming
+        best = ranks.argmax(axis=1, keepdims=True)
+        fits = ranks + np.take_along_axis(fits - ranks, best, axis=1)  # the others keep their distance from the best
         return (np.asarray(fits, np.float64) * (ACCEPTED / self.threshold)).round(3)
 
     def matches(self, scores: Floats) -> list[Match]:

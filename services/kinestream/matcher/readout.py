@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import inv
+from scipy.linalg import inv, solve
 
 from kinestream.arrays import Floats, Singles
 
@@ -25,13 +25,18 @@ class Rows(NamedTuple):
 
 
 class Readout(NamedTuple):
-    weights: Singles  # (size, actions)
+    naming: Singles  # (size, actions)
+    weights: Singles
     templates: Singles
     threshold: float
 
 
-def fit_readout(rows: Rows, templates_decide: bool) -> Readout:
-    """Ridge regression of the targets, in which each row stands partly for its mirror image."""
+def fit_readout(rows: Rows, named: int, templates_decide: bool) -> Readout:
+    """Ridge regression of the targets, in which each row stands partly for its mirror image.
+
+    The rows after the first `named` are contrasts. They help to reject, but are so like the actions that they
+    would blur the differences between those, so the weights that name an action are fitted without them.
+    """
     seen, mirrored, targets, examples = rows
     learned = seen + MIRROR * mirrored
     templates = learned.T @ targets.astype(np.float32)
@@ -39,15 +44,17 @@ def fit_readout(rows: Rows, templates_decide: bool) -> Readout:
     groups = [np.flatnonzero(examples == name) for name in np.unique(examples[targets.any(axis=1)])]
     if templates_decide:
         likeness = [seen[own[0]] @ templates[:, targets[own[0]].argmax()] for own in groups]
-        return Readout(templates, templates, TEMPLATE_SHARE * float(np.median(likeness)))
+        return Readout(templates, templates, templates, TEMPLATE_SHARE * float(np.median(likeness)))
 
     # x·x′ + MIRROR·x·m′, averaged with the same for the mirror images, which makes it positive definite.
     even, odd = seen + mirrored, seen - mirrored
     kernel = (1 + MIRROR) / 4 * (even @ even.T) + (1 - MIRROR) / 4 * (odd @ odd.T)
-    inverse = inv(kernel + RIDGE * np.eye(len(seen)))
+    ridged = kernel + RIDGE * np.eye(len(seen))
+    naming = learned[:named].T @ solve(ridged[:named, :named], targets[:named], assume_a="pos").astype(np.float32)
+    inverse = inv(ridged)
     dual = inverse @ targets
     # What is left of a group's targets when it is left out of the fit is (inverse[g, g])⁻¹ · dual[g].
     left_out = [(targets[own] - np.linalg.solve(inverse[np.ix_(own, own)], dual[own]))[0] for own in groups]
     usual = np.median([fits[targets[own[0]].argmax()] for fits, own in zip(left_out, groups, strict=True)])
     threshold = (SHARE + SHARE_IF_ALONE / targets.shape[1]) * float(np.clip(usual, *USUAL_FIT))
-    return Readout(learned.T @ dual.astype(np.float32), templates, threshold)
+    return Readout(naming, learned.T @ dual.astype(np.float32), templates, threshold)

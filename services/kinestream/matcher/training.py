@@ -39,9 +39,10 @@ def train(lessons: Sequence[Lesson], method: Method) -> Model | None:
 
     groups = [_rows(piece, codebook, labels) for piece in pieces]
     taught = [(piece, rows) for piece, rows in zip(pieces, groups, strict=True) if piece.lesson.label != BACKGROUND]
+    named = sum(len(rows.seen) for rows in groups)
     if method.cuboids == "upright":
         groups += _contrasts(taught, codebook, len(labels))
-    readout = fit_readout(Rows(*map(np.concatenate, zip(*groups, strict=True))), method.templates_decide)
+    readout = fit_readout(Rows(*map(np.concatenate, zip(*groups, strict=True))), named, method.templates_decide)
     actions = [_action([pair for pair in taught if pair[0].lesson.label == label]) for label in labels]
     return Model(codebook, actions, *readout)
 
