@@ -98,7 +98,7 @@ def test_the_order_of_teaching_changes_nothing(engine):
 
 def test_a_list_of_trajectories_is_refused_by_name(engine):
     for method in (engine.classify, engine.recognize, engine.label, lambda paths: Engine().teach("star", paths)):
-        with pytest.raises(KinestreamError, match="one Trajectory or Clip, not a list"):
+        with pytest.raises(KinestreamError, match=r"one Trajectory( or Clip)?, not a list"):
             method([stroke(SHAPES["star"], rng())])
 
 

@@ -21,6 +21,7 @@ LENGTHS_S = LONGEST_SPAN_S / 1.4 ** np.arange(8)
 ONSET_S = 0.25  # a window also starts wherever movement follows a rest this long
 CONTEXT = 8  # frames before a window that its sights depend on
 
+BRIEF_S, BRIEF_SCORE = 1.0, 0.6  # a window so short needs more: any movement holds many, and each is a poor sample
 FREE_SCORE = 0.45  # a window is worth its score above this, times its seconds
 LAG_S = 1.5  # how much longer a decision waits while the movement goes on
 BRIDGE_S = 2.5  # of unrecognized movement, between two windows of one action
@@ -80,7 +81,8 @@ class Spotter:
         for span, vector, scores in zip(spans, vectors, model.scores(vectors), strict=True):
             action, seconds = model.actions[int(scores.argmax())], film.seconds(span)
             fits = action.shortest_s <= seconds <= action.longest_s
-            if scores.max() < ACCEPTED or not fits or film.seconds(film.longest_rest(span)) > action.pause_s:
+            needed = BRIEF_SCORE if seconds < BRIEF_S else ACCEPTED
+            if scores.max() < needed or not fits or film.seconds(film.longest_rest(span)) > action.pause_s:
                 continue
             start, peak = float(film.t[span.first]), float(film.energy[span.frames].max())
             sighting = Sighting(
