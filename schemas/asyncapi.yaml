@@ -126,7 +126,7 @@ channels:
               description: '1.0'
             ce_id:
               type: string
-              description: The recognition's id
+              description: The event's id
             ce_type:
               type: string
               description: kinestream.recognition.<kind>
@@ -136,6 +136,48 @@ channels:
             ce_subject:
               type: string
               description: The label
+            ce_time:
+              type: string
+              description: '`received`, as an RFC 3339 date'
+    bindings:
+      kafka:
+        partitions: 8
+        topicConfiguration:
+          cleanup.policy:
+          - delete
+          retention.ms: 2592000000
+  associations:
+    address: kinestream.associations
+    messages:
+      Association:
+        payload:
+          $ref: '#/components/schemas/Association'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: The stream id
+        headers:
+          type: object
+          properties:
+            content-type:
+              type: string
+              description: application/json
+            ce_specversion:
+              type: string
+              description: '1.0'
+            ce_id:
+              type: string
+              description: The event's id
+            ce_type:
+              type: string
+              description: kinestream.association.<direction>
+            ce_source:
+              type: string
+              description: /kinestream/streams/<stream>
+            ce_subject:
+              type: string
+              description: The first object recalled
             ce_time:
               type: string
               description: '`received`, as an RFC 3339 date'
@@ -212,6 +254,12 @@ operations:
       $ref: '#/channels/recognitions'
     messages:
     - $ref: '#/channels/recognitions/messages/Recognition'
+  associations:
+    action: send
+    channel:
+      $ref: '#/channels/associations'
+    messages:
+    - $ref: '#/channels/associations/messages/Association'
   dead-letters:
     action: send
     channel:
@@ -420,9 +468,32 @@ components:
       - until
       title: Spikes
       type: object
+    Box:
+      description: A place in a frame, as shares of its width and height, from its
+        top left corner.
+      properties:
+        left:
+          title: Left
+          type: number
+        top:
+          title: Top
+          type: number
+        width:
+          title: Width
+          type: number
+        height:
+          title: Height
+          type: number
+      required:
+      - left
+      - top
+      - width
+      - height
+      title: Box
+      type: object
     Recognition:
-      description: Something taught was seen in a stream. It may be delivered twice,
-        with the same id.
+      description: Something taught, or an object, was seen in a stream. It may be
+        delivered twice, with the same id.
       properties:
         id:
           description: A hash of the stream, its run, the kind, start and end
@@ -474,6 +545,33 @@ components:
           default: null
           description: The id of the label's most similar example
           title: Nearest Example
+        shape:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: 'An object''s: triangle, rectangle, polygon or circle'
+          title: Shape
+        color:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: An object's
+          title: Color
+        method:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The saliency that found an object
+          title: Method
+        box:
+          anyOf:
+          - $ref: '#/components/schemas/Box'
+          - type: 'null'
+          default: null
+          description: Where an object is
         library:
           description: The version of the library that decided
           title: Library
@@ -496,6 +594,97 @@ components:
       - end
       - library
       title: Recognition
+      type: object
+    Recalled:
+      description: An object, with a look and an action that it is known by. What
+        no fact says is left out.
+      properties:
+        object:
+          title: Object
+          type: string
+        color:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Color
+        shape:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Shape
+        action:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Action
+        score:
+          description: The share of the cue that it matches
+          maximum: 1
+          minimum: 0
+          title: Score
+          type: number
+      required:
+      - object
+      - score
+      title: Recalled
+      type: object
+    Association:
+      description: It may be delivered twice, with the same id. A recognition that
+        recalls nothing has none.
+      properties:
+        id:
+          description: A hash of the cause
+          title: Id
+          type: string
+        stream:
+          title: Stream
+          type: string
+        cause:
+          description: The id of the recognition
+          title: Cause
+          type: string
+        label:
+          description: That recognition's label
+          title: Label
+          type: string
+        direction:
+          description: From an object's look, or from a movement
+          enum:
+          - forward
+          - backward
+          title: Direction
+          type: string
+        recalled:
+          description: Best first
+          items:
+            $ref: '#/components/schemas/Recalled'
+          maxItems: 100
+          minItems: 1
+          title: Recalled
+          type: array
+        library:
+          description: The version of the library that recalled
+          title: Library
+          type: string
+        received:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: That of the cause
+          title: Received
+      required:
+      - id
+      - stream
+      - cause
+      - label
+      - direction
+      - recalled
+      - library
+      title: Association
       type: object
     DeadLetter:
       description: A record that was refused, or the record at which a stream was

@@ -17,18 +17,25 @@ from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, FRAMES
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 JSON_TOPICS = [topic for topic in TOPICS.values() if topic is not FRAMES]
 SENT_BY_USERS = {"trajectories", "frames", "library"}
+
+
+def cloud_event(event_type: str, subject: str) -> dict[str, str]:
+    return {
+        "content-type": "application/json",
+        "ce_specversion": "1.0",
+        "ce_id": "The event's id",
+        "ce_type": f"kinestream.{event_type}",
+        "ce_source": "/kinestream/streams/<stream>",
+        "ce_subject": subject,
+        "ce_time": "`received`, as an RFC 3339 date",
+    }
+
+
 HEADERS: dict[str, Mapping[str, str | None]] = {
     "frames": {name: Frame.model_fields[name].description for name in FRAME_HEADERS},
     "spikes": {ORIGIN_HEADER: "service/partition/offset/index/received_ms"},
-    "recognitions": {
-        "content-type": "application/json",
-        "ce_specversion": "1.0",
-        "ce_id": "The recognition's id",
-        "ce_type": "kinestream.recognition.<kind>",
-        "ce_source": "/kinestream/streams/<stream>",
-        "ce_subject": "The label",
-        "ce_time": "`received`, as an RFC 3339 date",
-    },
+    "recognitions": cloud_event("recognition.<kind>", "The label"),
+    "associations": cloud_event("association.<direction>", "The first object recalled"),
 }
 
 

@@ -107,7 +107,27 @@ class MovementTable(Stored):
         return self
 
 
-Entry = Annotated[Example | ClipExample | StreamRule | MovementTable, Field(discriminator="kind")]
+class Fact(Stored):
+    """What an object looks like, what is done with it, or both."""
+
+    kind: Literal["fact"] = "fact"
+    object: Name
+    color: Name | None = None
+    shape: Name | None = None
+    action: Name | None = Field(default=None, description="The label of a gesture or an action")
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.color or self.shape or self.action):
+            raise ValueError("it needs a color, a shape or an action")
+        return self
+
+    @property
+    def words(self) -> tuple[str, str, str, str]:
+        return self.object, self.color or "", self.shape or "", self.action or ""
+
+
+Entry = Annotated[Example | ClipExample | StreamRule | MovementTable | Fact, Field(discriminator="kind")]
 
 
 class Manifest(Stored):

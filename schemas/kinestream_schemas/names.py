@@ -1,12 +1,14 @@
 """Stream ids and labels."""
 
 from typing import Annotated
+from unicodedata import normalize
 
 from pydantic import AfterValidator, StringConstraints
 
 from kinestream_schemas.limits import MAX_NAME_LENGTH
 
 BACKGROUND = "none"  # the label that teaches what must not fire
+OBJECT_ENDING = ":object"  # the tracker adds it to a camera's id
 
 
 def check_name(name: str) -> str:
@@ -20,7 +22,17 @@ def check_name(name: str) -> str:
 def check_stream_id(stream: str) -> str:
     if "/" in stream:
         raise ValueError("may not hold '/'")
-    return check_name(stream)
+    check_name(stream.removesuffix(OBJECT_ENDING) or stream)
+    return stream
+
+
+def folded(name: str) -> str:
+    """The form in which the names in facts are compared.
+
+    >>> folded(" Light  Grey")
+    'light gray'
+    """
+    return " ".join("gray" if word == "grey" else word for word in normalize("NFKC", name).casefold().split())
 
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(check_name)]

@@ -1,17 +1,18 @@
 """What subscribers act on."""
 
-from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Literal, get_args
-from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from kinestream_schemas.events import cloud_event_headers
+from kinestream_schemas.objects import Box
 
 Kind = Literal["gesture", "action", "object"]
 
 
 class Recognition(BaseModel):
-    """Something taught was seen in a stream. It may be delivered twice, with the same id."""
+    """Something taught, or an object, was seen in a stream. It may be delivered twice, with the same id."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -25,24 +26,17 @@ class Recognition(BaseModel):
     runner_up: str | None = Field(default=None, description="The next best label")
     runner_up_score: float | None = None
     nearest_example: str | None = Field(default=None, description="The id of the label's most similar example")
+    shape: str | None = Field(default=None, description="An object's: triangle, rectangle, polygon or circle")
+    color: str | None = Field(default=None, description="An object's")
+    method: str | None = Field(default=None, description="The saliency that found an object")
+    box: Box | None = Field(default=None, description="Where an object is")
     library: str = Field(description="The version of the library that decided")
     received: float | None = Field(
         default=None, description="The Kafka time, in epoch seconds, of the sensor record that decided it"
     )
 
     def cloud_event_headers(self) -> list[tuple[str, bytes]]:
-        """Its CloudEvents 1.0 attributes, for Kafka's binary content mode."""
-        attributes = {
-            "content-type": "application/json",
-            "ce_specversion": "1.0",
-            "ce_id": self.id,
-            "ce_type": f"kinestream.recognition.{self.kind}",
-            "ce_source": f"/kinestream/streams/{quote(self.stream, safe='')}",
-            "ce_subject": self.label,
-        }
-        if self.received is not None:
-            attributes["ce_time"] = datetime.fromtimestamp(self.received, UTC).isoformat()
-        return [(name, value.encode()) for name, value in attributes.items()]
+        return cloud_event_headers(self.id, f"recognition.{self.kind}", self.stream, self.label, self.received)
 
 
 def recognition_id(stream: str, run: int, kind: Kind, start: float, end: float) -> str:

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
+from kinestream_schemas.associations import Association
 from kinestream_schemas.dead_letters import DeadLetter
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.library import Commit
@@ -54,11 +55,13 @@ FRAMES = Topic("frames", Frame, _FOR_AN_HOUR, reader=Frame.from_record)
 MOVEMENTS = Topic("movements", Movements, _kept_for(days=7))
 SPIKES = Topic("spikes", Spikes, _kept_for(days=7))
 RECOGNITIONS = Topic("recognitions", Recognition, _kept_for(days=30))
+ASSOCIATIONS = Topic("associations", Association, _kept_for(days=30))
 DEAD_LETTERS = Topic("dead-letters", DeadLetter, _kept_for(days=30))
 LIBRARY = Topic("library", Commit, {"cleanup.policy": "compact", "flush.messages": "1"}, partitions=1)
 
 TOPICS: dict[str, Topic[BaseModel]] = {
-    topic.name: topic for topic in (TRAJECTORIES, FRAMES, MOVEMENTS, SPIKES, RECOGNITIONS, DEAD_LETTERS, LIBRARY)
+    topic.name: topic
+    for topic in (TRAJECTORIES, FRAMES, MOVEMENTS, SPIKES, RECOGNITIONS, ASSOCIATIONS, DEAD_LETTERS, LIBRARY)
 }
 
 # Compaction keeps the last write, even a stale owner's, so it waits until the stream has expired.

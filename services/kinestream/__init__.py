@@ -4,9 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kinestream.associator.bam import SpikingBAM as SpikingBAM
     from kinestream.client import Client as Client
+    from kinestream.detector.dssd import Detection as Detection
     from kinestream.engine import Engine as Engine
     from kinestream.errors import KinestreamError as KinestreamError
+    from kinestream.files.facts import read_facts as read_facts
     from kinestream.files.media import open_video as open_video
     from kinestream.files.media import read_image as read_image
     from kinestream.files.media import read_video as read_video
@@ -18,20 +21,27 @@ if TYPE_CHECKING:
     from kinestream.paths.trajectory import Trajectory as Trajectory
     from kinestream.spiking.coding import xor_phase as xor_phase
     from kinestream.vision.footage import Clip as Clip
+    from kinestream_schemas.associations import Association as Association
+    from kinestream_schemas.associations import Recalled as Recalled
     from kinestream_schemas.library import StreamSettings as StreamSettings
     from kinestream_schemas.recognitions import Recognition as Recognition
 
 _HOMES = {
+    "Association": "kinestream_schemas.associations",
     "Client": "kinestream.client",
     "Clip": "kinestream.vision.footage",
+    "Detection": "kinestream.detector.dssd",
     "Engine": "kinestream.engine",
     "KinestreamError": "kinestream.errors",
     "Match": "kinestream.matches",
+    "Recalled": "kinestream_schemas.associations",
     "Recognition": "kinestream_schemas.recognitions",
     "SECoS": "kinestream.labeler.secos",
+    "SpikingBAM": "kinestream.associator.bam",
     "StreamSettings": "kinestream_schemas.library",
     "Trajectory": "kinestream.paths.trajectory",
     "open_video": "kinestream.files.media",
+    "read_facts": "kinestream.files.facts",
     "read_image": "kinestream.files.media",
     "read_movement_table": "kinestream.files.movements",
     "read_trajectories": "kinestream.files.trajectories",

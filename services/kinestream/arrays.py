@@ -9,3 +9,4 @@ Flags = NDArray[np.bool_]
 Packed = NDArray[np.uint8]
 Pixels = NDArray[np.uint8]  # (height, width, 3) in RGB, or (height, width) in gray
 Singles = NDArray[np.float32]
+Words = NDArray[np.uint64]  # bits, 64 at a time

@@ -1,34 +1,31 @@
 """The asynchronous side: publish to a running system, teach it, and subscribe to its events."""
 
 import asyncio
-import logging
 import time
-from collections import OrderedDict
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing
 from typing import Any, Self
 
 from kinestream.arrays import Pixels
-from kinestream.errors import InputError, about, explain
+from kinestream.errors import InputError, about
 from kinestream.library.contents import Change, Library
+from kinestream.library.facts import make_fact
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.bus import Bus, Listener
+from kinestream.runtime.events import AnyEvent, each_once, is_wanted
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.records import Outgoing
 from kinestream.runtime.tasks import in_background
 from kinestream.vision.footage import Footage
+from kinestream_schemas.associations import Association
 from kinestream_schemas.frames import Frame
-from kinestream_schemas.library import MovementTable, StreamSettings
-from kinestream_schemas.limits import MAX_RECORD_BYTES, STREAM_EXPIRY_S
+from kinestream_schemas.library import Fact, MovementTable, StreamSettings
+from kinestream_schemas.limits import MAX_RECORD_BYTES
 from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
-from kinestream_schemas.topics import DEFAULT_PREFIX, FRAMES, RECOGNITIONS, TRAJECTORIES
+from kinestream_schemas.topics import ASSOCIATIONS, DEFAULT_PREFIX, FRAMES, RECOGNITIONS, TRAJECTORIES, Topic
 from kinestream_schemas.trajectories import Points
-
-REMEMBERED_EVENTS = 100_000
-
-log = logging.getLogger(__name__)
 
 
 class Client:
@@ -112,6 +109,22 @@ class Client:
         """Removes a label's examples, or the one example with this id."""
         await self._apply((await self.library()).forgetting(name))
 
+    async def add_fact(
+        self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
+    ) -> None:
+        """Says what an object looks like, what is done with it, or both."""
+        await self.add_facts([make_fact(object, color, shape, action)])
+
+    async def add_facts(self, facts: Iterable[Fact]) -> None:
+        """All at once, as from `read_facts`."""
+        await self._apply((await self.library()).adding(facts))
+
+    async def forget_facts(
+        self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
+    ) -> None:
+        """Removes an object's facts, or those of them that say what is given."""
+        await self._apply((await self.library()).forgetting_facts(object, color, shape, action))
+
     async def set_stream(self, pattern: str, settings: StreamSettings) -> None:
         """Sets how the streams are read whose ids match the pattern."""
         await self._apply((await self.library()).setting(pattern, settings))
@@ -128,41 +141,34 @@ class Client:
         A group's members share the events. `max_age_s` skips those whose sensor record is older than that.
         """
         check_kind(kind)
-        opening = asyncio.create_task(self._bus.listen(RECOGNITIONS, group))
-        self._subscriptions.add(opening)
+        return self._events(RECOGNITIONS, group, lambda e: is_wanted(e, stream, max_age_s) and kind in (None, e.kind))
 
-        def wanted(event: Recognition) -> bool:
-            fresh = max_age_s is None or event.received is None or time.time() - event.received <= max_age_s
-            return fresh and stream in (None, event.stream) and kind in (None, event.kind)
-
-        async def events() -> AsyncGenerator[Recognition, None]:
-            seen = SeenEvents()
-            try:
-                listener = await opening
-                while True:
-                    record, is_history = await listener.receive()
-                    try:
-                        event = Recognition.model_validate_json(record.value or b"")
-                    except ValueError as error:
-                        log.warning("skipping a record that is no recognition: %s", explain(error))
-                        continue
-                    if event in seen:
-                        continue
-                    if is_history or not wanted(event):
-                        seen.add(event)
-                    elif await listener.claim(record):
-                        seen.add(event)
-                        yield event
-            finally:
-                await self._unsubscribe(opening)
-
-        return events()
+    def associations(
+        self, stream: str | None = None, group: str | None = None, max_age_s: float | None = None
+    ) -> AsyncGenerator[Association, None]:
+        """What events recall, delivered as `subscribe` delivers them."""
+        return self._events(ASSOCIATIONS, group, lambda event: is_wanted(event, stream, max_age_s))
 
     async def subscribed(self) -> None:
         """Waits until every subscription has its starting point. `publish` does this by itself."""
         await asyncio.sleep(0)  # a task that was just created gets to call `subscribe`
         if opening := [subscription for subscription in self._subscriptions if not subscription.done()]:
             await asyncio.wait(opening)
+
+    def _events(
+        self, topic: Topic[AnyEvent], group: str | None, wanted: Callable[[AnyEvent], bool]
+    ) -> AsyncGenerator[AnyEvent, None]:
+        opening = asyncio.create_task(self._bus.listen(topic, group))
+        self._subscriptions.add(opening)
+
+        async def events() -> AsyncGenerator[AnyEvent, None]:
+            try:
+                async for event in each_once(await opening, topic, wanted):
+                    yield event
+            finally:
+                await self._unsubscribe(opening)
+
+        return events()
 
     async def _send(self, records: list[Outgoing]) -> None:
         await self.subscribed()
@@ -190,19 +196,3 @@ def _frame_record(key: bytes, frame: Frame) -> Outgoing:
     if len(frame.image) > MAX_RECORD_BYTES:
         raise InputError(f"a frame may have up to {MAX_RECORD_BYTES:,} bytes; send an array, which is downsized")
     return Outgoing(FRAMES, key, frame.image, frame.headers())
-
-
-class SeenEvents:
-    """The latest ids. A stream that expired counts its runs anew, so much later an id is another event's."""
-
-    def __init__(self) -> None:
-        self._received: OrderedDict[str, float] = OrderedDict()
-
-    def __contains__(self, event: Recognition) -> bool:
-        before = self._received.get(event.id)
-        return before is not None and abs((event.received or 0.0) - before) < STREAM_EXPIRY_S
-
-    def add(self, event: Recognition) -> None:
-        self._received[event.id] = event.received or 0.0
-        if len(self._received) > REMEMBERED_EVENTS:
-            self._received.popitem(last=False)

@@ -1,40 +1,52 @@
 """Kinestream as a plain Python object: the services' own stages, run on recordings."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from os import PathLike
+from collections.abc import Callable, Iterable
+from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
+import numpy as np
 from pydantic import BaseModel
 
-from kinestream.arrays import Floats
-from kinestream.errors import CannotFireWarning, InputError, LibraryError, about
-from kinestream.labeler.stage import Labeler
+from kinestream.arrays import Floats, Pixels
+from kinestream.errors import InputError, LibraryError, about
 from kinestream.library.contents import Change, Library, check_recording
+from kinestream.library.facts import make_fact
 from kinestream.library.sqlite import SqliteLibrary
 from kinestream.library.whereabouts import Whereabouts
 from kinestream.matcher.methods import method_named
 from kinestream.matches import Match
 from kinestream.paths.examples import moves, trace_of, upright
-from kinestream.paths.trajectory import Trajectory, check_trajectory
+from kinestream.paths.trajectory import Trajectory
+from kinestream.runtime.replay import Replay
 from kinestream.runtime.services import stage_type
-from kinestream.stage import Item, Notice, Options, Refusal, Stage
+from kinestream.stage import Options, Stage
 from kinestream.vision.footage import Footage
-from kinestream_schemas.library import MovementTable, StreamSettings
+from kinestream_schemas.associations import Association, Recalled
+from kinestream_schemas.library import Fact, MovementTable, StreamSettings
 from kinestream_schemas.movements import Movements
+from kinestream_schemas.names import BACKGROUND, OBJECT_ENDING
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
 from kinestream_schemas.trajectories import Points
 
+if TYPE_CHECKING:
+    from kinestream.associator.stage import Associator
+    from kinestream.classifier.stage import Classifier
+    from kinestream.detector.dssd import Detection
+    from kinestream.matcher.stage import Matcher
+
 CACHE_FOLDER = "models"
 
-AnyStage = TypeVar("AnyStage", bound=Stage[Any, Any])
+# The services that a recording passes through, for each kind of event.
+PATH_CHAINS = {"gesture": ("encoder", "classifier")}
+CLIP_CHAINS = {"object": ("detector",), "action": ("matcher",), "gesture": ("tracker", "encoder", "classifier")}
 
 
 class Engine:
     """Learns and recognizes with no broker. The library is in memory, or in the data folder given.
 
     `method` is how video is matched: "fused", "recurrence" for cameras rolled to angles never taught, or "stip".
+    `saliency` is how objects are found: "dinov2", "contrast" or an ONNX file, on that onnxruntime `provider`.
     The model for video is kept in the `cache` folder; by default that is in the data folder, if there is one.
 
     >>> engine = Engine()
@@ -50,22 +62,31 @@ class Engine:
         library: str | PathLike[str] | Library | None = None,
         method: str = Options.method,
         *,
+        saliency: str | PathLike[str] = Options.saliency,
+        provider: str = Options.provider,
         cache: Path | None = None,
     ) -> None:
         method_named(method)
         folder = Path(library).expanduser() if isinstance(library, str | PathLike) else None
         self._store = SqliteLibrary(folder) if folder else None
-        self._options = Options(method, cache or (folder and folder / CACHE_FOLDER))
+        self._options = Options(method, fspath(saliency), provider, cache or (folder and folder / CACHE_FOLDER))
         self._in_memory = library if isinstance(library, Library) else Library()
-        self._stages: dict[type[Stage[Any, Any]], Stage[Any, Any]] = {}
+        self._stages: dict[str, Stage[Any, Any]] = {}
 
     @property
     def library(self) -> Library:
         """What has been taught, by this engine or by anyone else who shares its folder."""
         return self._store.read() if self._store else self._in_memory
 
-    def teach(self, label: str, path: Trajectory | Footage) -> str:
-        """Stores a cut recording as an example, and returns its id. The model is refitted when next needed."""
+    def teach(self, label: str, path: Trajectory | Footage, kind: Literal["gesture", "action"] | None = None) -> str:
+        """Stores a cut recording as an example, and returns its id. The model is refitted when next needed.
+
+        A clip shows an action, unless `kind` says that the path of the object in it is a gesture.
+        """
+        if kind not in (None, "gesture", "action") or (kind == "action" and isinstance(path, Trajectory)):
+            raise InputError(f"a path is taught as a gesture, and a clip as an action or a gesture; not as {kind!r}")
+        if kind == "gesture" and isinstance(path, Footage):
+            path = self.gesture_in(path)
         library = self.library
         example_id, example = library.lesson(label, path)
         self._apply(library.adding([example]))
@@ -78,6 +99,22 @@ class Engine:
     def forget(self, name: str) -> None:
         """Removes a label's examples, or the one example with this id."""
         self._apply(self.library.forgetting(name))
+
+    def add_fact(
+        self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
+    ) -> None:
+        """Says what an object looks like, what is done with it, or both."""
+        self.add_facts([make_fact(object, color, shape, action)])
+
+    def add_facts(self, facts: Iterable[Fact]) -> None:
+        """All at once, as from `read_facts`."""
+        self._apply(self.library.adding(facts))
+
+    def forget_facts(
+        self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
+    ) -> None:
+        """Removes an object's facts, or those of them that say what is given."""
+        self._apply(self.library.forgetting_facts(object, color, shape, action))
 
     def set_stream(self, pattern: str, settings: StreamSettings) -> None:
         """Sets how recordings are read whose `stream` matches the pattern. "*" matches all."""
@@ -97,22 +134,57 @@ class Engine:
     ) -> list[Recognition]:
         """The events that an uncut recording would give as a live stream.
 
-        `progress` is called with the number of points or frames read since its last call.
+        With no `kind`, a clip gives its objects, and whichever of actions and gestures have been taught, in the
+        order of their ends. `progress` is called with the number of points or frames read since its last call.
         """
         check_recording(path)
-        if check_kind(kind) not in (None, "gesture" if isinstance(path, Trajectory) else "action"):
-            return []
+        kinds = {check_kind(kind)} if kind else self._kinds_in(path)
+        chains = (PATH_CHAINS if isinstance(path, Trajectory) else CLIP_CHAINS).items()
+        replays = [self._replay(path.stream_id, *services) for name, services in chains if name in kinds]
+        events: list[BaseModel] = []
+        for message in path.messages() if replays else ():
+            events += [event for replay in replays for event in replay.feed(message)]
+            if progress:
+                progress(len(message.x) if isinstance(message, Points) else 1)
+        found = cast(list[Recognition], events)
+        return sorted(found, key=lambda event: event.end) if len(replays) > 1 else found
 
-        def messages() -> Iterator[BaseModel]:
-            for message in path.messages():
-                yield message
-                if progress:
-                    progress(len(message.x) if isinstance(message, Points) else 1)
+    def detect(self, image: Pixels) -> "Detection | None":
+        """The salient object in an RGB or gray array, or None for an empty scene."""
+        from kinestream.detector.dssd import detect
+        from kinestream.detector.saliency import saliency_named
+        from kinestream.vision.pictures import checked
 
-        values = messages()
-        for service in ("encoder", "classifier") if isinstance(path, Trajectory) else ("matcher",):
-            values = _replay(self._stage(stage_type(service)), path.stream_id, values)
-        return cast(list[Recognition], list(values))
+        image = checked(image)
+        colored = image if image.ndim == 3 else np.dstack([image] * 3)
+        return detect(np.ascontiguousarray(colored), saliency_named(self._options.saliency, self._options.provider))
+
+    def track(self, clip: Footage) -> list[Trajectory]:
+        """The path of the object in the hand: one for each time that it was found. In heights of the frame, y up."""
+        from kinestream.tracker.runs import runs_of
+
+        check_recording(clip, Footage)
+        replay = self._replay(clip.stream_id, "tracker")
+        messages = (cast(Points, points) for frame in clip.messages() for points in replay.feed(frame))
+        return runs_of(messages, clip.stream_id + OBJECT_ENDING, clip.recording)
+
+    def gesture_in(self, clip: Footage) -> Trajectory:
+        """The path of a clip in which an object is waved once."""
+        from kinestream.tracker.runs import gesture_among
+
+        runs = self.track(clip)
+        with about(f"cannot take a gesture from {clip.recording or 'the clip'}"):
+            return gesture_among(runs)
+
+    def recall(
+        self, object: str | None = None, color: str | None = None, shape: str | None = None, action: str | None = None
+    ) -> list[Recalled]:
+        """What goes with all the cues that are given, best first. Empty if they are unknown."""
+        return list(cast("Associator", self._stage("associator")).memory.recall(object, color, shape, action))
+
+    def associate(self, event: Recognition) -> Association | None:
+        """What a live system would publish for this recognition, if anything."""
+        return cast(Association | None, next(iter(self._replay(event.stream, "associator").feed(event)), None))
 
     def recurrence_plot(self, clip: Footage) -> tuple[Floats, Floats]:
         """Times, and the distance between the frames at every two of them, as this engine's method sees them."""
@@ -122,15 +194,22 @@ class Engine:
 
     def label(self, path: Trajectory) -> list[str]:
         """A movement label for each point: S where the path starts, then U, L, R, D or N."""
-        check_trajectory(path)
-        records = _replay(self._stage(Labeler), path.stream_id, path.messages())
-        return [label for record in records for label in cast(Movements, record).labels]
+        check_recording(path, Trajectory)
+        replay = self._replay(path.stream_id, "labeler")
+        records = [cast(Movements, record) for points in path.messages() for record in replay.feed(points)]
+        return [label for record in records for label in record.labels]
+
+    def _kinds_in(self, path: Trajectory | Footage) -> set[Kind | None]:
+        if isinstance(path, Trajectory):
+            return {"gesture"}
+        library = self.library
+        has_actions = any(clip.label != BACKGROUND for clip in library.clips.values())
+        return {"object", "action" if has_actions else None, "gesture" if 2 in library.gestures() else None}
 
     def _classify_path(self, path: Trajectory) -> list[Match]:
-        from kinestream.classifier.stage import Classifier
         from kinestream.paths.features import encode
 
-        classifier = self._stage(Classifier)
+        classifier = cast("Classifier", self._stage("classifier"))
         trace = trace_of(upright(path, classifier.library.settings_for(path.stream)))
         axes = trace.shape[1] - 1
         if not moves(trace) or not classifier.networks:
@@ -142,10 +221,9 @@ class Engine:
 
     def _classify_clip(self, clip: Footage) -> list[Match]:
         from kinestream.matcher.lessons import film_of
-        from kinestream.matcher.stage import Matcher
         from kinestream.vision.examples import thinned
 
-        matcher = self._stage(Matcher)
+        matcher = cast("Matcher", self._stage("matcher"))
         with about(f"cannot classify {clip.recording or 'the clip'}"):
             times, images = thinned(clip, matcher.library.settings_for(clip.stream))
         return matcher.model.classify(film_of(times, images, matcher.method)) if matcher.model else []
@@ -162,21 +240,11 @@ class Engine:
         elif change:
             self._in_memory = self._in_memory.after(change)
 
-    def _stage(self, kind: type[AnyStage]) -> AnyStage:
+    def _replay(self, stream: str, *services: str) -> Replay:
+        return Replay(stream, [self._stage(service) for service in services])
+
+    def _stage(self, service: str) -> Stage[Any, Any]:
         library = self.library
-        if kind not in self._stages or self._stages[kind].library.version != library.version:
-            self._stages[kind] = kind(library, self._options)
-        return cast(AnyStage, self._stages[kind])
-
-
-def _replay(stage: Stage[Any, Any], stream: str, values: Iterable[BaseModel]) -> Iterator[BaseModel]:
-    """Runs one stream through a stage. What a service would send as a dead letter is raised or warned."""
-    state = stage.state_type()
-    for value in values:
-        for output in stage.process([Item(stream, value, state)])[0]:
-            if isinstance(output, Refusal):
-                raise InputError(output.reason)
-            if isinstance(output, Notice):
-                warnings.warn(f"{stream}: {output.reason}", CannotFireWarning, stacklevel=2)
-            else:
-                yield output
+        if service not in self._stages or self._stages[service].library.version != library.version:
+            self._stages[service] = stage_type(service)(library, self._options)
+        return self._stages[service]

@@ -31,6 +31,8 @@ class Options:
     """What the operator chose when the services were started."""
 
     method: str = "fused"  # the matcher's preset
+    saliency: str = "dinov2"  # the detector's plug-in: that, "contrast", or an ONNX file
+    provider: str = "cpu"  # where onnxruntime runs it
     models: Path | None = None  # a folder in which a model that is slow to fit is kept for the next process
 
 
@@ -65,6 +67,7 @@ class Stage(ABC, Generic[Value, State]):
     name: ClassVar[str]
     reads: ClassVar[Topic[BaseModel]]
     writes: ClassVar[Topic[BaseModel]]
+    ending: ClassVar[str] = ""  # added to a stream's id, in what it writes
     uses: ClassVar[frozenset[str]]  # the kinds of library entry that it needs
     state_type: type[State]  # a dataclass that pydantic can store; with no arguments, a new stream's state
 

@@ -13,6 +13,7 @@ from kinestream.errors import InputError, about
 
 if TYPE_CHECKING:
     from kinestream.paths.trajectory import Trajectory
+    from kinestream.stage import Options
     from kinestream.vision.footage import Footage
     from kinestream_schemas.library import StreamSettings
 
@@ -39,9 +40,6 @@ Files = Annotated[
 ]
 Host = Annotated[str, flag("--host", "Where /healthz, /readyz and /metrics listen.")]
 Port = Annotated[int, flag("--port", "The port to listen on; 0 takes a free one.", min=0, max=65_535)]
-Method = Annotated[
-    Literal["fused", "recurrence", "stip"], flag("--method", "How video is matched; recurrence allows any camera roll.")
-]
 Partitions = Annotated[int, flag("--partitions", "For topics that do not exist yet.", min=1)]
 StreamId = Annotated[str | None, flag("--stream", "The stream id. [default: the file's name]", metavar="ID")]
 
@@ -54,6 +52,23 @@ class PlaceFlags:
         flag("--broker", "HOST:PORT, local or none. [default: what `up` last used]", metavar="BROKER"),
     ] = None
     prefix: Annotated[str | None, flag("--prefix", "Names a separate system on the same broker.")] = None
+
+
+@dataclass(frozen=True)
+class MethodFlags:
+    method: Annotated[
+        Literal["fused", "recurrence", "stip"],
+        flag("--method", "How video is matched; recurrence allows any camera roll."),
+    ] = "fused"
+    saliency: Annotated[
+        str, flag("--saliency", "How objects are found: dinov2, contrast (no model), or an ONNX file.")
+    ] = "dinov2"
+    provider: Annotated[str, flag("--provider", "Where onnxruntime runs that model, such as cuda.")] = "cpu"
+
+    def options(self) -> "Options":
+        from kinestream.stage import Options
+
+        return Options(self.method, self.saliency, self.provider)
 
 
 @dataclass(frozen=True)

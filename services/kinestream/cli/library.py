@@ -57,13 +57,18 @@ def teach(
     ] = None,
     kind: Annotated[
         Literal["gesture", "action", "movements"] | None,
-        flag("--kind", "movements: a table of X, Y and one-hot labels, for the labeler. [default: by the file]"),
+        flag(
+            "--kind",
+            "gesture: of a clip, the path of the object waved in it. "
+            "movements: a table of X, Y and one-hot labels, for the labeler. [default: by the file]",
+        ),
     ] = None,
 ) -> None:
     """Store recordings as examples. If one cannot be taught, none is."""
     from kinestream.cli.terminal import progress
     from kinestream.files.media import is_footage
     from kinestream.files.movements import read_movement_table
+    from kinestream.vision.footage import Footage
 
     if kind == "movements":
         if len(files) > 1:
@@ -75,13 +80,17 @@ def teach(
     lessons: list[tuple[str, Trajectory | Footage]] = []
     with progress("Reading", len(files)) as advance:
         for file in files:
-            lessons += _lessons(file, reading, label, kind == "action" or (kind is None and is_footage(file)))
+            lessons += _lessons(file, reading, label, kind == "action" or is_footage(file))
             advance(1)
 
     def plan(library: "Library") -> "Change":
+        from kinestream.engine import Engine
+
         flagged, examples = library.overriding(reading.settings()), []
         with progress("Teaching", len(lessons)) as advance:
             for name, path in lessons:
+                if kind == "gesture" and isinstance(path, Footage):
+                    path = Engine(flagged).gesture_in(path)
                 examples.append(flagged.lesson(name, path)[1])
                 advance(1)
         return library.adding(examples)
@@ -107,8 +116,8 @@ def _lessons(
 
 
 def list_(place: PlaceFlags) -> None:
-    """Show every example and setting."""
-    from kinestream.cli.terminal import counted, result, say
+    """Show every example, fact and setting."""
+    from kinestream.cli.terminal import counted, described, result, say
     from kinestream.paths.examples import axes_of
 
     library = read_library(place)
@@ -131,6 +140,8 @@ def list_(place: PlaceFlags) -> None:
             {"kind": clip.kind, "id": example_id, "label": clip.label, "name": clip.name, "seconds": seconds},
             f"{example_id}  {clip.label:20} clip {seconds:5.1f} seconds {clip.name or ''}",
         )
+    for fact in library.facts.values():
+        result(fact.model_dump(exclude_none=True), f"fact {described(fact)}")
     for rule in library.stream_rules:
         settings = " ".join(f"{name}={value}" for name, value in rule.settings.model_dump(exclude_none=True).items())
         result(rule.model_dump(exclude_none=True), f"streams {rule.pattern}: {settings}")

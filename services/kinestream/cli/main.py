@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from kinestream.cli import demo, library, offline, publish, serve, streams
+from kinestream.cli import demo, facts, library, offline, publish, serve, streams
 from kinestream.cli.flags import expand_groups
 from kinestream.errors import KinestreamError
 
@@ -44,6 +44,8 @@ def make_app() -> typer.Typer:
         library.teach,
         offline.recognize,
         offline.label,
+        facts.fact,
+        facts.recall,
         serve.up,
         serve.run,
         serve.broker,

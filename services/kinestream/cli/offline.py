@@ -2,9 +2,9 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from kinestream.cli.flags import FileFlags, Files, Method, PlaceFlags, StreamId, flag
+from kinestream.cli.flags import FileFlags, Files, MethodFlags, PlaceFlags, StreamId, flag
 from kinestream.cli.library import read_library
 from kinestream.errors import CannotFireWarning, InputError, about
 
@@ -13,39 +13,44 @@ def recognize(
     files: Files,
     reading: FileFlags,
     place: PlaceFlags,
+    methods: MethodFlags,
     stream: StreamId = None,
-    method: Method = "fused",
+    kind: Annotated[Literal["gesture", "action", "object"] | None, flag("--kind", "Only these events.")] = None,
     plot: Annotated[
         Path | None, flag("--plot", "Draw a video's recurrence plot, with its events.", metavar="[OUT.png]")
     ] = None,
 ) -> None:
-    """Print the events in uncut recordings. A `stream` column splits a table into streams."""
+    """Print the events in uncut recordings or a photograph. A `stream` column splits a table into streams."""
     from kinestream.cli.place import Place
-    from kinestream.cli.terminal import counted, progress, say, show
+    from kinestream.cli.terminal import counted, progress, say, show, start_logging
     from kinestream.engine import CACHE_FOLDER, Engine
-    from kinestream.files.media import is_footage
+    from kinestream.files.media import is_footage, is_image
     from kinestream_schemas.names import BACKGROUND
 
+    def is_seen(file: Path) -> bool:
+        return is_footage(file) or is_image(file)
+
+    start_logging()
     if plot and not (all(map(is_footage, files)) and (len(files) == 1 or plot.is_dir())):
         raise InputError("--plot draws videos: one to a file, or several into a folder")
-    library = read_library(place)
-    if not library.gestures() and not all(map(is_footage, files)):
+    library, cache = read_library(place).overriding(reading.settings()), Place.of(place).data / CACHE_FOLDER
+    if not library.gestures() and (kind == "gesture" or not all(map(is_seen, files))):
         raise InputError("no gesture has been taught; use `kinestream teach`")
-    if any(map(is_footage, files)) and not plot and all(c.label == BACKGROUND for c in library.clips.values()):
+    if kind == "action" and all(clip.label == BACKGROUND for clip in library.clips.values()):
         raise InputError("no action has been taught; use `kinestream teach` with a clip")
-    engine = Engine(library.overriding(reading.settings()), method, cache=Place.of(place).data / CACHE_FOLDER)
+    engine = Engine(library, methods.method, saliency=methods.saliency, provider=methods.provider, cache=cache)
     found = 0
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CannotFireWarning)
         for file in files:
-            if is_footage(file):
+            if is_seen(file):
                 with progress(f"Watching {file.name}"):
-                    events = engine.recognize(footage := reading.open_footage(file, stream))
+                    events = engine.recognize(footage := reading.open_footage(file, stream), kind)
             else:
                 with progress(f"Reading {file.name}"):
                     paths = reading.read_streams(file, stream)
                 with about(str(file)), progress(f"Searching {file.name}", sum(map(len, paths))) as advance:
-                    events = [event for path in paths for event in engine.recognize(path, progress=advance)]
+                    events = [event for path in paths for event in engine.recognize(path, kind, advance)]
             for event in events:
                 show(event)
             found += len(events)
@@ -53,11 +58,14 @@ def recognize(
                 from kinestream.cli.plots import plot_recurrence
 
                 with about(str(picture := _picture_file(plot, file, "recurrence"))), progress(f"Drawing {picture}"):
-                    plot_recurrence(*engine.recurrence_plot(footage), events, file.name, picture)
+                    actions = [event for event in events if event.kind == "action"]
+                    plot_recurrence(*engine.recurrence_plot(footage), actions, file.name, picture)
                 say(f"Drew {picture}")
     problems = [str(warning.message) for warning in caught if warning.category is CannotFireWarning]
     if problems:
         raise InputError(problems[0] + (f" (and {len(problems) - 1} more like it)" if problems[1:] else ""))
+    if not (kind or library.clips or library.gestures()):
+        say("No action or gesture has been taught, so only objects were looked for; use `kinestream teach`")
     say(counted(found, "event"))
 
 

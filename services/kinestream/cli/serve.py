@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kinestream.cli.flags import Data, Host, Method, Partitions, PlaceFlags, Port, flag
+from kinestream.cli.flags import Data, Host, MethodFlags, Partitions, PlaceFlags, Port, flag
 from kinestream.errors import InputError
 from kinestream.runtime.services import SERVICES
 
@@ -13,10 +13,10 @@ LOOPBACK = "127.0.0.1"
 
 def up(
     place: PlaceFlags,
+    methods: MethodFlags,
     host: Host = LOOPBACK,
     port: Port = 8080,
     partitions: Partitions = 8,
-    method: Method = "fused",
     stdin: Annotated[
         bool, flag("--stdin", "With no broker: read points as JSON lines, print events, and stop at the end.")
     ] = False,
@@ -25,25 +25,24 @@ def up(
     from kinestream.cli.loop import run_async
     from kinestream.cli.place import Place
     from kinestream.cli.systems import serve_embedded, serve_supervised
-    from kinestream.stage import Options
 
     where = Place.of(place, follow=False)
     if stdin and where.broker:
         raise InputError("--stdin is for the embedded runtime; with a broker, use `kinestream publish`")
     with where.occupied():
         if where.broker:
-            run_async(serve_supervised(where, Options(method), host, port, partitions), until_stopped=True)
+            run_async(serve_supervised(where, methods.options(), host, port, partitions), until_stopped=True)
         else:
-            run_async(serve_embedded(where, Options(method), host, port, stdin), until_stopped=True)
+            run_async(serve_embedded(where, methods.options(), host, port, stdin), until_stopped=True)
 
 
 def run(
     service: Annotated[str, typer.Argument(help=f"One of {', '.join(SERVICES)}.")],
     place: PlaceFlags,
+    methods: MethodFlags,
     host: Host = LOOPBACK,
     port: Port = 0,
     partitions: Partitions = 8,
-    method: Method = "fused",
 ) -> None:
     """Run one service on Kafka. Replicas share its partitions."""
     import gc
@@ -55,14 +54,13 @@ def run(
     from kinestream.runtime.services import stage_type
     from kinestream.runtime.status_pages import serve_status
     from kinestream.runtime.tasks import forever
-    from kinestream.stage import Options
 
     stage_type(service)
     gc.set_threshold(50_000)  # a batch makes many short-lived objects and no cycles
 
     async def serve() -> None:
         async with Place.of(place).cluster(partitions) as cluster:
-            worker = KafkaService(service, cluster, Options(method))
+            worker = KafkaService(service, cluster, methods.options())
             async with serve_status(worker, host, port) as bound, worker.serving():
                 logging.getLogger(__name__).info("%s is ready; status at http://%s:%d/readyz", service, host, bound)
                 logging.getLogger().setLevel(logging.ERROR)  # from here on, the Kafka client's troubles are news

@@ -15,13 +15,14 @@ Pattern = Annotated[str, typer.Argument(help="Stream ids, with * and ? as wildca
 def tail(
     place: PlaceFlags,
     topic: Annotated[
-        Literal["recognitions", "movements", "dead-letters", "spikes", "trajectories", "frames"], typer.Argument()
+        Literal["recognitions", "associations", "movements", "dead-letters", "spikes", "trajectories", "frames"],
+        typer.Argument(),
     ] = "recognitions",
     stream: Annotated[str | None, flag("--stream", "Only this stream.", metavar="ID")] = None,
     from_start: Annotated[bool, flag("--from-start", "Begin with the oldest record that is kept.")] = False,
     count: Annotated[int | None, flag("--count", "Stop after this many.", min=1)] = None,
 ) -> None:
-    """Print a topic's records as they arrive. A repeated recognition is printed once."""
+    """Print a topic's records as they arrive. A repeated event is printed once."""
     from kinestream.cli.loop import run_async
     from kinestream.cli.place import Place
     from kinestream.cli.terminal import say

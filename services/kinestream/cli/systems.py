@@ -30,18 +30,9 @@ STARTING = "Starting the services. The first start on a machine compiles their k
 
 def supervisor(cluster: Cluster, options: Options) -> Supervisor:
     def command(service: str, port: int) -> list[str]:
-        flags = {"broker": cluster.address, "prefix": cluster.prefix, "host": LOOPBACK, "port": port} | {
-            "method": options.method
-        }
-        return [
-            sys.executable,
-            "-P",
-            "-m",
-            "kinestream",
-            "run",
-            service,
-            *(f"--{k}={v}" for k, v in flags.items()),
-        ]
+        flags = {"broker": cluster.address, "prefix": cluster.prefix, "host": LOOPBACK, "port": port}
+        flags |= {"method": options.method, "saliency": options.saliency, "provider": options.provider}
+        return [sys.executable, "-P", "-m", "kinestream", "run", service, *(f"--{k}={v}" for k, v in flags.items())]
 
     return Supervisor(command)
 
@@ -85,9 +76,14 @@ async def _bring_library(place: Place, bus: Bus) -> None:
             await bus.apply(served.adding(own.entries.values()))
             say(f"Copied the folder's library to {bus.where}")
         marker.touch()
-    elif missing := own.recordings.keys() - served.recordings.keys():
+        return
+    missing = {
+        "example": own.recordings.keys() - served.recordings.keys(),
+        "fact": own.facts.keys() - served.facts.keys(),
+    }
+    if lacking := " and ".join(counted(len(ids), noun) for noun, ids in missing.items() if ids):
         say(
-            f"The folder's own library has {counted(len(missing), 'example')} that the services will not see. To add "
+            f"The folder's own library has {lacking} that the services will not see. To add "
             "them: `kinestream library export --broker none FILE`, then `kinestream library import FILE`"
         )
 

@@ -9,7 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from kinestream_schemas.associations import Association, Recalled
 from kinestream_schemas.dead_letters import DeadLetter
+from kinestream_schemas.library import Fact
 from kinestream_schemas.movements import Movements
 from kinestream_schemas.recognitions import Recognition
 
@@ -25,6 +27,10 @@ def show(record: BaseModel) -> None:
         text = record.model_dump_json(exclude_none=True)
     elif isinstance(record, Recognition):
         text = f"{record.stream}  {record.start:.2f} to {record.end:.2f} s  {record.label}  (score {record.score:.2f})"
+    elif isinstance(record, Recalled):
+        text = f"{described(record)}  (score {record.score:.2f})"
+    elif isinstance(record, Association):
+        text = f"{record.stream}  {record.label} recalls {'; '.join(map(described, record.recalled))}"
     elif isinstance(record, Movements):
         text = f"{record.stream}  {' '.join(record.labels)}"
     elif isinstance(record, DeadLetter):
@@ -32,6 +38,12 @@ def show(record: BaseModel) -> None:
     else:
         text = record.model_dump_json(exclude_none=True)
     print(text, flush=True)
+
+
+def described(fact: Fact | Recalled) -> str:
+    """As in "cup: white rectangle, drink"."""
+    look = " ".join(filter(None, (fact.color, fact.shape)))
+    return f"{fact.object}: {', '.join(filter(None, (look, fact.action)))}"
 
 
 def say(text: str) -> None:

@@ -24,6 +24,9 @@ from kinestream.stage import Options
 from kinestream.vision import figures
 from kinestream.vision.figures import Studio
 from kinestream.vision.footage import Footage
+from kinestream.vision.props import Prop, texture
+from kinestream_schemas.names import OBJECT_ENDING
+from kinestream_schemas.recognitions import Kind
 from kinestream_schemas.topics import MOVEMENTS
 
 EXAMPLES = 3
@@ -31,6 +34,7 @@ PERFORMED = ("circle", "zigzag", "star", "check", "triangle")
 SCRIBBLE = ((0, 0), (0.7, 0.2), (0.6, 0.5), (1.4, 0.4), (1.3, 0.1), (1.9, 0.3))
 ACTIONS = {"walk": 2.4, "kick": 1.3, "sit": 1.6}  # and their seconds
 TAUGHT_FROM_DEG, SEEN_FROM_DEG = (25, 90, 155), 305
+DRINK = ((0, 0), (0, 0.6), (-0.15, 0.85), (-0.45, 1), (-0.75, 0.9), (-0.45, 0.7), (-0.6, 0))  # lift, tip, lower
 TIMEOUT_S = 60.0
 
 Lesson = tuple[str, Trajectory | Footage]
@@ -38,7 +42,8 @@ Lesson = tuple[str, Trajectory | Footage]
 
 async def tour(scratch: Path, broker: str | None) -> None:
     random = np.random.default_rng(0)
-    lessons: list[Lesson] = [(label, draw(shape, random)) for label, shape in SHAPES.items() for _ in range(EXAMPLES)]
+    gestures = {**SHAPES, "drink": np.array(DRINK)}
+    lessons: list[Lesson] = [(label, draw(shape, random)) for label, shape in gestures.items() for _ in range(EXAMPLES)]
     for room, azimuth_deg in enumerate(TAUGHT_FROM_DEG):
         studio = Studio(azimuth_deg, seed=room)
         lessons += [(label, studio.film([(figures.MOVEMENTS[label], seconds)])) for label, seconds in ACTIONS.items()]
@@ -57,16 +62,21 @@ async def tour(scratch: Path, broker: str | None) -> None:
                     await print_records(movements, MOVEMENTS, count=1)
 
                 say(f"\nOne uncut stream, in other units: {', '.join(PERFORMED)}, and a scribble that must not fire:")
-                await _perform(client, "hand", hand.replace(x=300 * hand.x, y=300 * hand.y), PERFORMED)
+                await _perform(client, "hand", "gesture", hand.replace(x=300 * hand.x, y=300 * hand.y), PERFORMED)
 
                 say(f"\nVideo of another figure in another room, from a side never taught: {', '.join(ACTIONS)}:")
-                await _perform(client, "camera", footage, ACTIONS)
+                await _perform(client, "camera", "action", footage, ACTIONS)
+
+                say("\nA white rectangle is shown to a camera, and then waved as the drink gesture was drawn:")
+                await _recall(client, "table", _cup_scene(random))
         except TimeoutError:
             raise KinestreamError(f"the demo's events did not arrive in {TIMEOUT_S:.0f} s") from None
 
 
-async def _perform(client: Client, stream: str, recording: Trajectory | Footage, labels: Iterable[str]) -> None:
-    async with aclosing(client.subscribe()) as events:
+async def _perform(
+    client: Client, stream: str, kind: Kind, recording: Trajectory | Footage, labels: Iterable[str]
+) -> None:
+    async with aclosing(client.subscribe(stream, kind)) as events:
         await client.publish(stream, recording, end=True)
         for expected in labels:
             show(event := await anext(events))
@@ -74,13 +84,33 @@ async def _perform(client: Client, stream: str, recording: Trajectory | Footage,
                 raise KinestreamError(f"the demo drew a {expected}, and heard {event.label}")
 
 
+async def _recall(client: Client, camera: str, footage: Footage) -> None:
+    """Forward from the object, and backward from the gesture. Closing the client ends the subscriptions."""
+    hand = camera + OBJECT_ENDING
+    forward = client.subscribe(camera, "object"), client.associations(camera)
+    backward = client.subscribe(hand, "gesture"), client.associations(hand)
+    await client.publish(camera, footage, end=True)
+    for events, associations in (forward, backward):
+        show(await anext(events))
+        show(await anext(associations))
+
+
+def _cup_scene(random: np.random.Generator) -> Footage:
+    path = perform([draw(DRINK, random, duration_s=1.6, rate_hz=25)], random, rate_hz=25)
+    assert path.t is not None
+    cup = Prop("white", edges=4, width=0.65, held=True)
+    return cup.film(texture("wood", random, (70, 100, 90)), path.t, 0.85 + path.x / 2, 0.25 + path.y / 2, -path.x)
+
+
 @asynccontextmanager
 async def _scratch_system(scratch: Path, broker: str | None, lessons: list[Lesson]) -> AsyncIterator[Bus]:
     async def teach(bus: Bus) -> None:
         for label, path in lessons:
             await Client(bus).teach(label, path)
-        say(f"Taught {EXAMPLES} drawn examples each of {', '.join(SHAPES)}, in a scratch library,")
-        say(f"and a drawn figure's {', '.join(ACTIONS)}, each filmed from {len(TAUGHT_FROM_DEG)} sides.\n{STARTING}")
+        await Client(bus).add_fact("cup", color="white", shape="rectangle", action="drink")
+        say(f"Taught {EXAMPLES} drawn examples each of {', '.join(SHAPES)} and drink, in a scratch library;")
+        say(f"a drawn figure's {', '.join(ACTIONS)}, each filmed from {len(TAUGHT_FROM_DEG)} sides;")
+        say(f"and the fact that a cup is a white rectangle, and goes with drink.\n{STARTING}")
 
     if broker is None:
         await teach(embedded := Embedded(scratch))

@@ -5,11 +5,11 @@ import json
 from pydantic import BaseModel
 
 from kinestream.cli.terminal import say, show
-from kinestream.client import SeenEvents
 from kinestream.errors import explain
 from kinestream.runtime.bus import Listener
+from kinestream.runtime.events import SeenEvents
+from kinestream_schemas.associations import Event
 from kinestream_schemas.frames import Frame
-from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.topics import Topic
 from kinestream_schemas.trajectories import Points
 
@@ -29,7 +29,7 @@ async def print_records(
         except ValueError as error:
             say(f"partition {record.partition}, offset {record.offset}: {explain(error)}")
             continue
-        if isinstance(value, Recognition):
+        if isinstance(value, Event):
             is_history = is_history or value in seen
             seen.add(value)
         if is_history:

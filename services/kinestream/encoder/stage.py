@@ -12,6 +12,7 @@ from kinestream.paths.following import GAP, GAP_ADVICE, RESTART, STEP, Cursor, F
 from kinestream.paths.proposals import MIN_POINTS
 from kinestream.paths.templates import make_templates
 from kinestream.stage import Item, Notice, Options, Output, Refusal, Stage
+from kinestream_schemas.names import OBJECT_ENDING
 from kinestream_schemas.topics import SPIKES, TRAJECTORIES
 from kinestream_schemas.trajectories import Points
 
@@ -49,6 +50,8 @@ class Encoder(Stage[Points, EncoderState]):
             return [Refusal(str(error))]
         search = Search(item.stream, state.trail, self._templates)
         outputs: list[Output] = [*search.extend(fixes, item.value.end)]
+        if not self._templates and item.stream.endswith(OBJECT_ENDING):  # a camera need not be meant for gestures
+            return outputs
         if (obstacle := self._obstacle(state, fixes)) and obstacle != state.notice:
             outputs.append(Notice(f"this stream cannot fire: {obstacle}"))
         if obstacle is not None:

@@ -53,6 +53,10 @@ def is_footage(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES
 
 
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
 def open_video(source: str | PathLike[str], fps: float | None = None, stream: str | None = None) -> Footage:
     """A video file, or a folder of images in the order of their numbers. It is read as it is used, however long.
 
@@ -62,9 +66,11 @@ def open_video(source: str | PathLike[str], fps: float | None = None, stream: st
     name = path.resolve().name
     if fps is not None and not 0 < fps < np.inf:
         raise InputError(f"--fps must be more than 0, not {fps}")
+    if not path.is_dir() and is_image(path):
+        return ImageFolder([path], 1.0, stream=stream, recording=name)
     if not path.is_dir():
         return VideoFile(path, fps, stream=stream, recording=name)
-    files = [f for f in path.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith(".")]
+    files = [f for f in path.iterdir() if is_image(f) and not f.name.startswith(".")]
     if not files:
         raise InputError(f"the folder {path} holds no images; to read the files in it, name them, as in {path / '*'}")
     if fps is None:

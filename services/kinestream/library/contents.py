@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 from pydantic import TypeAdapter
 
 from kinestream.errors import InputError, LibraryError, about, explain
+from kinestream.library.facts import says
 from kinestream.paths.examples import axes_of, make_example
 from kinestream.paths.trajectory import Trajectory
 from kinestream.vision.footage import Footage
@@ -19,15 +20,17 @@ from kinestream_schemas.library import (
     ClipExample,
     Entry,
     Example,
+    Fact,
     MovementTable,
     StreamRule,
     StreamSettings,
 )
-from kinestream_schemas.limits import MAX_CLIPS, MAX_EXAMPLES, MAX_FOOTAGE_S, MAX_LABELS, MAX_NAME_LENGTH
-from kinestream_schemas.names import BACKGROUND
+from kinestream_schemas.limits import MAX_CLIPS, MAX_EXAMPLES, MAX_FACTS, MAX_FOOTAGE_S, MAX_LABELS, MAX_NAME_LENGTH
+from kinestream_schemas.names import BACKGROUND, OBJECT_ENDING
 
 MOVEMENTS_KEY = "movements/table"
 Taught = TypeVar("Taught", Example, ClipExample)
+AnyEntry = TypeVar("AnyEntry", bound=Entry)
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 
 
@@ -61,9 +64,18 @@ def check_format(found: object, where: str) -> None:
         )
 
 
-def check_recording(path: object) -> None:
-    if not isinstance(path, Trajectory | Footage):
-        raise InputError(f"this takes one Trajectory or Clip, not a {type(path).__name__}")
+def check_recording(path: object, only: type | None = None) -> None:
+    if not isinstance(path, only or (Trajectory, Footage)):
+        wanted = "Clip" if only is Footage else "Trajectory" if only else "Trajectory or Clip"
+        raise InputError(f"this takes one {wanted}, not a {type(path).__name__}")
+
+
+def _check_room(taught: list[Example | ClipExample]) -> None:
+    if len(taught) > MAX_EXAMPLES or len({example.label for example in taught}) > MAX_LABELS:
+        raise InputError(f"a library holds up to {MAX_EXAMPLES:,} examples and {MAX_LABELS:,} labels")
+    clips = [example for example in taught if isinstance(example, ClipExample)]
+    if len(clips) > MAX_CLIPS or sum(clip.t[-1] - clip.t[0] for clip in clips) > MAX_FOOTAGE_S:
+        raise InputError(f"a library holds up to {MAX_CLIPS:,} clips and {MAX_FOOTAGE_S / 60:.0f} minutes of them")
 
 
 @dataclass(frozen=True)
@@ -87,7 +99,7 @@ class Library:
         overrides: StreamSettings | None = None,
     ) -> None:
         self._overrides = overrides or StreamSettings()
-        self.entries = dict(sorted((entries or {}).items()))
+        self.entries = dict(entries or {})
         self.digests = dict(digests or {key: digest(entry) for key, entry in self.entries.items()})
         self.settings_for = lru_cache(maxsize=100_000)(self._settings_for)
 
@@ -108,15 +120,23 @@ class Library:
     def recordings(self) -> dict[str, Example | ClipExample]:
         return {**self.examples, **self.clips}
 
+    @cached_property
+    def facts(self) -> dict[str, Fact]:
+        """By id, in the order of their words."""
+        return dict(sorted(self._of_kind(Fact), key=lambda pair: pair[1].words))
+
     def _by_id(self, kind: type[Taught]) -> dict[str, Taught]:
         """Sorted by label and then id, so the order of teaching leaves no trace."""
-        found = [(key.partition("/")[2], e) for key, e in self.entries.items() if isinstance(e, kind)]
-        return dict(sorted(found, key=lambda pair: pair[1].label))
+        return dict(sorted(self._of_kind(kind), key=lambda pair: pair[1].label))
+
+    def _of_kind(self, kind: type[AnyEntry]) -> list[tuple[str, AnyEntry]]:
+        """With their identities, and in that order."""
+        return sorted((key.partition("/")[2], entry) for key, entry in self.entries.items() if type(entry) is kind)
 
     @cached_property
     def stream_rules(self) -> list[StreamRule]:
         """From the least specific pattern to the most: by how many characters are not wildcards."""
-        rules = [entry for entry in self.entries.values() if isinstance(entry, StreamRule)]
+        rules = [rule for _, rule in self._of_kind(StreamRule)]
         return sorted(rules, key=lambda rule: (len(re.sub(r"[*?]", "", rule.pattern)), -rule.pattern.count("*")))
 
     @property
@@ -136,11 +156,13 @@ class Library:
         return [e for e in self.examples.values() if e.label == BACKGROUND and axes_of(e) == axes]
 
     def _settings_for(self, stream: str | None) -> StreamSettings:
-        settings = StreamSettings()
+        """The tracker has applied its camera's, so a path of its making takes only rules that are written for it."""
+        settings, tracked = StreamSettings(), stream is not None and stream.endswith(OBJECT_ENDING)
         for rule in self.stream_rules:
-            if stream is not None and fnmatchcase(stream, rule.pattern.replace("[", "[[]")):
+            meant = not tracked or rule.pattern.endswith(OBJECT_ENDING)
+            if meant and stream is not None and fnmatchcase(stream, rule.pattern.replace("[", "[[]")):
                 settings = settings.overridden_by(rule.settings)
-        return settings.overridden_by(self._overrides)
+        return settings if tracked else settings.overridden_by(self._overrides)
 
     def overriding(self, settings: StreamSettings) -> Self:
         """The same library, reading every recording with these settings on top of its stream's."""
@@ -168,12 +190,10 @@ class Library:
         """The change that stores those entries that are not here yet."""
         keyed = {key_of(entry): entry for entry in entries}
         put = {key: entry for key, entry in keyed.items() if self.digests.get(key) != digest(entry)}
-        taught = [e for e in (*self.entries.values(), *put.values()) if isinstance(e, Example | ClipExample)]
-        if len(taught) > MAX_EXAMPLES or len({example.label for example in taught}) > MAX_LABELS:
-            raise InputError(f"a library holds up to {MAX_EXAMPLES:,} examples and {MAX_LABELS:,} labels")
-        clips = [example for example in taught if isinstance(example, ClipExample)]
-        if len(clips) > MAX_CLIPS or sum(clip.t[-1] - clip.t[0] for clip in clips) > MAX_FOOTAGE_S:
-            raise InputError(f"a library holds up to {MAX_CLIPS:,} clips and {MAX_FOOTAGE_S / 60:.0f} minutes of them")
+        if len(self.digests) + len(put) > MAX_FACTS < sum(key.startswith("fact/") for key in self.digests | put):
+            raise InputError(f"a library holds up to {MAX_FACTS:,} facts")
+        if taught := [entry for entry in put.values() if isinstance(entry, Example | ClipExample)]:
+            _check_room([*self.recordings.values(), *taught])
         return Change(put=put)
 
     def setting(self, pattern: str, settings: StreamSettings) -> Change:
@@ -191,13 +211,23 @@ class Library:
             raise InputError(f"the library has no label or example {name!r}; see `kinestream library list`")
         return Change(remove=tuple(keys))
 
+    def forgetting_facts(self, object: str, color: str | None, shape: str | None, action: str | None) -> Change:
+        """The change that removes an object's facts, or those of them that say what is given."""
+        keys = [f"fact/{fact_id}" for fact_id, fact in self.facts.items() if says(fact, object, color, shape, action)]
+        if not keys:
+            raise InputError(f"the library has no such fact about {object!r}; see `kinestream library list`")
+        return Change(remove=tuple(keys))
+
     def removing(self, key: str) -> Change:
         if key not in self.digests:
             raise InputError(f"the library has no {key.replace('/', ' ', 1)}; see `kinestream library list`")
         return Change(remove=(key,))
 
     def after(self, change: Change) -> Self:
-        entries = {key: entry for key, entry in self.entries.items() if key not in change.remove}
-        digests = {key: value for key, value in self.digests.items() if key not in change.remove}
+        entries, digests = dict(self.entries), dict(self.digests)
+        for key in change.remove:
+            entries.pop(key, None)
+            digests.pop(key, None)
+        entries |= change.put
         digests |= {key: digest(entry) for key, entry in change.put.items()}
-        return type(self)(entries | dict(change.put), digests, self._overrides)
+        return type(self)(entries, digests, self._overrides)

@@ -15,7 +15,7 @@ def write_export(library: Library, file: Path) -> None:
     file = file.resolve()
     if not file.parent.is_dir() or (file.exists() and not file.is_file()):
         raise InputError(f"cannot export to {file}: name an ordinary file, in a folder that exists")
-    export = Export(format=LIBRARY_FORMAT, entries=list(library.entries.values()))
+    export = Export(format=LIBRARY_FORMAT, entries=[entry for _, entry in sorted(library.entries.items())])
     with NamedTemporaryFile("w", encoding="utf-8", dir=file.parent, delete=False) as draft:
         draft.write(export.model_dump_json(exclude_none=True) + "\n")
     Path(draft.name).replace(file)
@@ -35,8 +35,8 @@ def read_export(file: Path) -> list[Entry]:
 
 def _check_frames(clip: ClipExample) -> None:
     """A frame that cannot be read would stop every matcher that learns from it."""
-    from kinestream.vision.pictures import decode_gray
+    from kinestream.vision.pictures import decode
 
     with about(f"the clip {clip.name or clip.label!r}"):
         for frame in clip.frames:
-            decode_gray(frame)
+            decode(frame)

@@ -12,7 +12,7 @@ from kinestream.matcher.methods import Method
 from kinestream.matcher.model import Model
 from kinestream.matcher.pieces import Lesson
 from kinestream.matcher.training import train
-from kinestream.vision.pictures import decode_gray
+from kinestream.vision.pictures import decode
 from kinestream_schemas.library import ClipExample
 from kinestream_schemas.names import BACKGROUND
 
@@ -22,7 +22,7 @@ KEPT_FRAMES = 20_000  # about 15 kB each
 
 
 def film_of(times: Iterable[float], images: Iterable[bytes], method: Method, zoom: float = 1.0) -> Film:
-    return Film.watched(zip(times, map(decode_gray, images), strict=True), method, zoom)
+    return Film.watched(zip(times, map(decode, images), strict=True), method, zoom)
 
 
 @cached(LRUCache(1), key=lambda clips, method: (tuple(clips), method), lock=Lock())

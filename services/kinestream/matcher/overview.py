@@ -11,7 +11,7 @@ from kinestream.matcher.recurrence import recurrence_matrix
 from kinestream.matcher.spotting import CONTEXT
 from kinestream.matcher.watching import Watch
 from kinestream.vision.footage import SPACING_S, Shot
-from kinestream.vision.pictures import decode_gray, encode
+from kinestream.vision.pictures import decode, encode
 
 MOST_FRAMES = 1000  # a longer recording shows every second frame, or every fourth, and so on
 
@@ -22,7 +22,7 @@ def overview(shots: Iterable[Shot], method: Method) -> tuple[Floats, Floats]:
     for t, picture in shots:
         if watch.moments and t - watch.moments[-1].t < SPACING_S:
             continue
-        moment = watch.look(t, decode_gray(encode(picture)), method)
+        moment = watch.look(t, decode(encode(picture)), method)
         del watch.moments[:-CONTEXT]
         if looked % stride == 0:
             kept.append((t, moment.sight.traits))

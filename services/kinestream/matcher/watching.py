@@ -4,10 +4,9 @@ Live streams and taught clips both pass through here, so they are seen in the sa
 """
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field, GetPydanticSchema
 
 from kinestream.arrays import Pixels, Singles
 from kinestream.matcher import interest
@@ -18,6 +17,7 @@ from kinestream.matcher.methods import Method
 from kinestream.matcher.motion import FLOW, HOF, HOG, SCENE_HOG, motion_cells
 from kinestream.vision.change import Light, compare, shrink
 from kinestream.vision.footage import LONGEST_STEP_S
+from kinestream.vision.unstored import UNSTORED
 
 PASSING_UPSETS = 3  # so many are a cut or the lights, and are skipped; more are a camera that moves
 STILL_DIRECTIONS = 0.1  # added to each direction's share, so that a faint movement points nowhere
@@ -34,7 +34,6 @@ class Sight:
 
 
 _NO_PICTURE, _NO_SMALL = np.zeros((1, 1), np.uint8), np.zeros((1, 1), np.float32)
-_UNSTORED = (GetPydanticSchema(lambda _, handler: handler(Any)), Field(exclude=True))
 
 
 @dataclass(slots=True)
@@ -45,9 +44,9 @@ class Moment:
     ticket: int  # by which the runtime can give the frame again
     box: Box | None = None  # None if nothing moved
     light: Light | None = None
-    picture: Annotated[Pixels, *_UNSTORED] = field(default_factory=_NO_PICTURE.view)
-    small: Annotated[Singles, *_UNSTORED] = field(default_factory=_NO_SMALL.view)
-    sight: Annotated[Sight, *_UNSTORED] = field(default_factory=lambda: Sight(0.0, []))
+    picture: Annotated[Pixels, *UNSTORED] = field(default_factory=_NO_PICTURE.view)
+    small: Annotated[Singles, *UNSTORED] = field(default_factory=_NO_SMALL.view)
+    sight: Annotated[Sight, *UNSTORED] = field(default_factory=lambda: Sight(0.0, []))
 
     @property
     def energy(self) -> float:

@@ -89,11 +89,6 @@ def nominal_times(points: int) -> Floats:
     return np.arange(points) / NOMINAL_RATE_HZ
 
 
-def check_trajectory(path: object) -> None:
-    if not isinstance(path, Trajectory):
-        raise InputError(f"this takes one Trajectory, not a {type(path).__name__}")
-
-
 def _column(name: str, values: ArrayLike) -> Floats | Integers:
     if np.asarray(values).dtype.kind in "mM":
         raise InputError(f"{name} holds dates or durations; give it as numbers of seconds")

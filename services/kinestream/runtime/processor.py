@@ -13,11 +13,11 @@ from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.records import Headers, Outgoing, Record
 from kinestream.runtime.streams import Partition, Stream
 from kinestream.stage import Item, Notice, Refusal, Stage
+from kinestream_schemas.associations import Event
 from kinestream_schemas.dead_letters import PAYLOAD_BYTES, DeadLetter
 from kinestream_schemas.limits import MAX_RECORD_BYTES, MAX_TIME_S
 from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.origins import ORIGIN_HEADER, Origin
-from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS
 
 BATCH_RECORDS = 200  # a larger batch's objects fall out of the processor's cache, and wake the garbage collector
@@ -112,6 +112,8 @@ class Processor:
     def _settle(self, partition: Partition, now: float) -> Iterator[Outgoing]:
         for stream_id in partition.fall_silent(now):
             stream = partition.streams[stream_id]
+            if stream.origins:  # its sensor is another service's to watch, and that one may only be slow
+                continue
             for output in self.stage.settle(stream_id, stream.state):
                 yield self._encode(stream_id, output, (partition.number, stream.offset, stream.outputs, stream.last_ms))
                 stream.outputs += 1
@@ -128,9 +130,9 @@ class Processor:
         headers: list[tuple[str, bytes]] = []
         if self.stage.writes is not MOVEMENTS:  # no service reads those, and they are by far the most
             headers.append((ORIGIN_HEADER, Origin(self.stage.name, *place).encode()))
-        if isinstance(output, Recognition):
+        if isinstance(output, Event):
             headers += output.cloud_event_headers()
-        return Outgoing(self.stage.writes, stream_id.encode(), _to_json(output), headers)
+        return Outgoing(self.stage.writes, (stream_id + self.stage.ending).encode(), _to_json(output), headers)
 
     def _dead_letter(self, record: Record, stream_id: str | None, fault: Refusal | Notice) -> Outgoing:
         (self._metrics.errors if isinstance(fault, Refusal) else self._metrics.notices).inc()

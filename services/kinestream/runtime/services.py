@@ -12,6 +12,9 @@ SERVICES = {
     "labeler": "kinestream.labeler.stage:Labeler",
     "encoder": "kinestream.encoder.stage:Encoder",
     "classifier": "kinestream.classifier.stage:Classifier",
+    "detector": "kinestream.detector.stage:Detector",
+    "tracker": "kinestream.tracker.stage:Tracker",
+    "associator": "kinestream.associator.stage:Associator",
     "matcher": "kinestream.matcher.stage:Matcher",
 }
 

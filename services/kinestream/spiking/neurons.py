@@ -11,7 +11,7 @@ earlier for a stronger potential, and never for one at or below the threshold.
 import numpy as np
 from numpy.typing import NDArray
 
-from kinestream.arrays import Floats
+from kinestream.arrays import Floats, Integers, Words
 
 EXACT_SUM = 2**24  # float32 adds whole numbers up to this without rounding
 
@@ -42,3 +42,21 @@ def firing_delays(potentials: Floats, threshold: float) -> Floats:
     delays = np.full(potentials.shape, np.inf)
     delays[fires] = -np.log1p(-threshold / potentials[fires])
     return delays
+
+
+def agreements(weights: Words, synapses: Words, states: Words, spiked: Words) -> tuple[Integers, Integers]:
+    """v(T) for neurons whose weights are ±1, and how many spikes each received. Both are (neurons, branches).
+
+    Σ w·s is the spikes that agree with their weight less those that do not, so it is a count of bits.
+    `weights` and `synapses`, which says where there is one, are (neurons, branches, words). `states` and `spiked`
+    are one volley, (branches, words).
+    """
+    heard = synapses & spiked
+    spikes = count_bits(heard)
+    return spikes - 2 * count_bits((weights ^ states) & heard), spikes
+
+
+def count_bits(words: Words) -> Integers:
+    """Along the last axis."""
+    counts: Integers = np.einsum("...i->...", np.bitwise_count(words), dtype=np.int64)
+    return counts

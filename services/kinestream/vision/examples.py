@@ -10,7 +10,7 @@ from kinestream.errors import InputError
 from kinestream.times import RESTART_S
 from kinestream.vision.change import compare, shrink
 from kinestream.vision.footage import LONGEST_STEP_S, SLOW_FRAMES, SPACING_S, Footage
-from kinestream.vision.pictures import decode_gray, encode
+from kinestream.vision.pictures import decode, encode
 from kinestream_schemas.library import ClipExample, StreamSettings
 from kinestream_schemas.limits import MAX_CLIP_S
 from kinestream_schemas.names import BACKGROUND
@@ -45,7 +45,7 @@ def thinned(footage: Footage, settings: StreamSettings) -> tuple[list[float], li
 
 
 def _moving_steps(images: list[bytes]) -> Iterator[Pixels]:
-    for before, after in pairwise(map(decode_gray, images)):
+    for before, after in pairwise(map(decode, images)):
         if before.shape == after.shape:
             changed, _ = compare(shrink(before), shrink(after), after.shape)
             if changed.sum() >= LEAST_PIXELS:

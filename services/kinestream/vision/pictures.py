@@ -1,6 +1,7 @@
 """Pictures to and from the bytes of a frame record."""
 
 from io import BytesIO
+from typing import Literal
 
 import numpy as np
 from PIL import Image as Pillow
@@ -13,35 +14,41 @@ from kinestream_schemas.limits import MAX_FRAME_PIXELS
 SIDE = 320  # what is published, stored and looked at has no longer side than this
 QUALITY = 90
 
+Mode = Literal["L", "RGB"]  # gray, or color
 
-def fitted(width: int, height: int) -> tuple[int, int]:
+
+def fitted(width: int, height: int, side: int = SIDE) -> tuple[int, int]:
     """
     >>> fitted(3840, 2160), fitted(48, 64)
     ((320, 180), (48, 64))
     """
-    scale = min(SIDE / max(width, height), 1.0)
+    scale = min(side / max(width, height), 1.0)
     return max(round(width * scale), 1), max(round(height * scale), 1)
+
+
+def checked(picture: Pixels) -> Pixels:
+    picture = np.asarray(picture)
+    if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (3,)) or not picture.size:
+        raise InputError(f"a frame is a uint8 array of (height, width[, 3]), not {picture.dtype} of {picture.shape}")
+    return picture
 
 
 def encode(picture: Pixels) -> bytes:
     """A downsized JPEG of RGB or gray pixels."""
-    picture = np.asarray(picture)
-    if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (3,)) or not picture.size:
-        raise InputError(f"a frame is a uint8 array of (height, width[, 3]), not {picture.dtype} of {picture.shape}")
-    _downsized(Pillow.fromarray(picture)).save(file := BytesIO(), "JPEG", quality=QUALITY)
+    _downsized(Pillow.fromarray(checked(picture)), SIDE).save(file := BytesIO(), "JPEG", quality=QUALITY)
     return file.getvalue()
 
 
-def decode_gray(data: bytes) -> Pixels:
-    """(height, width), upright and downsized. The size in its header is checked before any pixel is read."""
+def decode(data: bytes, mode: Mode = "L", side: int = SIDE) -> Pixels:
+    """Upright and downsized. The size in its header is checked before any pixel is read."""
     try:
         with Pillow.open(BytesIO(data), formats=("JPEG", "PNG")) as file:
             if file.width * file.height > MAX_FRAME_PIXELS:
                 raise Pillow.DecompressionBombError
-            file.draft("L", fitted(*file.size))  # a JPEG skips its color, and the detail that would be thrown away
+            file.draft(mode, fitted(*file.size, side))  # a JPEG skips what would be thrown away
             ImageOps.exif_transpose(file, in_place=True)
             image = file.point(lambda level: level / 256) if file.mode == "I;16" else file
-            return np.asarray(_downsized(image if image.mode == "L" else image.convert("L")))
+            return np.asarray(_downsized(image if image.mode == mode else image.convert(mode), side))
     except Pillow.DecompressionBombError:
         raise InputError(f"the frame has more than {MAX_FRAME_PIXELS:,} pixels; downsize it") from None
     except UnidentifiedImageError:
@@ -50,5 +57,5 @@ def decode_gray(data: bytes) -> Pixels:
         raise InputError(f"the frame is damaged: {error}") from error
 
 
-def _downsized(image: Pillow.Image) -> Pillow.Image:
-    return image.resize(fitted(*image.size), Pillow.Resampling.BOX) if max(image.size) > SIDE else image
+def _downsized(image: Pillow.Image, side: int) -> Pillow.Image:
+    return image.resize(fitted(*image.size, side), Pillow.Resampling.BOX) if max(image.size) > side else image

@@ -8,9 +8,9 @@ from aiokafka import ConsumerRebalanceListener, TopicPartition
 from kinestream.runtime.bus import Delivery
 from kinestream.runtime.kafka.cluster import Cluster, try_commit
 from kinestream.runtime.records import Record
-from kinestream_schemas.topics import RECOGNITIONS
+from kinestream_schemas.topics import ASSOCIATIONS, RECOGNITIONS
 
-HISTORY = 1000  # recognitions read back in each partition, so that a repeat is known after a restart too
+HISTORY = 1000  # events read back in each partition, so that a repeat is known after a restart too
 JOIN_TIMEOUT_S = 60.0
 
 
@@ -47,12 +47,12 @@ class KafkaListener(ConsumerRebalanceListener):  # type: ignore[misc]
         if places:
             consumer.pause(*places)
             firsts, ends = await consumer.beginning_offsets(places), await consumer.end_offsets(places)
-            starts = {}
+            starts, events = {}, [topic.under(self._cluster.prefix) for topic in (RECOGNITIONS, ASSOCIATIONS)]
             for place in places:
                 committed = await consumer.committed(place) if self._group else None
                 start = (firsts if self._from_start else ends)[place] if committed is None else committed
                 starts[place] = self._starts[place.partition] = min(start, ends[place])
-                history = HISTORY if self._topic == RECOGNITIONS.under(self._cluster.prefix) else 0
+                history = HISTORY if self._topic in events else 0
                 consumer.seek(place, max(starts[place] - history, firsts[place]))
             if self._group:
                 await self._commit(starts)  # a new group resumes from here, even if it never takes an event

@@ -1,0 +1,79 @@
+"""One side of a BAM: a layer of XOR-phase neurons, and the branches by which the pair cells hear it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kinestream.arrays import Flags, Floats, Integers, Words
+from kinestream.errors import InputError, about
+from kinestream.spiking.coding import firing_states
+from kinestream.spiking.neurons import agreements, count_bits
+
+SURPRISE = 6.44  # standard deviations, which a random volley passes once in 17 billion
+MAX_NEURONS = 2**24
+
+
+class Volley(NamedTuple):
+    """(fields, words) each: the firing states, and which neurons fired at all."""
+
+    states: Words
+    spiked: Words
+
+
+class Side:
+    """Its neurons are in fields of equal size. A cell has one branch for each field."""
+
+    def __init__(self, shape: tuple[int, ...], fields: int) -> None:
+        size = int(np.prod(shape))
+        if not 0 < size <= MAX_NEURONS or fields < 1 or size % fields:
+            raise InputError(f"a pattern has 1 to {MAX_NEURONS:,} values, as many in each of its {fields} fields")
+        self.shape, self._layout = shape, (fields, size // fields)
+        self._positions = self._words(firing_states(np.zeros(size, bool)))
+
+    def encode(self, pattern: ArrayLike) -> Volley:
+        """Above 0 is on. NaN or None is not known, and sends no spike."""
+        with about("the pattern"):
+            values = np.asarray(pattern, np.float32)
+        if values.shape != self.shape:
+            raise InputError(f"this side's patterns have the shape {self.shape}, not {values.shape}")
+        spiked = self._words(~np.isnan(values))
+        return Volley(self._words(firing_states(values.ravel() > 0)) & spiked, spiked)
+
+    def decode(self, volley: Volley) -> Floats:
+        on, known = self._flags(volley.states ^ self._positions), self._flags(volley.spiked)
+        return np.where(known, on, np.nan).reshape(self.shape)
+
+    def listen(self, cells: Volley, cue: Volley) -> tuple[Integers, Flags]:
+        """For cells whose weights are stacked volleys: each one's potential, and whether no branch of it objects.
+
+        A branch that hears n spikes needs 6.44·√n, or a whole field with no fault where that is less.
+        """
+        potentials, spikes = agreements(cells.states, cells.spiked, cue.states, cue.spiked)
+        exact = potentials == self._layout[1]
+        content = (exact | (potentials >= SURPRISE * np.sqrt(spikes))).all(axis=1)
+        near = np.flatnonzero(content)
+        bar = self._inhibition(Volley(cells.states[near], cells.spiked[near]), cue, spikes[near])
+        content[near] = (exact[near] | (spikes[near] == 0) | (potentials[near] > bar)).all(axis=1)
+        return potentials.sum(axis=1), content
+
+    def _inhibition(self, cells: Volley, cue: Volley, spikes: Integers) -> Floats:
+        """What a branch needs besides, because two pictures that are mostly blank agree by chance.
+
+        With a and b of n neurons on, the potential is (2a − n)(2b − n) / n by chance, and n − 2|a − b| at most.
+        It must be surprising, and the more of it is chance, the closer it must come to that most.
+        """
+        heard, n = cells.spiked & cue.spiked, np.maximum(spikes, 1.0)
+        a, b = (count_bits((volley.states ^ self._positions) & heard).astype(np.float64) for volley in (cue, cells))
+        chance, most = (2 * a - n) * (2 * b - n) / n, n - 2 * np.abs(a - b)
+        spread = 4 * np.sqrt(a * b * (n - a) * (n - b) / n**3)
+        return np.asarray(chance + np.maximum(SURPRISE * spread, np.sqrt(chance.clip(0) / n) * (most - chance)))
+
+    def _words(self, flags: Flags) -> Words:
+        packed = np.packbits(flags.reshape(self._layout), axis=1)
+        words = np.zeros((len(packed), -(-packed.shape[1] // 8)), np.uint64)
+        words.view(np.uint8)[:, : packed.shape[1]] = packed
+        return words
+
+    def _flags(self, words: Words) -> Flags:
+        return np.unpackbits(words.view(np.uint8), axis=1, count=self._layout[1]).view(bool)

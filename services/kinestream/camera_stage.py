@@ -1,0 +1,73 @@
+"""What the stages that read `frames` share: a camera's clock, its runs and its settings."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from kinestream.arrays import Pixels
+from kinestream.errors import InputError
+from kinestream.stage import Item, Output, Refusal, Stage
+from kinestream.times import RESTART_S, in_seconds
+from kinestream.vision.pictures import SIDE, Mode, decode
+from kinestream_schemas.frames import Frame
+from kinestream_schemas.topics import FRAMES
+
+
+@dataclass(slots=True)
+class CameraState:
+    run: int = 0
+    t: float | None = None  # of its latest frame; None between runs
+    received: float | None = None
+
+
+State = TypeVar("State", bound=CameraState)
+
+
+class CameraStage(Stage[Frame, State]):
+    reads = FRAMES
+    mode: ClassVar[Mode]  # how it wants its pictures,
+    side: ClassVar[int] = SIDE  # and how large at most
+
+    def process(self, batch: Sequence[Item[Frame, State]]) -> list[list[Output]]:
+        return [self._read(item) for item in batch]
+
+    @abstractmethod
+    def see(self, item: Item[Frame, State], t: float, picture: Pixels) -> list[Output]:
+        """The state's `t` is still that of the frames before, and this one's may be no later."""
+
+    @abstractmethod
+    def clear(self, state: State) -> None:
+        """Forgets a run that has been settled."""
+
+    def picture(self, stream: str, frame: Frame, side: int | None = None) -> Pixels:
+        picture = decode(frame.image, self.mode, side or self.side)
+        return np.ascontiguousarray(picture[:, ::-1]) if self.library.settings_for(stream).mirror else picture
+
+    def _read(self, item: Item[Frame, State]) -> list[Output]:
+        stream, frame, state = item.stream, item.value, item.state
+        try:
+            unit = frame.time_unit or self.library.settings_for(stream).time_unit
+            t = (item.received or 0.0) if frame.t is None else in_seconds([frame.t], unit)[0]
+            picture = self.picture(stream, frame)
+        except InputError as error:
+            return [Refusal(str(error))]
+
+        state.received = item.received
+        outputs: list[Output] = []
+        if state.t is not None and t < state.t - RESTART_S:
+            outputs += self._end_run(stream, state)
+        outputs += self.see(item, t, picture)
+        state.t = t if state.t is None else max(t, state.t)
+        if frame.end:
+            outputs += self._end_run(stream, state)
+        return outputs
+
+    def _end_run(self, stream: str, state: State) -> list[BaseModel]:
+        outputs = self.settle(stream, state)
+        self.clear(state)
+        state.run, state.t = state.run + 1, None
+        return outputs

@@ -1,0 +1,1 @@
+"""Finds the salient object in a picture, and names its shape and color."""

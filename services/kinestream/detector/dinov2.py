@@ -1,0 +1,82 @@
+"""Deep saliency from a network that was never taught any: DINOv2 gives like things like tokens.
+
+What is unlike the picture's edge is salient, and so is what the class token attends to, as far as the two agree.
+"""
+
+import logging
+from pathlib import Path
+
+import cv2
+import numpy as np
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors.numpy import load_file
+
+from kinestream.arrays import Pixels, Singles
+from kinestream.detector.contrast import Contrast
+from kinestream.detector.splitting import about_split, split
+from kinestream.detector.transformer import Transformer
+from kinestream.vision.masks import rim
+from kinestream.vision.resizing import resized
+
+REPOSITORY, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+WEIGHTS = "model.safetensors"
+
+PATCHES = 256
+CONTRAST_SHARE = 0.25  # fine patterns can mislead the network, and color sees through them
+ATTENTION_RIDGE, ATTENTION_WEIGHT, FULL_AGREEMENT = 5.0, 0.8, 0.6
+LEAST_SEPARATION = 0.15  # the squared distance between the mean unit tokens of an object and of the rest
+CAUTION, EDGE_CAUTION, BLUR = 0.15, 0.5, 0.4  # a patch that an object only touches looks like the object
+
+log = logging.getLogger(__name__)
+
+
+def download() -> Path:
+    """Asks the hub only if the cache does not have it."""
+    if not isinstance(try_to_load_from_cache(REPOSITORY, WEIGHTS, revision=REVISION), str):
+        log.info("downloading %s from Hugging Face, once (88 MB)", REPOSITORY)
+    return Path(hf_hub_download(REPOSITORY, WEIGHTS, revision=REVISION))
+
+
+class Dinov2:
+    name = "dinov2"
+
+    def __init__(self, weights: Path, provider: str) -> None:
+        self._transformer = Transformer(load_file(weights), provider)
+
+    def __call__(self, picture: Pixels) -> Singles | None:
+        rows = round((PATCHES / np.clip(picture.shape[1] / picture.shape[0], 0.5, 2)) ** 0.5)
+        grid = rows, round(PATCHES / rows)
+        middle, last, attention = self._transformer(picture, *grid)
+        tokens = _unit(np.hstack([_unit(middle), _unit(last)]))
+        likeness, edge = tokens @ tokens.T, rim(grid).ravel()
+
+        foreign = _standard(-likeness[:, edge].mean(axis=1))
+        attended = _attended(attention, likeness)
+        agreement = np.clip((foreign * attended).mean() / FULL_AGREEMENT, 0, 1)
+        guess = _standard(foreign + ATTENTION_WEIGHT * agreement * attended)
+
+        inside = guess > split(guess)
+        direction = tokens[inside].mean(axis=0) - tokens[~inside].mean(axis=0)
+        if direction @ direction < LEAST_SEPARATION:
+            return None
+        evidence = about_split(guess + _standard(tokens @ direction)) - CAUTION - EDGE_CAUTION * edge
+        deep = np.asarray(cv2.GaussianBlur(evidence.clip(-2, 2).reshape(grid), (0, 0), BLUR), np.float32)
+        if (plain := Contrast()(picture)) is None:
+            return deep
+        blend = (1 - CONTRAST_SHARE) * resized(deep, *plain.shape[::-1]) + CONTRAST_SHARE * plain.clip(-2, 2)
+        return np.asarray(blend, np.float32)
+
+
+def _attended(attention: Singles, likeness: Singles) -> Singles:
+    """Attention falls on a few telling patches. Kernel ridge spreads it to those like them."""
+    mean = np.sqrt(attention).mean(axis=0)
+    target = _standard(mean.clip(*np.percentile(mean, (10, 95))))
+    return _standard(likeness @ np.linalg.solve(likeness + ATTENTION_RIDGE * np.eye(len(likeness)), target))
+
+
+def _unit(rows: Singles) -> Singles:
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
+
+
+def _standard(values: Singles) -> Singles:
+    return np.asarray((values - values.mean()) / (values.std() + 1e-9), np.float32)

@@ -1,0 +1,49 @@
+"""The plug-in of DSSD: what stands out in a picture."""
+
+import logging
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+from kinestream.arrays import Pixels, Singles
+from kinestream.detector.contrast import Contrast
+from kinestream.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+class Saliency(Protocol):
+    @property
+    def name(self) -> str:
+        """As events give it."""
+
+    def __call__(self, picture: Pixels) -> Singles | None:
+        """A map of any size: about 1 on the object, −1 off it, and 0 where in doubt. None if nothing stands out."""
+
+
+@cache
+def saliency_named(name: str, provider: str) -> Saliency:
+    """dinov2, contrast, or an ONNX file. A process loads each once, and tries a download once."""
+    if name == Contrast.name:
+        return Contrast()
+
+    from kinestream.detector import dinov2
+    from kinestream.detector.networks import provider_named
+    from kinestream.detector.own_model import OwnModel
+
+    provider = provider_named(provider)
+    if name != dinov2.Dinov2.name:
+        if not (file := Path(name).expanduser()).is_file():
+            raise InputError(f"saliency is dinov2, contrast or an ONNX file, and there is no file {name}")
+        return OwnModel(file, provider)
+    try:
+        weights = dinov2.download()
+    except Exception as error:  # the hub passes on those of its HTTP client, of the disk, and its own
+        log.warning(
+            "could not download %s from Hugging Face (%s), so objects are found by contrast alone, which is less "
+            "accurate. The next start tries again; --saliency contrast does not.",
+            dinov2.REPOSITORY,
+            type(error).__name__,
+        )
+        return Contrast()
+    return dinov2.Dinov2(weights, provider)

@@ -1,0 +1,31 @@
+"""Names a shape by the edges of its convex hull."""
+
+import cv2
+import numpy as np
+
+from kinestream.arrays import Singles
+from kinestream_schemas.objects import Shape
+
+# A hull has n edges if an n-gon around it is no more than this much larger. Around a circle, a triangle
+# is 65% larger, and a heptagon 7%.
+SLACK = {3: 0.25, 4: 0.13, 5: 0.05, 6: 0.028, 7: 0.016}
+
+
+def shape_of(hull: Singles) -> Shape:
+    """Three edges are a triangle, four a rectangle, five to seven a polygon, and more a circle.
+
+    Areas keep their ratios under a slant, so an ellipse is a circle, and a diamond a rectangle.
+
+    >>> shape_of(np.array([[0, 0], [9, 0], [12, 4], [3, 4]], np.float32))
+    'rectangle'
+    """
+    area = cv2.contourArea(hull)
+    edges = next((n for n, slack in SLACK.items() if _enclosing_area(hull, n) <= (1 + slack) * area), 8)
+    return "triangle" if edges == 3 else "rectangle" if edges == 4 else "polygon" if edges < 8 else "circle"
+
+
+def _enclosing_area(hull: Singles, edges: int) -> float:
+    if len(hull) <= edges:
+        return cv2.contourArea(hull)
+    area = cv2.contourArea(cv2.approxPolyN(hull[:, None], edges))
+    return area if area > 0.99 * cv2.contourArea(hull) else np.inf  # it cannot contract a parallelogram's edges

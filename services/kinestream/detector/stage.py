@@ -1,0 +1,95 @@
+"""The detector: `frames` in, `recognitions` out, when an object appears or changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+from kinestream.arrays import Pixels
+from kinestream.camera_stage import CameraStage, CameraState
+from kinestream.detector import glances
+from kinestream.detector.dssd import detect
+from kinestream.detector.glances import Glance, Glances
+from kinestream.detector.reports import STILL_S, Reports, Seen
+from kinestream.detector.saliency import saliency_named
+from kinestream.library.contents import Library
+from kinestream.stage import Item, Options, Output
+from kinestream.vision.pictures import SIDE
+from kinestream_schemas.frames import Frame
+from kinestream_schemas.recognitions import Recognition, recognition_id
+from kinestream_schemas.topics import RECOGNITIONS
+
+LONE_S = 1.0  # a frame that no other follows for this long is a photograph, and is believed
+
+
+@dataclass(slots=True)
+class DetectorState(CameraState):
+    glances: Glances = field(default_factory=Glances)
+    reports: Reports = field(default_factory=Reports)
+
+
+class Detector(CameraStage[DetectorState]):
+    name = "detector"
+    writes = RECOGNITIONS
+    uses = frozenset({"stream"})
+    state_type = DetectorState
+    mode, side = "RGB", glances.SIDE
+
+    def __init__(self, library: Library, options: Options) -> None:
+        super().__init__(library, options)
+        self.saliency = saliency_named(options.saliency, options.provider)
+
+    def see(self, item: Item[Frame, DetectorState], t: float, picture: Pixels) -> list[Output]:
+        stream, state = item.stream, item.state
+        lone = state.t is not None and t - state.t >= LONE_S
+        outputs: list[Output] = [*self.settle(stream, state)] if lone else []
+        if not state.glances.take(Glance(t, item.ticket, picture)):
+            return outputs
+        news = None
+        if state.glances.unchanged:
+            if state.glances.looked and t - state.glances.looked.t >= STILL_S:
+                news = state.reports.accept()
+        elif lone or state.glances.due():
+            found = detect(self.picture(stream, item.value, SIDE), self.saliency)
+            seen = Seen(found.color, found.shape, found.score, found.method, found.box) if found else None
+            news = state.reports.look(t, seen)
+            state.glances.note_look(state.reports.in_doubt, empty=found is None)
+        return [*outputs, *self._events(stream, state, news, t)]
+
+    def settle(self, stream: str, state: DetectorState) -> list[BaseModel]:
+        """No other look will come. The last one counts if it was the only one, or stood alone in time."""
+        recent = state.glances.recent
+        alone = len(recent) < 2 or recent[-1].t - recent[-2].t >= LONE_S
+        if not recent or not (alone or state.reports.standing is None):
+            return []
+        return [*self._events(stream, state, state.reports.accept(), recent[-1].t)]
+
+    def clear(self, state: DetectorState) -> None:
+        state.glances, state.reports = Glances(), Reports()
+
+    def tickets(self, state: DetectorState) -> list[int]:
+        return [glance.ticket for glance in state.glances.kept()]
+
+    def restore(self, stream: str, state: DetectorState, values: Sequence[Frame] | None) -> None:
+        for glance, frame in zip(state.glances.kept(), values or (), strict=False):
+            glance.thumbnail = self.picture(stream, frame)
+
+    def _events(self, stream: str, state: DetectorState, news: Seen | None, t: float) -> list[Recognition]:
+        if news is None:
+            return []
+        event = Recognition(
+            id=recognition_id(stream, state.run, "object", state.reports.since, t),
+            stream=stream,
+            kind="object",
+            label=f"{news.color} {news.shape}",
+            score=news.score,
+            start=state.reports.since,
+            end=t,
+            shape=news.shape,
+            color=news.color,
+            method=news.method,
+            box=news.box,
+            library=self.library.version,
+            received=state.received,
+        )
+        return [event]

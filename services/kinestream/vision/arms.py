@@ -1,0 +1,74 @@
+"""Tells an object from the arm that holds it."""
+
+import cv2
+import numpy as np
+
+from kinestream.arrays import Flags, Pixels
+from kinestream.vision import masks
+from kinestream.vision.palettes import ownership, palette, shades_of
+
+# Skin of every tone, in OpenCV's HSV. Brown and orange things fall in it too, so it never decides alone.
+SKIN_HUES, SKIN_SATURATIONS, SKIN_VALUES = ((0, 15), (165, 180)), (30, 185), (45, 255)
+ROOT = 0.1  # of the picture's shorter side: so much of an arm, from the edge, shows its colors
+FRINGE = 0.015  # of its longer side: what is thinner is the shadow along an arm
+
+
+def skin_in(picture: Pixels) -> Flags:
+    hsv = cv2.cvtColor(cv2.GaussianBlur(picture, (3, 3), 0), cv2.COLOR_RGB2HSV)
+    bounds = (np.array([hues, SKIN_SATURATIONS, SKIN_VALUES]).T for hues in SKIN_HUES)
+    return np.asarray(np.any([cv2.inRange(hsv, low.copy(), high.copy()) for low, high in bounds], axis=0))
+
+
+def with_bare_arm(region: Flags, picture: Pixels) -> Flags:
+    """A region that holds a hand, and whatever of that hand's colors leads away from it."""
+    hand = masks.opened(region & skin_in(picture), _fringe(region))
+    if not hand.any():
+        return region
+    shades = shades_of(picture)
+    alike = ownership(palette(shades, hand), palette(shades, ~region))[shades] > 0.75
+    return region | masks.reached(masks.opened(alike | hand, _fringe(region)), hand)
+
+
+def held_things(region: Flags, picture: Pixels) -> list[Flags]:
+    """What is left of a region without skin, or a sleeve that comes in from the picture's edge; largest first.
+
+    Each includes the fingers that lie over it. If the object is itself the color of skin, only the arm's own
+    colors are left out.
+    """
+    sleeve, fringe = _sleeve(region, picture), _fringe(region)
+    edge = masks.rim(region.shape, 2)
+    for arm in (sleeve | skin_in(picture), sleeve):
+        pieces = masks.parts(masks.opened(region & ~arm, fringe), least_share=0.1)
+        pieces = _joined([piece for piece in pieces if not (piece & edge).any()], region, 2 * fringe)
+        if pieces and pieces[0].sum() >= 0.1 * region.sum():
+            return pieces
+    return []
+
+
+def _fringe(region: Flags) -> int:
+    return max(round(FRINGE * max(region.shape)), 1)
+
+
+def _sleeve(region: Flags, picture: Pixels) -> Flags:
+    """Whatever has the colors of the region where it leaves the picture, and is joined to that place."""
+    root = region & masks.rim(region.shape, max(round(ROOT * min(region.shape)), 2))
+    root = masks.reached(root, masks.rim(region.shape, 2))
+    if not root.any():
+        return root
+    shades = shades_of(picture)
+    alike = ownership(palette(shades, root), palette(shades, region & ~root))[shades] > 0.3
+    return masks.reached(masks.closed(region & alike, 1) | root, root)
+
+
+def _joined(pieces: list[Flags], region: Flags, reach: int) -> list[Flags]:
+    """A finger may cut an object in two. Pieces are one if the region fills nearly all the space between them."""
+    things: list[Flags] = []
+    for piece in pieces:
+        for number, thing in enumerate(things):
+            both = masks.filled(masks.hull_of(thing | piece), region.shape)
+            if (both & region).sum() > 0.9 * both.sum() and (thing | piece).sum() > 0.55 * both.sum():
+                things[number] = thing | piece
+                break
+        else:
+            things.append(piece)
+    return [masks.filled(masks.hull_of(thing), region.shape) & masks.closed(region, reach) for thing in things]
