@@ -49,7 +49,7 @@ def measure(folder, scenes, options):
         return engine
 
     def fired(engine, file):
-        return {event.label for event in engine.recognize(rolled(clips[file], options.roll))}
+        return {event.label for event in engine.recognize(rolled(clips[file], options.roll), kind="action")}
 
     for split in json.loads((folder / "splits.json").read_text()):
         group = split["name"].partition("/")[0]
@@ -64,7 +64,7 @@ def measure(folder, scenes, options):
             continue
         wrong[f"{group}: wrong when streamed"] += [fired(engine, file) != {labels[file]} for file in split["test"]]
         for scene in scenes:
-            stray[scene.name].append(len(engine.recognize(open_video(scene))))
+            stray[scene.name].append(len(engine.recognize(open_video(scene), kind="action")))
         if options.untaught:
             some = [(label, file) for label, file in lessons if label in known]
             rest = [("none", file) for label, file in lessons if label not in known]

@@ -54,7 +54,7 @@ def python(folder):
     report(f"Engine.classify, {len(kick)} frames", f"{1000 * seconds(lambda: engine.classify(kick)):.0f} ms")
     for times in (1, 30):
         clip, events = repeated(BUSY, times), []
-        spent = seconds(lambda: events.extend(engine.recognize(clip)), 1)  # noqa: B023
+        spent = seconds(lambda: events.extend(engine.recognize(clip, kind="action")), 1)  # noqa: B023
         assert [event.label for event in events] == times * list(SECONDS)
         report(f"Engine.recognize, {len(clip):,} frames", f"{1000 * spent / len(clip):.2f} ms a frame")
 
@@ -83,7 +83,7 @@ def commands(folder):
             video = container.add_stream("libx264", rate=FPS, width=320, height=240, options={"preset": "veryfast"})
             for frame in [*map(av.VideoFrame.from_ndarray, times * BUSY.frames), None]:
                 container.mux(video.encode(frame))
-        command = [*KINESTREAM, "recognize", file, "--data", folder]
+        command = [*KINESTREAM, "recognize", file, "--kind", "action", "--data", folder]
         spent = seconds(lambda: subprocess.run(command, check=True, capture_output=True), 1)  # noqa: B023
         report(f"kinestream recognize, {times * len(BUSY):,} frames", f"{spent:.1f} s")
 

@@ -7,6 +7,7 @@ os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 import pytest
 from hypothesis import HealthCheck, settings
 
+from kinestream.detector.saliency import saliency_named
 from tests.support import commands
 from tests.support.drawings import SHAPES, taught
 
@@ -48,3 +49,10 @@ def broker(tmp_path_factory):
         if not (line := process.stdout.readline()):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no Kafka: {(folder / 'log').read_text()}")
         yield json.loads(line)["broker"]
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The detector's network is in the cache."""
+    if saliency_named("dinov2", "cpu").name != "dinov2":
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the model could not be downloaded from Hugging Face")

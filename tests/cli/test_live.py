@@ -58,7 +58,10 @@ async def test_up_teach_publish_with_another_client_stop_and_start_again(tmp_pat
 
 
 def test_the_demo_on_a_broker_leaves_no_topics(broker):
-    assert sum("label" in line for line in results("demo", "--broker", broker)) == 5 + 3
+    assert [line["direction"] for line in results("demo", "--broker", broker) if "cause" in line] == [
+        "forward",
+        "backward",
+    ]
     topics = Producer({"bootstrap.servers": broker}).list_topics(timeout=PATIENCE_S).topics
     assert [topic for topic in topics if "demo" in topic] == []
 

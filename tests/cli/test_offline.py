@@ -126,8 +126,12 @@ def test_a_machine_without_java_or_maven_is_told_what_to_install(tmp_path, java,
 
 
 def test_the_demo():
-    events = [line["label"] for line in results("demo") if "label" in line]
-    assert events == ["circle", "zigzag", "star", "check", "triangle", "walk", "kick", "sit"]
+    lines = results("demo")
+    events = " ".join(line["label"] for line in lines if "kind" in line)
+    assert events == "circle zigzag star check triangle walk kick sit white rectangle drink"
+    cup = {"object": "cup", "color": "white", "shape": "rectangle", "action": "drink", "score": 1}
+    recalls = [(line["direction"], line["recalled"]) for line in lines if "cause" in line]
+    assert recalls == [("forward", [cup]), ("backward", [cup])]
 
 
 def test_a_piped_line_keeps_its_stream_id_whatever_it_holds():

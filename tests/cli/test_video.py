@@ -24,7 +24,7 @@ def test_teach_recognize_plot_and_list(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     show = film(ACTIONS)
     write_video("phone.MOV", show, rotation=-90)
-    assert "no action has been taught" in complaint("recognize", "phone.MOV")
+    assert "no action has been taught" in complaint("recognize", "--kind", "action", "phone.MOV")
     assert "--label" in complaint("teach", "phone.MOV")
     assert "s3cret" not in complaint("teach", "--label", "kick", "rtsp://me:s3cret@127.0.0.1/live")
     teach(tmp_path)
@@ -33,12 +33,12 @@ def test_teach_recognize_plot_and_list(tmp_path, monkeypatch):
     (tmp_path / "stills").mkdir()
     for number, frame in enumerate(show.frames[::2]):
         Image.fromarray(frame).save(f"stills/{number}.jpg")
-    events = results("recognize", "phone.MOV", "stills", "--fps", 12.5, "--plot")
+    events = results("recognize", "--kind", "action", "phone.MOV", "stills", "--fps", 12.5, "--plot")
     assert [(e["stream"], e["label"]) for e in events] == [(s, label) for s in ("phone", "stills") for label in ACTIONS]
     assert len(Image.open("phone.recurrence.png").getcolors(100_000)) > 200
 
     write_video("rolled.mp4", Clip(show.t, [frame.swapaxes(0, 1) for frame in show.frames]))
-    events = results("recognize", "rolled.mp4", "--method", "recurrence", "--plot", "rolled.png")
+    events = results("recognize", "--kind", "action", "rolled.mp4", "--method", "recurrence", "--plot", "rolled.png")
     assert [event["label"] for event in events] == ACTIONS
     assert (tmp_path / "rolled.png").exists()
 
@@ -64,7 +64,7 @@ def test_published_frames_give_the_events_of_recognize(broker, tmp_path):
         live = results("tail", "--from-start", "--count", 6, *place)
     assert [event["label"] for event in live if event["stream"] == "other"] == ACTIONS
     hall = [event for event in live if event.pop("received") and event["stream"] == "hall"]
-    assert hall == results("recognize", tmp_path / "hall.mp4", *place)
+    assert hall == results("recognize", "--kind", "action", tmp_path / "hall.mp4", *place)
 
 
 def test_a_camera_is_published_through_an_outage_until_ctrl_c(broker, tmp_path):

@@ -62,10 +62,10 @@ def test_background_footage_stops_what_it_shows():
         return {"hip_right": 0.9 * np.sin(np.pi * progress), "lean": -0.2 * np.sin(np.pi * progress)}
 
     engine, nudges = Engine(watcher().library), Studio(70, seed=3).film([(nudge, 1.2)], rest_s=0.6)
-    assert labels(engine.recognize(nudges)) == ["kick"]
+    assert labels(engine.recognize(nudges, kind="action")) == ["kick"]
     engine.teach("None", Studio(80, seed=4).film([(nudge, 1.0), (nudge, 1.4)]))
-    assert engine.recognize(nudges) == []
-    assert labels(engine.recognize(film(ACTIONS))) == ACTIONS
+    assert engine.recognize(nudges, kind="action") == []
+    assert labels(engine.recognize(film(ACTIONS), kind="action")) == ACTIONS
 
 
 def test_left_is_told_from_right_when_both_are_taught_and_mirror_swaps_them():
@@ -82,7 +82,7 @@ def test_left_is_told_from_right_when_both_are_taught_and_mirror_swaps_them():
     assert [engine.best(waving(side, 2)).label for side in sides] == sides
     engine.set_stream("*", StreamSettings(mirror=True))
     selfie = named(waving("left", 2), "selfie")
-    assert [engine.best(selfie).label, *labels(engine.recognize(selfie))] == ["right", "right"]
+    assert [engine.best(selfie).label, *labels(engine.recognize(selfie, kind="action"))] == ["right", "right"]
 
 
 KICK = film(["kick"], rest_s=0.1)
@@ -155,11 +155,11 @@ def test_ten_minutes_of_blips_are_cut_into_spans_without_running_out_of_stack():
 
 def test_a_saved_model_gives_the_same_events_and_is_not_used_when_stale_or_damaged(tmp_path, monkeypatch):
     show, fits, library = film(ACTIONS), [], watcher().library
-    model, expected = model_of(library.clips, METHODS["fused"]), watcher().recognize(show)
+    model, expected = model_of(library.clips, METHODS["fused"]), watcher().recognize(show, kind="action")
     monkeypatch.setattr(stage, "model_of", lambda *_: fits.append(1) or model)
 
     def fits_after(library):
-        events = Engine(library, cache=tmp_path).recognize(show)
+        events = Engine(library, cache=tmp_path).recognize(show, kind="action")
         return len(fits), events
 
     assert fits_after(library) == fits_after(library) == (1, expected)

@@ -43,7 +43,7 @@ def events_of(outgoing):
 
 @cache
 def expected(method="fused"):
-    return watcher(method).recognize(SHOW)
+    return watcher(method).recognize(SHOW, kind="action")
 
 
 def png(pixels, **options):
@@ -56,13 +56,7 @@ def png(pixels, **options):
     st.sampled_from(["fused", "recurrence", "stip"]), st.lists(st.integers(1, len(FRAMES) - 1), min_size=1, max_size=4)
 )
 def test_a_takeover_at_any_frame_changes_no_event(method, cuts):
-    rig, outgoing = rig_for(method), []
-    records = records_of(rig)
-    for first, stop in zip([0, *sorted(cuts)], [*sorted(cuts), len(records)], strict=True):
-        outgoing += rig.processor.process(rig.partition, records[first:stop])
-        rig.partition.streams["s"] = CODEC.load(CODEC.dump(rig.partition.streams["s"]))
-        rig.processor.restore(rig.partition, [records[offset] for offset in rig.processor.tickets(rig.partition)])
-    assert events_of(outgoing) == expected(method) != []
+    assert events_of(rig_for(method).with_takeovers(FRAMES, cuts)) == expected(method) != []
 
 
 def test_a_snapshot_is_small_and_a_takeover_survives_frames_that_expired():
@@ -81,7 +75,7 @@ def test_cameras_in_one_batch_do_not_disturb_each_other():
     rig, other = rig_for(), named(film(ACTIONS[::-1], seed=2), "other")
     pairs = zip(records_of(rig), records_of(rig, other.messages(), b"other"), strict=True)
     events = events_of(rig.processor.process(rig.partition, [record for pair in pairs for record in pair]))
-    assert sorted(events, key=lambda event: event.stream) == watcher().recognize(other) + expected()
+    assert sorted(events, key=lambda event: event.stream) == watcher().recognize(other, kind="action") + expected()
 
 
 def test_an_event_follows_its_action_within_a_second_or_when_the_camera_falls_silent():
@@ -180,9 +174,9 @@ def test_a_frames_work_is_done_once_and_a_still_frame_has_none(monkeypatch):
 
     expected()
     flows, codes = counted(watching, "motion_cells"), counted(Codebook, "frame_code")
-    watcher().recognize(Clip(SHOW.t, [SHOW.frames[0]] * len(SHOW)))
+    watcher().recognize(Clip(SHOW.t, [SHOW.frames[0]] * len(SHOW)), kind="action")
     assert flows == codes == []
-    watcher().recognize(SHOW)
+    watcher().recognize(SHOW, kind="action")
     coded = [t[i] for _, t, _, i in codes]
     assert 50 < len(coded) == len(set(coded))
     assert 50 < len(flows) < len(SHOW) / 2

@@ -18,11 +18,11 @@ EMPTY = Clip(np.arange(200) / 25, [film(["kick"]).frames[0]] * 200)
 
 
 def heard(clip):
-    return labels(watcher().recognize(clip))
+    return labels(watcher().recognize(clip, kind="action"))
 
 
 def test_each_action_is_one_event_with_its_start_end_and_reasons():
-    events, start = watcher().recognize(SHOW), 0.8
+    events, start = watcher().recognize(SHOW, kind="action"), 0.8
     assert labels(events) == ACTIONS
     for event in events:
         assert (event.start, event.end) == pytest.approx((start, start + SECONDS[event.label]), abs=0.25)
@@ -75,9 +75,9 @@ def test_an_action_that_goes_on_is_one_event_up_to_a_limit():
 
     engine = Engine(watcher().library)
     engine.teach("wave", waving(2.5))
-    (event,) = engine.recognize(waving(12))
+    (event,) = engine.recognize(waving(12), kind="action")
     assert (event.label, event.end - event.start) == ("wave", pytest.approx(12, abs=0.5))
-    events = engine.recognize(waving(40))
+    events = engine.recognize(waving(40), kind="action")
     assert labels(events) == ["wave", "wave"]
     assert events[0].end - events[0].start <= LONGEST_EVENT_S
 
@@ -127,7 +127,7 @@ def test_noise_in_frames_of_any_shape_makes_no_action(size):
 def test_repeated_backward_and_wild_times_and_a_restart_lose_no_later_action():
     t = SHOW.t.copy()
     t[5], t[8], t[12] = t[4], t[6], 9e9
-    events = watcher().recognize(Clip(np.tile(t, 2), SHOW.frames * 2))
+    events = watcher().recognize(Clip(np.tile(t, 2), SHOW.frames * 2), kind="action")
     assert labels(events) == 2 * ACTIONS
     assert len({event.id for event in events}) == 6
 
@@ -142,5 +142,5 @@ def test_repeated_backward_and_wild_times_and_a_restart_lose_no_later_action():
 )
 def test_a_stream_that_cannot_fire_says_so_once(engine, t, reason):
     with pytest.warns(CannotFireWarning, match=reason) as caught:
-        assert engine().recognize(Clip(t, SHOW.frames)) == []
+        assert engine().recognize(Clip(t, SHOW.frames), kind="action") == []
     assert len(caught) == 1

@@ -22,6 +22,7 @@ from tests.support import commands
 from tests.support.commands import get, metric, receive, serving, take, until
 from tests.support.drawings import GRID_LABELS, GRID_WALK, lessons, offline, performance, rng, stroke
 from tests.support.footage import ACTIONS, film, labels, named, watcher
+from tests.support.props import waved
 
 HOOK = {"hook": [(1, 1), (1, 0), (0, 0), (0, 0.5)]}
 
@@ -157,13 +158,34 @@ async def test_live_actions_equal_offline_ones_past_a_bad_frame(system):
     await system.client.publish("door", clip[50:], end=True)
     assert labels(await take(events, 3)) == ACTIONS
 
-    events = system.client.subscribe(stream="hall")
+    events = system.client.subscribe(stream="hall", kind="action")
     await system.client.publish("hall", clip, end=True)
-    assert offline(await take(events, 3)) == Engine(await system.bus.library()).recognize(named(clip, "hall"))
+    assert offline(await take(events, 3)) == Engine(await system.bus.library()).recognize(named(clip, "hall"), "action")
     with pytest.raises(KinestreamError, match="up to 1,000,000 bytes"):
         await system.client.publish_frame("hall", bytes(2_000_000))
     for label in ACTIONS:
         await system.client.forget(label)
+
+
+async def test_an_object_recalls_forward_and_its_gesture_backward_as_they_do_offline(system):
+    client, clip = system.client, waved(SHAPES["star"], stream="desk")
+    await client.add_fact("cup", color="white", shape="rectangle", action="star")
+    await system.caught_up()
+    streams = [(client.subscribe(stream), client.associations(stream)) for stream in ("desk", "desk:object")]
+    await client.publish("desk", clip, end=True)
+    (seen, forward), (made, backward) = [[(await take(source, 1))[0] for source in pair] for pair in streams]
+    engine = Engine(await client.library())
+    assert offline([seen, made]) == engine.recognize(clip)
+    assert offline([forward, backward]) == [engine.associate(event) for event in offline([seen, made])]
+    assert (forward.recalled, forward.received) == (backward.recalled, seen.received)
+    assert (seen.label, made.label, forward.recalled[0].object) == ("white rectangle", "star", "cup")
+
+    await client.forget_facts("cup")
+    await client.add_fact("wand", action="star")
+    await system.caught_up()
+    await client.publish("desk", clip, end=True)
+    assert [found.object for found in (await take(streams[1][1], 1))[0].recalled] == ["wand"]
+    await client.forget_facts("wand")
 
 
 async def test_teaching_and_forgetting_reach_the_running_services(system):

@@ -7,6 +7,7 @@ from kinestream.spiking.coding import pack, spike_signs
 from kinestream.spiking.neurons import Layer, firing_delays
 from kinestream_schemas import Candidate
 from tests.support.drawings import rng
+from tests.support.neurons import simulate
 
 
 @given(st.binary(min_size=1, max_size=32))
@@ -21,23 +22,6 @@ def test_a_solid_block_still_spreads_its_spikes_over_the_period():
     # Plain phase coding would put all of these spikes in one half of the period.
     counts, _ = np.histogram(xor_phase(np.arange(1024) < 512), bins=8, range=(0, 1))
     assert counts.tolist() == [128] * 8
-
-
-def simulate(spike_times, weights, bias, threshold, ticks=4096, tau=0.5):
-    """A clock-driven leaky neuron over a period of 1: its potential at the end, and its delay to fire in τ."""
-    phases = np.arange(len(spike_times)) / len(spike_times)
-    leak = np.exp(-1 / ticks / tau)
-    potential = bias * np.exp(1 / tau)
-    for tick in range(ticks):
-        now = tick / ticks
-        for i in np.flatnonzero(np.rint(spike_times * ticks) == tick):
-            potential += weights[i] * np.sign(np.cos(2 * np.pi * (now - phases[i]))) * np.exp((1 - now) / tau)
-        potential *= leak
-    charge, delays = np.zeros_like(potential), np.full(potential.shape, np.inf)
-    for tick in range(1, 5 * ticks):
-        charge = potential + (charge - potential) * leak
-        delays[(charge > threshold) & np.isinf(delays)] = tick / ticks / tau
-    return potential, delays
 
 
 def test_the_event_driven_neuron_agrees_with_a_clock_driven_one():

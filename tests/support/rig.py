@@ -1,7 +1,9 @@
 """A stage behind what both runtimes share, with time injected."""
 
+from itertools import pairwise
 from types import SimpleNamespace
 
+from kinestream.runtime.kafka.snapshots import SnapshotCodec
 from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.processor import Processor
 from kinestream.runtime.streams import Partition
@@ -24,3 +26,14 @@ class Rig:
     def rewind(self):
         """As a new owner would: the snapshots, and the records from the start."""
         self.offset = 0
+
+    def with_takeovers(self, frames, cuts, expired=False):
+        """The outputs for frames of one stream, with a new owner at each cut, who has only a snapshot."""
+        codec, outgoing = SnapshotCodec(self.processor.stage.state_type), []
+        records = [self.record(frame.image, headers=frame.headers()) for frame in frames]
+        for first, stop in pairwise([0, *sorted(cuts), len(records)]):
+            outgoing += self.processor.process(self.partition, records[first:stop])
+            self.partition.streams["s"] = codec.load(codec.dump(self.partition.streams["s"]))
+            kept = [] if expired else [records[offset] for offset in self.processor.tickets(self.partition)]
+            self.processor.restore(self.partition, kept)
+        return outgoing

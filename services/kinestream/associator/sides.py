@@ -11,6 +11,7 @@ from kinestream.spiking.coding import firing_states
 from kinestream.spiking.neurons import agreements, count_bits
 
 SURPRISE = 6.44  # standard deviations, which a random volley passes once in 17 billion
+ONE_SIDED = 0.02  # the share of a cover's faults that may be of the other kind
 MAX_NEURONS = 2**24
 
 
@@ -53,21 +54,25 @@ class Side:
         exact = potentials == self._layout[1]
         content = (exact | (potentials >= SURPRISE * np.sqrt(spikes))).all(axis=1)
         near = np.flatnonzero(content)
-        bar = self._inhibition(Volley(cells.states[near], cells.spiked[near]), cue, spikes[near])
-        content[near] = (exact[near] | (spikes[near] == 0) | (potentials[near] > bar)).all(axis=1)
+        fooled = self._fooled(Volley(cells.states[near], cells.spiked[near]), cue, potentials[near], spikes[near])
+        content[near] = (exact[near] | ~fooled).all(axis=1)
         return potentials.sum(axis=1), content
 
-    def _inhibition(self, cells: Volley, cue: Volley, spikes: Integers) -> Floats:
-        """What a branch needs besides, because two pictures that are mostly blank agree by chance.
+    def _fooled(self, cells: Volley, cue: Volley, potentials: Integers, spikes: Integers) -> Flags:
+        """The branches to inhibit, because two pictures that are mostly blank agree by chance.
 
-        With a and b of n neurons on, the potential is (2a − n)(2b − n) / n by chance, and n − 2|a − b| at most.
-        It must be surprising, and the more of it is chance, the closer it must come to that most.
+        With a and b of n neurons on, chance gives a potential of (2a − n)(2b − n) / n. Where that counts, the
+        potential must be surprising beyond it, and the faults must look like noise, which spoils ink and blank
+        alike, or like a cover, which spoils only one of them.
         """
         heard, n = cells.spiked & cue.spiked, np.maximum(spikes, 1.0)
         a, b = (count_bits((volley.states ^ self._positions) & heard).astype(np.float64) for volley in (cue, cells))
-        chance, most = (2 * a - n) * (2 * b - n) / n, n - 2 * np.abs(a - b)
-        spread = 4 * np.sqrt(a * b * (n - a) * (n - b) / n**3)
-        return np.asarray(chance + np.maximum(SURPRISE * spread, np.sqrt(chance.clip(0) / n) * (most - chance)))
+        chance, spread = (2 * a - n) * (2 * b - n) / n, 4 * np.sqrt(a * b * (n - a) * (n - b) / n**3)
+        faults = (spikes - potentials) / 2
+        missing, extra = (faults + b - a) / 2, (faults + a - b) / 2
+        noisy = (missing * (n - b) - extra * b) ** 2 * n <= SURPRISE**2 * faults * (n - faults) * b * (n - b)
+        covered = np.minimum(missing, extra) <= ONE_SIDED * faults
+        return np.asarray((chance > np.sqrt(n)) & ~((potentials > chance + SURPRISE * spread) & (noisy | covered)))
 
     def _words(self, flags: Flags) -> Words:
         packed = np.packbits(flags.reshape(self._layout), axis=1)

@@ -34,7 +34,7 @@ def fact(
 
     if table and not (name or color or shape or action or forget):
         facts = read_facts(table)
-    elif table or name is None:
+    elif table or name is None or not (color or shape or action or forget):
         raise InputError("give an object with --color, --shape or --action; or only --from-table FILE")
     elif forget:
         change_library(place, lambda library: library.forgetting_facts(name, color, shape, action))

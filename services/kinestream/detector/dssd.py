@@ -13,7 +13,7 @@ from kinestream.detector.outlines import outlined
 from kinestream.detector.saliency import Saliency
 from kinestream.detector.shapes import shape_of
 from kinestream.vision import masks
-from kinestream.vision.arms import held_things, with_bare_arm
+from kinestream.vision.arms import held_things, is_bare_arm, with_bare_arm
 from kinestream.vision.cores import core_of
 from kinestream.vision.palettes import distinctness, shades_of
 from kinestream.vision.pictures import SIDE
@@ -84,11 +84,12 @@ def _salient_regions(picture: Pixels, saliency: Saliency) -> list[Flags]:
 
 
 def _without_arm(region: Flags, picture: Pixels) -> Flags:
-    """An arm comes in from the edge, and is narrow there and no thicker than what it holds."""
+    """An arm is no thicker than what it holds. It is bare, or comes in from the edge and is narrow there."""
     whole = with_bare_arm(region, picture)
-    if 0 < (whole & masks.rim(region.shape)).sum() < WIDEST_ARM * min(region.shape):
+    if (contact := (whole & masks.rim(region.shape)).sum()) < WIDEST_ARM * min(region.shape):
         for thing in held_things(whole, picture)[:1]:
             arm, outline = masks.opened(whole & ~thing, 2), masks.grown(thing, 3) & ~thing
-            if masks.thickness(arm) < THICKEST_ARM * masks.thickness(thing) and arm[outline].mean() < MOST_GRIPPED:
+            slim = masks.thickness(arm) < THICKEST_ARM * masks.thickness(thing) and arm[outline].mean() < MOST_GRIPPED
+            if slim and (contact or is_bare_arm(arm, picture)):
                 return thing
     return region

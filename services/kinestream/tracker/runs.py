@@ -9,6 +9,7 @@ from kinestream.paths.trajectory import Trajectory
 from kinestream_schemas.trajectories import Points
 
 LEAST_SHARE = 0.3  # a run shorter than this share of the longest is the object being picked up or put down
+TRIMMED = 0.004  # of its length, at each end: a hand at rest still drifts
 
 
 def runs_of(messages: Iterable[Points], stream: str, recording: str | None) -> list[Trajectory]:
@@ -33,5 +34,5 @@ def gesture_among(runs: Sequence[Trajectory]) -> Trajectory:
         starts = ", ".join(f"{run.t[0]:.1f}" for run, _ in moving[:5] if run.t is not None)
         raise InputError(f"an object is followed {len(moving)} times (from {starts} s); cut it to one gesture")
     ((run, step),) = moving
-    first, last = np.flatnonzero(step)[[0, -1]]
+    first, last = np.searchsorted(step.cumsum() / step.sum(), (TRIMMED, 1 - TRIMMED))
     return run[first : last + 2]

@@ -10,6 +10,9 @@ from kinestream.vision.palettes import ownership, palette, shades_of
 # Skin of every tone, in OpenCV's HSV. Brown and orange things fall in it too, so it never decides alone.
 SKIN_HUES, SKIN_SATURATIONS, SKIN_VALUES = ((0, 15), (165, 180)), (30, 185), (45, 255)
 ROOT = 0.1  # of the picture's shorter side: so much of an arm, from the edge, shows its colors
+LEAST_SHARE = 0.1  # of the region, for an object
+LIMB = 5.5  # a region is long if its area is so many squares of its thickness; a disc has π
+BARE, BULGE = 0.8, 1.25  # the share of skin in a bare arm, and how much thicker an object is than it
 FRINGE = 0.015  # of its longer side: what is thinner is the shadow along an arm
 
 
@@ -32,17 +35,35 @@ def with_bare_arm(region: Flags, picture: Pixels) -> Flags:
 def held_things(region: Flags, picture: Pixels) -> list[Flags]:
     """What is left of a region without skin, or a sleeve that comes in from the picture's edge; largest first.
 
-    Each includes the fingers that lie over it. If the object is itself the color of skin, only the arm's own
-    colors are left out.
+    Each includes the fingers that lie over it. An object that is itself the color of skin is told by its bulk.
     """
-    sleeve, fringe = _sleeve(region, picture), _fringe(region)
-    edge = masks.rim(region.shape, 2)
-    for arm in (sleeve | skin_in(picture), sleeve):
-        pieces = masks.parts(masks.opened(region & ~arm, fringe), least_share=0.1)
-        pieces = _joined([piece for piece in pieces if not (piece & edge).any()], region, 2 * fringe)
-        if pieces and pieces[0].sum() >= 0.1 * region.sum():
-            return pieces
-    return []
+    fringe, edge, skin = _fringe(region), masks.rim(region.shape, 2), skin_in(picture)
+    bare = region & ~_sleeve(region, picture)
+
+    def things_in(rest: Flags) -> list[Flags]:
+        pieces = masks.parts(masks.opened(rest, fringe), least_share=0.1)
+        things = _joined([piece for piece in pieces if not (piece & edge).any()], region, 2 * fringe)
+        return things if things and things[0].sum() >= LEAST_SHARE * region.sum() else []
+
+    return things_in(bare & ~skin) or things_in(_bulk(bare, picture) if _is_limb(bare) else bare)
+
+
+def is_bare_arm(region: Flags, picture: Pixels) -> bool:
+    return _is_limb(region) and bool(skin_in(picture)[region].mean() > BARE)
+
+
+def _is_limb(region: Flags) -> bool:
+    return bool(region.sum() > LIMB * masks.thickness(region) ** 2)
+
+
+def _bulk(limb: Flags, picture: Pixels) -> Flags:
+    """The part that is clearly thicker than the rest, and what else has its colors and not the rest's."""
+    bulge = masks.opened(limb, max(round(masks.thickness(limb) / BULGE), 1))
+    thin, shades = limb & ~masks.grown(bulge, 2), shades_of(picture)
+    if _is_limb(bulge):
+        return np.zeros_like(limb)
+    own = ownership(palette(shades, bulge), palette(shades, thin))[shades]
+    return masks.reached(limb & (own > np.where(bulge, 0.35, 0.7)), bulge)
 
 
 def _fringe(region: Flags) -> int:
