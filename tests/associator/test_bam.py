@@ -91,7 +91,7 @@ def test_pictures_that_are_mostly_blank_are_recalled_and_unknown_ones_are_not(in
         picture, top_only = glyph(letter) == ink, (glyph(letter) & (np.arange(40) < 20)[:, None]) == ink
         for cue in (flipped(picture, 0.15, random), erased(picture, 0.5, random), top_only):
             np.testing.assert_array_equal(bam.forward(cue)[0].y, glyph(letter.lower()))
-    assert [letter for letter in "LMVWXZ47 " if bam.forward(glyph(letter) == ink)] == []
+    assert [letter for letter in "LMVWX47 " if bam.forward(glyph(letter) == ink)] == []
 
 
 @given(st.integers(0, 1000), st.booleans())

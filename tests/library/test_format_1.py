@@ -22,7 +22,7 @@ def test_the_folder_the_export_and_the_topic_hold_the_same_library(data):
     for key, value in json.loads((STORED / "topic.json").read_text()).items():
         log.read(key.encode(), value.encode())
     assert log.library().entries == engine.library.entries
-    assert read_export(STORED / "export.json") == list(engine.library.entries.values())
+    assert read_export(STORED / "export.json") == [entry for _, entry in sorted(engine.library.entries.items())]
 
     assert engine.best(Trajectory(x=[5, 5, 9], y=[9, 5, 5])).label == "corner"
     assert [example.stroke for example in engine.library.examples.values()] == [None, [0, 0, 1, 1]]

@@ -126,7 +126,7 @@ def test_a_large_clip_is_stored_small_and_comes_back_whole_from_every_store(data
     assert len(library.clips[example].frames) == (len(grainy) + 1) // 2
 
     write_export(library, tmp_path / "export.json")
-    assert read_export(tmp_path / "export.json") == list(library.entries.values())
+    assert read_export(tmp_path / "export.json") == [entry for _, entry in sorted(library.entries.items())]
     parts, commit = change_records(Engine().library.adding(library.entries.values()))
     assert len(parts) > 2
     assert max(len(value) for _, value in parts) < MAX_RECORD_BYTES

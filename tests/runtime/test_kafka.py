@@ -97,7 +97,7 @@ async def test_killing_the_matcher_in_mid_action_loses_and_changes_nothing(clust
     for lesson in clip_lessons():
         await client.teach(*lesson)
     clips = {f"cam{seed}": film(ACTIONS, seed=seed) for seed in range(3)}
-    expected = [event for name, clip in clips.items() for event in watcher().recognize(named(clip, name))]
+    expected = [event for name, clip in clips.items() for event in watcher().recognize(named(clip, name), "action")]
 
     async def publish(frames, end=False):
         await asyncio.gather(*(client.publish(name, clip[frames], end=end) for name, clip in clips.items()))

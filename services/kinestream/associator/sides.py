@@ -11,6 +11,7 @@ from kinestream.spiking.coding import firing_states
 from kinestream.spiking.neurons import agreements, count_bits
 
 SURPRISE = 6.44  # standard deviations, which a random volley passes once in 17 billion
+EVENNESS = 4.5  # standard deviations by which noise may spoil ink more than blank, or less
 ONE_SIDED = 0.02  # the share of a cover's faults that may be of the other kind
 MAX_NEURONS = 2**24
 
@@ -70,7 +71,7 @@ class Side:
         chance, spread = (2 * a - n) * (2 * b - n) / n, 4 * np.sqrt(a * b * (n - a) * (n - b) / n**3)
         faults = (spikes - potentials) / 2
         missing, extra = (faults + b - a) / 2, (faults + a - b) / 2
-        noisy = (missing * (n - b) - extra * b) ** 2 * n <= SURPRISE**2 * faults * (n - faults) * b * (n - b)
+        noisy = (missing * (n - b) - extra * b) ** 2 * n <= EVENNESS**2 * faults * (n - faults) * b * (n - b)
         covered = np.minimum(missing, extra) <= ONE_SIDED * faults
         return np.asarray((chance > np.sqrt(n)) & ~((potentials > chance + SURPRISE * spread) & (noisy | covered)))
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
+from scipy.spatial.distance import cdist
 
 from kinestream.arrays import Pixels, Singles
 from kinestream.detector.splitting import about_split
@@ -25,7 +26,7 @@ class Contrast:
     def __call__(self, picture: Pixels) -> Singles | None:
         cells = cv2.cvtColor(scaled(picture, SIDE).astype(np.float32) / 255, cv2.COLOR_RGB2LAB)
         colors, edge = cells.reshape(-1, 3), rim(cells.shape).ravel()
-        distances = np.linalg.norm(colors[:, None] - colors[edge], axis=2)
+        distances = cdist(colors, colors[edge])
         nearest = max(round(NEAREST_SHARE * edge.sum()), 1)
         foreign = np.partition(distances, nearest - 1, axis=1)[:, :nearest].mean(axis=1)
         walled = _walled_off(np.asarray(cells, np.float32))

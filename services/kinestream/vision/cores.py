@@ -18,9 +18,9 @@ def core_of(region: Flags) -> Flags:
     rows, columns = np.arange(region.shape[0])[:, None], np.arange(region.shape[1])
     for _ in range(CUTS):
         y, x = np.nonzero(masks.filled(masks.hull_of(region), region.shape)[::step, ::step])
-        if not len(x):
-            break
         gains = np.where(region[::step, ::step][y, x], -1, 1)
+        if (gains > 0).sum() <= LEAST_GAIN * len(x):
+            break
         heights = x[:, None] * _ACROSS + y[:, None] * _DOWN
         tops = heights.max(axis=0)
         depths = (tops - heights).astype(np.int64)
