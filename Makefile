@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready .venv/kernels
 
-.PHONY: demo test lint format schemas bench
+.PHONY: demo test compiled lint format schemas bench
 
 demo: $(READY)
 	$(BIN)/kinestream demo $(if $(BROKER),--broker $(BROKER))
 
-test: lint $(READY)
+test:
+	$(MAKE) --no-print-directory --jobs 2 lint compiled
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# So that the tests' workers do not each compile the kernels. It runs beside pip, so it names its own path.
+compiled: $(READY)
+	PYTHONPATH=schemas:services $(BIN)/python -c 'from kinestream.runtime.services import *; [*map(stage_type, SERVICES)]'
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check .
@@ -27,6 +32,8 @@ bench: .venv/dev-ready $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers.txt
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/video.py
+	$(BIN)/python benchmarks/objects.py
+	$(BIN)/python benchmarks/memories.py
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12")'
@@ -35,7 +42,7 @@ bench: .venv/dev-ready $(READY)
 	touch $@
 
 .venv/dev-ready: .venv/ready
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 # numba's cache does not notice when a kernel calls a changed kernel in another file.

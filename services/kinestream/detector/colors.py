@@ -20,7 +20,7 @@ HUES: dict[Color, float] = {
 LEAST_SATURATION, TINT = 0.14, 0.16
 LEAST_CHROMA = 0.07  # black takes on the sensor's
 LEAST_COLORED = 0.25  # the share of such pixels in an object that has a color
-BROWN_VALUE, PINK_SATURATION = 0.58, 0.4  # a darker orange is brown, and a paler red, if it is bright, is pink
+BROWN_VALUE, PINK_SATURATION = 0.56, 0.4  # a darker orange is brown, and a paler red, if it is bright, is pink
 BLACK_VALUE, WHITE_VALUE = 0.27, 0.68
 DARKEST_WHITE, ADAPTATION = 0.4, 0.4  # a dim picture is brightened, this much of the way to white
 
@@ -28,7 +28,8 @@ DARKEST_WHITE, ADAPTATION = 0.4, 0.4  # a dim picture is brightened, this much o
 def color_of(picture: Pixels, mask: Flags) -> Color:
     """The commonest hue; or white, gray or black, if little of the object has a hue."""
     white = max(float(np.percentile(picture[::2, ::2].max(axis=2), 99.5)) / 255, DARKEST_WHITE)
-    hue, saturation, level = cv2.cvtColor(picture[mask][None] / np.float32(255), cv2.COLOR_RGB2HSV)[0].T
+    smooth = np.asarray(cv2.blur(picture, (3, 3)))
+    hue, saturation, level = cv2.cvtColor(smooth[mask][None] / np.float32(255), cv2.COLOR_RGB2HSV)[0].T
     value = level / white**ADAPTATION
     colored = (saturation > LEAST_SATURATION + TINT * level / white) & (saturation * level / white > LEAST_CHROMA)
     if colored.mean() < LEAST_COLORED:
@@ -37,7 +38,7 @@ def color_of(picture: Pixels, mask: Flags) -> Color:
     bands = np.digitize(hue, list(HUES.values())) % len(HUES)
     band = int(np.bincount(bands, saturation * colored).argmax())
     name, own = list(HUES)[band], colored & (bands == band)
-    if name == "orange" and np.median(value[own]) < BROWN_VALUE:
+    if name == "orange" and np.median(level[own]) < BROWN_VALUE:
         return "brown"
     if name == "red" and np.median(saturation[own]) < PINK_SATURATION and np.median(value[own]) > WHITE_VALUE:
         return "pink"

@@ -24,7 +24,8 @@ WEIGHTS = "model.safetensors"
 PATCHES = 256
 CONTRAST_SHARE = 0.25  # fine patterns can mislead the network, and color sees through them
 ATTENTION_RIDGE, ATTENTION_WEIGHT, FULL_AGREEMENT = 5.0, 0.8, 0.6
-LEAST_SEPARATION = 0.15  # the squared distance between the mean unit tokens of an object and of the rest
+# The squared distance between the mean unit tokens of an object and of the rest.
+LEAST_SEPARATION, CLEAR_SEPARATION, SMALL_SEPARATION = 0.15, 0.3, 0.35
 CAUTION, EDGE_CAUTION, BLUR = 0.15, 0.5, 0.4  # a patch that an object only touches looks like the object
 
 log = logging.getLogger(__name__)
@@ -41,12 +42,12 @@ class Dinov2:
     name = "dinov2"
 
     def __init__(self, weights: Path, provider: str) -> None:
-        self._transformer = Transformer(load_file(weights), provider)
+        self.transformer = Transformer(load_file(weights), provider)
 
     def __call__(self, picture: Pixels) -> Singles | None:
         rows = round((PATCHES / np.clip(picture.shape[1] / picture.shape[0], 0.5, 2)) ** 0.5)
         grid = rows, round(PATCHES / rows)
-        middle, last, attention = self._transformer(picture, *grid)
+        middle, last, attention = self.transformer(picture, *grid)
         tokens = _unit(np.hstack([_unit(middle), _unit(last)]))
         likeness, edge = tokens @ tokens.T, rim(grid).ravel()
 
@@ -55,9 +56,7 @@ class Dinov2:
         agreement = np.clip((foreign * attended).mean() / FULL_AGREEMENT, 0, 1)
         guess = _standard(foreign + ATTENTION_WEIGHT * agreement * attended)
 
-        inside = guess > split(guess)
-        direction = tokens[inside].mean(axis=0) - tokens[~inside].mean(axis=0)
-        if direction @ direction < LEAST_SEPARATION:
+        if (direction := _direction(tokens, guess)) is None:
             return None
         evidence = about_split(guess + _standard(tokens @ direction)) - CAUTION - EDGE_CAUTION * edge
         deep = np.asarray(cv2.GaussianBlur(evidence.clip(-2, 2).reshape(grid), (0, 0), BLUR), np.float32)
@@ -65,6 +64,23 @@ class Dinov2:
             return deep
         blend = (1 - CONTRAST_SHARE) * resized(deep, *plain.shape[::-1]) + CONTRAST_SHARE * plain.clip(-2, 2)
         return np.asarray(blend, np.float32)
+
+
+def _direction(tokens: Singles, guess: Singles) -> Singles | None:
+    """From the mean token of the rest to that of the object, if they are far enough apart.
+
+    Beside a small object the first split may only part the background, so its upper group is split again.
+    """
+
+    def between(threshold: float) -> Singles:
+        return np.asarray(tokens[guess > threshold].mean(axis=0) - tokens[guess <= threshold].mean(axis=0))
+
+    wide = between(first := split(guess))
+    if wide @ wide < CLEAR_SEPARATION and len(np.unique(upper := guess[guess > first])) > 1:
+        narrow = between(split(upper))
+        if narrow @ narrow > SMALL_SEPARATION:
+            return narrow
+    return wide if wide @ wide > LEAST_SEPARATION else None
 
 
 def _attended(attention: Singles, likeness: Singles) -> Singles:

@@ -24,6 +24,7 @@ LEAST_SIDE = 16  # in pixels, of a picture at the working size, and of an object
 CLOSER_BELOW, CLOSER_MARGIN = 0.25, 0.25  # an object in less than this share of the picture gets a second look
 LEAST_SCORE = 0.3
 WIDEST_ARM, THICKEST_ARM = 0.4, 1.5  # against the picture's shorter side, and against the object
+LEAST_ARM = 0.1  # against the object's area
 MOST_GRIPPED = 0.35  # of the object's outline
 MOST_AT_EDGE = 0.4  # a region that takes more of the picture's edge is a wall or a floor
 
@@ -90,6 +91,6 @@ def _without_arm(region: Flags, picture: Pixels) -> Flags:
         for thing in held_things(whole, picture)[:1]:
             arm, outline = masks.opened(whole & ~thing, 2), masks.grown(thing, 3) & ~thing
             slim = masks.thickness(arm) < THICKEST_ARM * masks.thickness(thing) and arm[outline].mean() < MOST_GRIPPED
-            if slim and (contact or is_bare_arm(arm, picture)):
+            if slim and (contact or (arm.sum() > LEAST_ARM * thing.sum() and is_bare_arm(arm, picture))):
                 return thing
     return region

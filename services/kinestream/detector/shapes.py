@@ -27,5 +27,7 @@ def shape_of(hull: Singles) -> Shape:
 def _enclosing_area(hull: Singles, edges: int) -> float:
     if len(hull) <= edges:
         return cv2.contourArea(hull)
-    area = cv2.contourArea(cv2.approxPolyN(hull[:, None], edges))
-    return area if area > 0.99 * cv2.contourArea(hull) else np.inf  # it cannot contract a parallelogram's edges
+    polygon = cv2.approxPolyN(hull[:, None], edges)
+    # Where edges are parallel, contracting one gives a polygon that cuts through the hull.
+    encloses = all(cv2.pointPolygonTest(polygon, corner, measureDist=True) > -1 for corner in hull.tolist())
+    return cv2.contourArea(polygon) if encloses and polygon.size == 2 * edges else np.inf

@@ -49,7 +49,7 @@ def held_things(region: Flags, picture: Pixels) -> list[Flags]:
 
 
 def is_bare_arm(region: Flags, picture: Pixels) -> bool:
-    return _is_limb(region) and bool(skin_in(picture)[region].mean() > BARE)
+    return any(_is_limb(part) and skin_in(picture)[part].mean() > BARE for part in masks.parts(region, most=1))
 
 
 def _is_limb(region: Flags) -> bool:

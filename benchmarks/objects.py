@@ -1,0 +1,155 @@
+"""Times the detector, the tracker and the associator through each interface, on drawn 320×240 footage."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+
+import numpy as np
+from confluent_kafka import Consumer, Producer
+from measuring import KINESTREAM, cpu_s, report, resident_mb, seconds, started
+from PIL import Image
+
+from kinestream import Clip, Engine
+from kinestream.detector.saliency import saliency_named
+from kinestream.library.contents import Library
+from kinestream.runtime.services import stage_type
+from kinestream.stage import Item, Options
+from kinestream.vision.pictures import decode
+from kinestream.vision.props import Prop, texture
+
+FPS = 30
+RANDOM = np.random.default_rng(13)
+TURN = np.linspace(0, 2 * np.pi, 2 * FPS, endpoint=False)
+POSES = 0.6 + 0.25 * np.cos(TURN), 0.5 + 0.25 * np.sin(TURN), 0.4 * np.sin(TURN), 1 + 0.2 * np.cos(TURN)
+LAP = Prop("yellow", 4, width=0.7, held=True).film(texture("bricks", RANDOM, (90, 110, 130)), TURN, *POSES).frames
+
+
+def filmed(pictures, times):
+    """With a sensor's grain."""
+    frames = [np.clip(picture + RANDOM.normal(0, 2, picture.shape), 0, 255).astype(np.uint8) for picture in pictures]
+    return Clip(np.arange(times * len(frames)) / FPS, times * frames)
+
+
+def facts(count):
+    return [(f"thing {n}", f"color {n % 100}", f"shape {n // 100}", f"action {n}") for n in range(count)]
+
+
+def python():
+    engine = Engine()
+    report("loading the network", f"{seconds(lambda: saliency_named('dinov2', 'cpu'), 1):.1f} s")
+    large = LAP[0].repeat(10, axis=0).repeat(10, axis=1)
+    for name, detect, image in (
+        ("Engine.detect", engine.detect, LAP[0]),
+        ("Engine.detect", engine.detect, large),
+        ("the same by contrast", Engine(saliency="contrast").detect, LAP[0]),
+    ):
+        report(f"{name}, {image.shape[1]} × {len(image)}", f"{1000 * seconds(partial(detect, image)):.0f} ms")
+    for clip in (filmed(LAP, 1), filmed(LAP, 100)):
+        spent = seconds(partial(engine.track, clip), 1)
+        report(f"Engine.track, {len(clip):,} frames", f"{1000 * spent / len(clip):.2f} ms a frame")
+
+    for scene, clip in (("moving", filmed(LAP, 15)), ("still", filmed(LAP[:1] * 60, 15))):
+        frames = list(clip.messages())
+        for service in ("detector", "tracker"):
+            stage = stage_type(service)(Library(), Options())
+
+            def watch(stage=stage, frames=frames):
+                state = stage.state_type()
+                return stage.process([Item("camera", frame, state) for frame in frames])
+
+            report(f"the {service}'s stage, a {scene} object", f"{1000 * seconds(watch) / len(frames):.2f} ms a frame")
+    network = partial(saliency_named("dinov2", "cpu").transformer, rows=14, columns=18)
+    for name, look in (("the network alone", network), ("all of DSSD", engine.detect)):
+        spent = median(seconds(lambda f=frame, look=look: look(decode(f.image, "RGB")), 1) for frame in frames[:20])
+        report(f"{name}, on every frame", f"{1000 * spent:.1f} ms a frame")
+
+
+def memory(count):
+    engine = Engine()
+    adding = seconds(lambda: [engine.add_fact(*fact) for fact in facts(count)], 1)
+    first, later = (seconds(lambda: engine.recall(action="action 7"), repeats) for repeats in (1, 9))
+    figures = f"{1000 * adding / count:.2f}, {1000 * first:.0f} and {1000 * later:.1f} ms"
+    report(f"{count:,} facts: add_fact, the first recall, later ones", figures)
+
+
+def commands(folder):
+    def timed(*arguments):
+        command = [*KINESTREAM, *arguments, "--data", folder]
+        return f"{seconds(lambda: subprocess.run(command, check=True, capture_output=True), 1):.1f} s"
+
+    Image.fromarray(LAP[0]).save(folder / "photo.jpg")
+    report("kinestream recognize, a photograph", timed("recognize", folder / "photo.jpg"))
+    for count in (100, 10_000):
+        (folder / "facts.csv").write_text(
+            "\n".join(map(",".join, [("object", "color", "shape", "action"), *facts(count)]))
+        )
+        spent = timed("fact", "--from-table", folder / "facts.csv"), timed("recall", "--color", "color 7")
+        report(f"{count:,} facts: kinestream fact --from-table, and recall", " and ".join(spent))
+
+
+def kafka(folder):
+    """Ten minutes of one camera that never rests, and then as many recognitions, published fast."""
+
+    def drained(topic, count):
+        consumer = Consumer({"bootstrap.servers": broker, "group.id": topic, "auto.offset.reset": "earliest"})
+        consumer.subscribe([f"kinestream.{topic}"])
+        heard, deadline = 0, time.monotonic() + 300
+        while heard < count:
+            assert time.monotonic() < deadline, f"only {heard} of {count} {topic}"
+            heard += len(consumer.consume(1000, 0.05))
+        consumer.close()
+
+    with ExitStack() as stack:
+        process = stack.enter_context(
+            started(*KINESTREAM, "broker", "--data", folder, "--port", 0, stdout=subprocess.PIPE)
+        )
+        broker = json.loads(process.stdout.readline())["broker"]
+        subprocess.run(
+            [*KINESTREAM, "fact", "--from-table", folder / "facts.csv", "--broker", broker],
+            check=True,
+            capture_output=True,
+        )
+        producer, images = (
+            Producer({"bootstrap.servers": broker, "log_level": 0}),
+            [f.image for f in filmed(LAP, 1).messages()],
+        )
+        count = 600 * FPS
+        for number in range(count):
+            producer.produce(
+                "kinestream.frames", images[number % len(images)], "camera", headers={"t": str(number / FPS)}
+            )
+        producer.produce("kinestream.frames", images[0], "camera", headers={"t": "0", "end": "true"})  # a second event
+        producer.flush()
+
+        def backlog(service, topic, outputs):
+            with started(*KINESTREAM, "run", service, "--broker", broker) as worker:
+                drained(topic, outputs)
+                figures = f"{count / cpu_s(worker):,.0f} records a CPU-second, {resident_mb(worker):.0f} MB"
+                report(f"{service} on Kafka, with its start", figures)
+
+        backlog("detector", "recognitions", 2)
+        backlog("tracker", "trajectories", count - FPS)
+        for number in range(count):
+            event = {"id": str(number), "stream": "hand", "kind": "gesture", "label": f"action {number % 1000}"}
+            event |= {"score": 1, "start": 0, "end": 1, "library": ""}
+            producer.produce("kinestream.recognitions", json.dumps(event), "hand")
+        producer.flush()
+        backlog("associator", "associations", count)
+
+
+if __name__ == "__main__":
+    python()
+    memory(100)
+    memory(10_000)
+    with TemporaryDirectory() as scratch:
+        commands(Path(scratch))
+        kafka(Path(scratch))
