@@ -1,5 +1,6 @@
 """When the detector looks, and when it speaks. That does not depend on the saliency, so these use no model."""
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -101,3 +102,19 @@ def test_a_mirrored_stream_has_a_mirrored_box_and_a_new_size_or_clock_is_no_faul
     ]
     outgoing = [out for image, t in sent for out in live.feed(image, headers=[("t", t)])]
     assert [(event.label, event.start) for event in events_of(outgoing)] == [("red circle", 5), ("red circle", 0)]
+
+
+def test_an_outline_on_the_line_between_two_shapes_is_one_event():
+    def clipped(corner):
+        outline = np.array([[100, 60], [220 - corner, 60], [220, 60 + corner], [220, 180], [100, 180]])
+        return cv2.fillPoly(PLAIN.copy(), [outline], (200, 30, 30))
+
+    pair = clipped(50), clipped(64)
+    assert [Engine(saliency="contrast").detect(picture).shape for picture in pair] == ["rectangle", "polygon"]
+    assert labels(objects(clip_of(*[(picture, 1.5) for picture in 2 * pair]))) == ["red rectangle"]
+
+
+@pytest.mark.parametrize("level", [0, 30, 230, 255])
+def test_the_score_of_the_starkest_object_is_one(level):
+    picture = cv2.circle(np.full_like(WALL, level), (160, 120), 60, (0, 255, 0), -1)
+    assert [round(event.score, 1) for event in objects(Clip([0], [picture]))] == [1]

@@ -1,16 +1,19 @@
 """Decides from thumbnails when a scene needs the network."""
 
 from dataclasses import dataclass, field
+from math import ceil
 from typing import Annotated
 
 import cv2
 
 from kinestream.arrays import Pixels
 from kinestream.vision.unstored import UNSTORED
+from kinestream_schemas.objects import Box
 
-SIDE = 40  # of a thumbnail
+THUMBNAIL_SIDE = 40
 GLANCE_S = 0.09  # between thumbnails that are compared
 CHANGE, CHANGED_CELLS = 14, 3  # two differ if so many pixels do, by so many levels
+CHANGED_SHARE = 0.05
 SOONEST_S = 0.25  # between looks
 LATEST_S, LATEST_EMPTY_S = 2.5, 0.6  # the wait doubles up to these while a scene keeps moving and shows nothing new
 
@@ -21,10 +24,19 @@ class Glance:
     ticket: int
     thumbnail: Annotated[Pixels | None, *UNSTORED] = None  # None if its frame expired
 
-    def differs(self, other: "Glance") -> bool:
+    def differs(self, other: "Glance", box: Box | None = None) -> bool:
+        """Anywhere, or in a fair share of a box."""
         if self.thumbnail is None or other.thumbnail is None or self.thumbnail.shape != other.thumbnail.shape:
             return True
-        return bool((cv2.absdiff(self.thumbnail, other.thumbnail).max(axis=2) > CHANGE).sum() >= CHANGED_CELLS)
+        changed = cv2.absdiff(self.thumbnail, other.thumbnail).max(axis=2) > CHANGE
+        if box is None:
+            return bool(changed.sum() >= CHANGED_CELLS)
+        rows, columns = changed.shape
+        inside = changed[
+            int(box.top * rows) : ceil((box.top + box.height) * rows),
+            int(box.left * columns) : ceil((box.left + box.width) * columns),
+        ]
+        return bool(inside.sum() >= CHANGED_SHARE * inside.size)
 
 
 @dataclass(slots=True)
@@ -45,10 +57,9 @@ class Glances:
         self.recent = [*self.recent[-2:], glance]
         return True
 
-    @property
-    def unchanged(self) -> bool:
+    def unchanged(self, box: Box | None = None) -> bool:
         """Since the last look."""
-        return self.looked is not None and not self.looked.differs(self.recent[-1])
+        return self.looked is not None and not self.looked.differs(self.recent[-1], box)
 
     def due(self) -> bool:
         """For a scene that has changed."""

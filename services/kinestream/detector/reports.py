@@ -1,6 +1,7 @@
 """Decides when what the detector sees is news."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from kinestream_schemas.objects import Box
 
@@ -31,7 +32,10 @@ class Reports:
     def in_doubt(self) -> bool:
         return _label(self.latest) != _label(self.standing)
 
-    def look(self, t: float, seen: Seen | None) -> Seen | None:
+    def look(self, t: float, seen: Seen | None, shapes: Collection[str]) -> Seen | None:
+        """`shapes` are all that it might be taken for. If the standing one is among them, nothing has changed."""
+        if seen and self.standing and seen.color == self.standing.color and self.standing.shape in shapes:
+            seen = replace(seen, shape=self.standing.shape)
         if not self.looks or _label(seen) != _label(self.latest):
             self.since, self.looks = t, 0
         self.latest, self.looks = seen, self.looks + 1

@@ -1,5 +1,7 @@
 """Names a shape by the edges of its convex hull."""
 
+from typing import get_args
+
 import cv2
 import numpy as np
 
@@ -9,9 +11,12 @@ from kinestream_schemas.objects import Shape
 # A hull has n edges if an n-gon around it is no more than this much larger. Around a circle, a triangle
 # is 65% larger, and a heptagon 7%.
 SLACK = {3: 0.25, 4: 0.13, 5: 0.05, 6: 0.028, 7: 0.016}
+DOUBT = 1.7  # a count that changes within this factor of the slack is in doubt
+
+_SHAPES: tuple[Shape, ...] = get_args(Shape)
 
 
-def shape_of(hull: Singles) -> Shape:
+def shape_of(hull: Singles, leniency: float = 1.0) -> Shape:
     """Three edges are a triangle, four a rectangle, five to seven a polygon, and more a circle.
 
     Areas keep their ratios under a slant, so an ellipse is a circle, and a diamond a rectangle.
@@ -20,8 +25,14 @@ def shape_of(hull: Singles) -> Shape:
     'rectangle'
     """
     area = cv2.contourArea(hull)
-    edges = next((n for n, slack in SLACK.items() if _enclosing_area(hull, n) <= (1 + slack) * area), 8)
+    edges = next((n for n, slack in SLACK.items() if _enclosing_area(hull, n) <= (1 + leniency * slack) * area), 8)
     return "triangle" if edges == 3 else "rectangle" if edges == 4 else "polygon" if edges < 8 else "circle"
+
+
+def shapes_like(hull: Singles) -> tuple[Shape, ...]:
+    """All that it might be taken for, as a bottle is a rectangle, a polygon or an oval."""
+    fewest, most = (_SHAPES.index(shape_of(hull, leniency)) for leniency in (DOUBT, 1 / DOUBT))
+    return _SHAPES[fewest : most + 1]
 
 
 def _enclosing_area(hull: Singles, edges: int) -> float:

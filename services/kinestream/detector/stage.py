@@ -7,11 +7,11 @@ from pydantic import BaseModel
 
 from kinestream.arrays import Pixels
 from kinestream.camera_stage import CameraStage, CameraState
-from kinestream.detector import glances
 from kinestream.detector.dssd import detect
-from kinestream.detector.glances import Glance, Glances
+from kinestream.detector.glances import THUMBNAIL_SIDE, Glance, Glances
 from kinestream.detector.reports import STILL_S, Reports, Seen
 from kinestream.detector.saliency import saliency_named
+from kinestream.detector.shapes import shapes_like
 from kinestream.library.contents import Library
 from kinestream.stage import Item, Options, Output
 from kinestream.vision.pictures import SIDE
@@ -33,7 +33,7 @@ class Detector(CameraStage[DetectorState]):
     writes = RECOGNITIONS
     uses = frozenset({"stream"})
     state_type = DetectorState
-    mode, side = "RGB", glances.SIDE
+    mode, side = "RGB", THUMBNAIL_SIDE
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
@@ -46,14 +46,11 @@ class Detector(CameraStage[DetectorState]):
         if not state.glances.take(Glance(t, item.ticket, picture)):
             return outputs
         news = None
-        if state.glances.unchanged:
+        if state.glances.unchanged():
             if state.glances.looked and t - state.glances.looked.t >= STILL_S:
                 news = state.reports.accept()
         elif lone or state.glances.due():
-            found = detect(self.picture(stream, item.value, SIDE), self.saliency)
-            seen = Seen(found.color, found.shape, found.score, found.method, found.box) if found else None
-            news = state.reports.look(t, seen)
-            state.glances.note_look(state.reports.in_doubt, empty=found is None)
+            news = self._look(item, t)
         return [*outputs, *self._events(stream, state, news, t)]
 
     def settle(self, stream: str, state: DetectorState) -> list[BaseModel]:
@@ -73,6 +70,16 @@ class Detector(CameraStage[DetectorState]):
     def restore(self, stream: str, state: DetectorState, values: Sequence[Frame] | None) -> None:
         for glance, frame in zip(state.glances.kept(), values or (), strict=False):
             glance.thumbnail = self.picture(stream, frame)
+
+    def _look(self, item: Item[Frame, DetectorState], t: float) -> Seen | None:
+        glances, reports = item.state.glances, item.state.reports
+        found = detect(self.picture(item.stream, item.value, SIDE), self.saliency)
+        seen = Seen(found.color, found.shape, found.score, found.method, found.box) if found else None
+        if reports.latest and all(glances.unchanged(thing.box) for thing in (reports.latest, seen) if thing):
+            seen = reports.latest  # what changed is elsewhere, and has only swayed the network
+        news = reports.look(t, seen, shapes_like(found.hull * SIDE) if found else ())
+        glances.note_look(reports.in_doubt, empty=seen is None)
+        return news
 
     def _events(self, stream: str, state: DetectorState, news: Seen | None, t: float) -> list[Recognition]:
         if news is None:

@@ -30,8 +30,9 @@ def palette(shades: Shades, mask: Flags) -> Singles:
     """(bins,): the share of a region's pixels in each bin, spread over the bins beside it."""
     chosen = shades[mask]
     counts = np.bincount(chosen, minlength=np.prod(SHADES)).astype(np.float32)
-    planes = cv2.sepFilter2D(counts.reshape(-1, SHADES[2]), -1, _NEIGHBORS, _NEIGHBORS)
-    spread = cv2.sepFilter2D(planes.reshape(SHADES[0], -1), -1, np.ones(1, np.float32), _NEIGHBORS)
+    edge = cv2.BORDER_REFLECT  # which loses nothing
+    planes = cv2.sepFilter2D(counts.reshape(-1, SHADES[2]), -1, _NEIGHBORS, _NEIGHBORS, borderType=edge)
+    spread = cv2.filter2D(planes.reshape(SHADES[0], -1), -1, _NEIGHBORS[:, None], borderType=edge)
     return np.asarray(spread, np.float32).ravel() / np.float32(max(len(chosen), 1))
 
 
@@ -42,7 +43,7 @@ def ownership(own: Singles, other: Singles) -> Singles:
 
 def difference(first: Singles, second: Singles) -> float:
     """From 0 for the same palette, to 1 for two with no color in common."""
-    return float(np.abs(first - second).sum(dtype=np.float64)) / 2
+    return min(float(np.abs(first - second).sum(dtype=np.float64)) / 2, 1.0)
 
 
 def distinctness(shades: Shades, region: Flags) -> float:
