@@ -1,7 +1,7 @@
 """Measures the detector and the tracker, with default settings: sightings.py [DATA]
 
 With no DATA it measures drawn scenes only. DATA/images/SET/index.csv lists an `image`, and its `mask`, or its
-`shape` and its `colour`; a | parts the colors that count as right.
+`shape` and its `colour`; a | parts the colors that count as right. DATA/footage/*.mp4 show nobody making a gesture.
 """
 
 import argparse
@@ -12,11 +12,12 @@ from pathlib import Path
 import numpy as np
 from measuring import report
 
-from kinestream import Clip, Engine, read_image
+from kinestream import Clip, Engine, open_video, read_image
 from kinestream.paths.samples import SHAPES, draw, perform
 from kinestream.vision.props import PAINTS, SKIN, TEXTURES, Prop, texture
 
 NAMES = {3: "triangle", 4: "rectangle", 5: "polygon", 6: "polygon", 7: "polygon", 64: "circle"}
+SWIPES = {"left": [(1, 0), (0, 0)], "right": [(0, 0), (1, 0)], "up": [(0, 0), (0, 1)], "down": [(0, 1), (0, 0)]}
 SIZES = ((320, 240), (320, 180), (480, 480))
 
 
@@ -69,11 +70,24 @@ def empty(engine, count=100):
     report(f"objects found in {count} bare backgrounds", sum(map(bool, found)))
 
 
+def taught(shapes, random):
+    engine = Engine()
+    for label in 3 * list(shapes):
+        engine.teach(label, draw(shapes[label], random))
+    return engine
+
+
+def unmeant(files):
+    random, tracks = np.random.default_rng(10), [track for file in files for track in Engine().track(open_video(file))]
+    for name, shapes in (("the five shapes", SHAPES), ("four swipes", SWIPES)):
+        engine = taught(shapes, random)
+        report(f"events in {len(files)} videos, with {name} taught", sum(len(engine.recognize(t)) for t in tracks))
+
+
 def waved(count=100):
     """With motion blur, as the object turns and changes its size."""
-    engine, random, right, misses = Engine(), np.random.default_rng(9), 0, []
-    for label in 3 * list(SHAPES):
-        engine.teach(label, draw(SHAPES[label], random))
+    random = np.random.default_rng(9)
+    engine, right, misses = taught(SHAPES, random), 0, []
     for number in range(count):
         label, rate_hz, color = list(SHAPES)[number % 5], 3 * random.choice([15, 30]), random.choice(list(PAINTS))
         path = perform([draw(SHAPES[label], random, random.uniform(1.2, 2.2), rate_hz)], random, rate_hz=rate_hz)
@@ -107,3 +121,5 @@ if __name__ == "__main__":
         drawn(detector, 150, held=True)
         empty(detector)
     waved()
+    if data:
+        unmeant(sorted(data.glob("footage/*.mp4")))

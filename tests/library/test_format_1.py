@@ -47,11 +47,28 @@ def test_a_snapshot_of_the_matcher():
     ]
 
 
-def test_snapshots():
-    states = {
+def states_in(file):
+    return {
         service: SnapshotCodec(stage_type(service).state_type).load(json.dumps(snapshot).encode()).state
-        for service, snapshot in json.loads((STORED / "snapshots.json").read_text()).items()
+        for service, snapshot in json.loads((STORED / file).read_text()).items()
     }
+
+
+def test_facts():
+    engine = Engine(Library({key_of(entry): entry for entry in read_export(STORED / "facts.json")}))
+    assert list(engine.library.facts) == ["70da7647ab0dda6e", "d8cb89f7bf43e632"]
+    assert engine.recall(action="drink")[0].color == "white"
+
+
+def test_snapshots_of_the_services_for_objects():
+    states = states_in("object-snapshots.json")
+    assert (states["detector"].reports.standing.color, states["detector"].glances.recent[-1].ticket) == ("white", 39)
+    assert states["tracker"].pursuit.recent[-1] == (states["tracker"].t, 39)
+    assert 0.9 < states["tracker"].pursuit.hold.palette().sum() < 1.1
+
+
+def test_snapshots():
+    states = states_in("snapshots.json")
     assert states["labeler"].position == states["encoder"].cursor.position == (1, 0)
     assert states["encoder"].trail.rows[-5:].tolist() == [1.15, 0, 1, 1, 0]
     assert [event.label for event in states["classifier"].arbiter.release(inf)] == ["corner"]

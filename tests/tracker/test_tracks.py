@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Clip, Engine, KinestreamError, StreamSettings
+from kinestream.encoder.stage import Encoder
 from kinestream.library.contents import Library
 from kinestream.paths.samples import SHAPES
 from kinestream.stage import Options
@@ -140,3 +141,16 @@ def test_no_order_size_or_timing_of_frames_breaks_a_run(shots):
     for track in Engine().track(Clip(times, [STAR.frames[number][::skip] for number, _, skip in shots])):
         assert (np.diff(track.t) > 0).all()
         assert np.isfinite([track.x, track.y]).all()
+
+
+def test_a_tracker_that_stalls_is_no_silence_to_the_encoder(engine):
+    sent = rig().with_takeovers(STAR.messages(), [])
+
+    def spikes(stalls):
+        encoder, outgoing = Rig(Encoder(engine.library, Options())), []
+        for out in sent:
+            outgoing += encoder.feed(out.value, out.key, out.headers)
+            outgoing += encoder.processor.tend(encoder.partition, encoder.now + 60) if stalls else []
+        return outgoing
+
+    assert spikes(stalls=True) == spikes(stalls=False) != []

@@ -4,7 +4,6 @@ What is unlike the picture's edge is salient, and so is what the class token att
 """
 
 import logging
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -31,18 +30,19 @@ CAUTION, EDGE_CAUTION, BLUR = 0.15, 0.5, 0.4  # a patch that an object only touc
 log = logging.getLogger(__name__)
 
 
-def download() -> Path:
-    """Asks the hub only if the cache does not have it."""
+def published_weights() -> dict[str, Singles]:
+    """Asks the hub only if the cache does not have them."""
     if not isinstance(try_to_load_from_cache(REPOSITORY, WEIGHTS, revision=REVISION), str):
         log.info("downloading %s from Hugging Face, once (88 MB)", REPOSITORY)
-    return Path(hf_hub_download(REPOSITORY, WEIGHTS, revision=REVISION))
+        logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)  # it would report every retry
+    return load_file(hf_hub_download(REPOSITORY, WEIGHTS, revision=REVISION))
 
 
 class Dinov2:
     name = "dinov2"
 
-    def __init__(self, weights: Path, provider: str) -> None:
-        self.transformer = Transformer(load_file(weights), provider)
+    def __init__(self, weights: dict[str, Singles], provider: str) -> None:
+        self.transformer = Transformer(weights, provider)
 
     def __call__(self, picture: Pixels) -> Singles | None:
         rows = round((PATCHES / np.clip(picture.shape[1] / picture.shape[0], 0.5, 2)) ** 0.5)

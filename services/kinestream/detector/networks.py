@@ -26,6 +26,7 @@ def provider_named(name: str) -> str:
 
 
 def open_network(model: bytes | Path, provider: str) -> Any:
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # a service scales by replicas
     options.log_severity_level = 4  # a fault is raised, and said once

@@ -37,7 +37,7 @@ def saliency_named(name: str, provider: str) -> Saliency:
             raise InputError(f"saliency is dinov2, contrast or an ONNX file, and there is no file {name}")
         return OwnModel(file, provider)
     try:
-        weights = dinov2.download()
+        weights = dinov2.published_weights()
     except Exception as error:  # the hub passes on those of its HTTP client, of the disk, and its own
         log.warning(
             "could not download %s from Hugging Face (%s), so objects are found by contrast alone, which is less "

@@ -54,7 +54,7 @@ class Matcher(CameraStage[MatcherState]):
             state.watch.look(t, picture, self.method, item.ticket)
             outputs += [self._event(stream, state, over) for over in state.spotter.advance(moments, self.model)]
         if (obstacle := self._obstacle(state)) and obstacle != state.notice:
-            outputs.append(Notice(f"this stream cannot fire: {obstacle}"))
+            outputs.append(Notice(f"this stream cannot fire an action: {obstacle}"))
         state.notice = obstacle
         return outputs
 

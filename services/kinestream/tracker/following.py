@@ -24,9 +24,8 @@ REACH, LEAST_REACH = 1.2, 32  # how far from where it is expected it is looked f
 SLACK = 3  # how far its outline may spread in one step, beyond the flow
 OWNED = 0.62
 FRINGE = 0.25  # of its thickness: what is thinner is the shadow along the arm
-AREAS = (0.5, 1.7)  # colors count if they cover so much of its last area
+AREAS, LEAST_SOLID = (0.5, 1.7), 0.55  # colors count if they span so much of its area, and fill so much of that
 LEAST_PULL_S, FULL_PULL = 0.3, 0.2  # colors correct flow in about this time, or at once if so many sizes off
-LEAST_SOLID = 0.55  # and so much of their own hull
 GROWTH_S, LEARNING_S = 0.4, 3.0  # how soon its area and its colors follow what is seen
 MOST_DOUBT_S = 0.7  # flow alone is trusted for this long
 

@@ -13,7 +13,7 @@ from kinestream.vision.palettes import difference
 from kinestream.vision.unstored import UNSTORED
 from kinestream_schemas.limits import MAX_TIME_S
 
-RECENT_S, MOST_RECENT = 0.5, 32  # the frames that are kept, through which a new object is followed back
+RECENT_S, MOST_RECENT = 1.0, 32  # the frames that are kept, through which a new object is followed back
 SEARCH_S = 0.09  # between searches
 LEASH = 1.5  # the published position trails by this much, so that a hand's tremor draws nothing
 PAUSE_S, REST_S = 0.5, 3.0  # of lying still: after the first another object may take over, after the second it ends
@@ -74,7 +74,9 @@ class Pursuit:
         hold, path = found
         resumes = self.hold and self.lost and difference(self.hold.palette(), hold.palette()) < SAME_COLORS
         since = self.published_t if resumes else self.moved_t  # no movement is published twice
-        path, ending = [(t, center) for t, center in path if t > since], []
+        if not (path := [(t, center) for t, center in path if t > since]):
+            return []
+        ending = []
         if not resumes:
             ending = self.stop()
             self.moved_t, self.position = path[0]

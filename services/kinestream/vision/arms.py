@@ -13,6 +13,8 @@ ROOT = 0.1  # of the picture's shorter side: so much of an arm, from the edge, s
 LEAST_SHARE = 0.1  # of the region, for an object
 LIMB = 5.5  # a region is long if its area is so many squares of its thickness; a disc has π
 BARE, BULGE = 0.8, 1.25  # the share of skin in a bare arm, and how much thicker an object is than it
+HANDS_OWN, SLEEVES_OWN, BULKS_OWN = 0.75, 0.3, (0.35, 0.7)  # how much a color must be theirs; in a bulge, and out
+FILLED, UNCOVERED = 0.9, 0.55  # of two pieces' hull: the region's share, and their own
 FRINGE = 0.015  # of its longer side: what is thinner is the shadow along an arm
 
 
@@ -28,7 +30,7 @@ def with_bare_arm(region: Flags, picture: Pixels) -> Flags:
     if not hand.any():
         return region
     shades = shades_of(picture)
-    alike = ownership(palette(shades, hand), palette(shades, ~region))[shades] > 0.75
+    alike = ownership(palette(shades, hand), palette(shades, ~region))[shades] > HANDS_OWN
     return region | masks.reached(masks.opened(alike | hand, _fringe(region)), hand)
 
 
@@ -63,7 +65,7 @@ def _bulk(limb: Flags, picture: Pixels) -> Flags:
     if _is_limb(bulge):
         return np.zeros_like(limb)
     own = ownership(palette(shades, bulge), palette(shades, thin))[shades]
-    return masks.reached(limb & (own > np.where(bulge, 0.35, 0.7)), bulge)
+    return masks.reached(limb & (own > np.where(bulge, *BULKS_OWN)), bulge)
 
 
 def _fringe(region: Flags) -> int:
@@ -77,7 +79,7 @@ def _sleeve(region: Flags, picture: Pixels) -> Flags:
     if not root.any():
         return root
     shades = shades_of(picture)
-    alike = ownership(palette(shades, root), palette(shades, region & ~root))[shades] > 0.3
+    alike = ownership(palette(shades, root), palette(shades, region & ~root))[shades] > SLEEVES_OWN
     return masks.reached(masks.closed(region & alike, 1) | root, root)
 
 
@@ -87,7 +89,7 @@ def _joined(pieces: list[Flags], region: Flags, reach: int) -> list[Flags]:
     for piece in pieces:
         for number, thing in enumerate(things):
             both = masks.filled(masks.hull_of(thing | piece), region.shape)
-            if (both & region).sum() > 0.9 * both.sum() and (thing | piece).sum() > 0.55 * both.sum():
+            if (both & region).sum() > FILLED * both.sum() and (thing | piece).sum() > UNCOVERED * both.sum():
                 things[number] = thing | piece
                 break
         else:
