@@ -31,6 +31,7 @@ schemas: .venv/dev-ready
 bench: .venv/dev-ready $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers.txt
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/video.py
 	$(BIN)/python benchmarks/objects.py
 	$(BIN)/python benchmarks/memories.py

@@ -7,16 +7,20 @@ splits.json is a list of {"shots": examples a label, "teach": [recordings], "tes
 """
 
 import argparse
-import csv
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from kinestream import Engine, read_trajectories
-
-ACTIVE_GAP_S = 2.0  # longer silences are no chance for a false event
+from kinestream.classifier.stage import Classifier
+from kinestream.encoder.stage import Encoder
+from kinestream.evaluation import Spotting
+from kinestream.files.marks import read_marks
+from kinestream.runtime.replay import Replay
+from kinestream.stage import Options
 
 
 def trials(folder, file, shots):
@@ -41,33 +45,36 @@ def cut(folder):
 
 def spans(file):
     by_stream = defaultdict(list)
-    for row in csv.DictReader(file.read_text().splitlines() if file.exists() else []):
-        by_stream[row["stream"]].append((row["label"], float(row["start"]), float(row["end"])))
+    for mark in read_marks(file) if file.exists() and len(file.read_text().splitlines()) > 1 else ():
+        by_stream[mark.stream].append(mark)
     return by_stream
 
 
-def finds(event, label, start, end):
-    """It overlaps, and is not so long that it would by chance."""
-    brief = event.end - event.start <= 1 + 4 * (end - start)
-    return event.label == label and brief and max(event.start, start) <= min(event.end, end)
+@lru_cache(maxsize=1)
+def stages_of(engine):
+    return [stage(engine.library, Options()) for stage in (Encoder, Classifier)]
+
+
+def arrivals(engine, path):
+    """Each event, and the stream's time when it came, with one point in each message."""
+    replay = Replay(path.stream_id, stages_of(engine))
+    return {event: points.t[0] for points in path.messages(size=1) for event in replay.feed(points)}
 
 
 def uncut(folder):
     streams = {path.stream: path for path in read_trajectories(folder / "points.csv.gz")}
-    truth, botched, total = spans(folder / "truth.csv"), spans(folder / "ignore.csv"), Counter()
+    truth, botched, total, delays = spans(folder / "truth.csv"), spans(folder / "ignore.csv"), Spotting(), []
+    timed = set()  # each stream once: it is slow
     for engine, names, _ in trials(folder, "examples.csv.gz", shots=3):
         for name in names:
-            missed, steps = set(truth[name]), np.diff(streams[name].t)
-            for event in engine.recognize(streams[name]):
-                if found := sorted(span for span in missed if finds(event, *span)):
-                    missed.remove(found[0])
-                    total["right"] += 1
-                else:
-                    total["false"] += not any(finds(event, *span) for span in botched[name])
-            total.update(missed=len(missed), hours=steps[(steps > 0) & (steps < ACTIVE_GAP_S)].sum() / 3600)
-    due = total["right"] + total["missed"]
-    f1 = f"F1 {2 * total['right'] / (due + total['right'] + total['false']):.3f}, " if due else ""
-    print(f"{folder.name:10} {f1}{total['false'] / total['hours']:.2f} false events an active hour", flush=True)
+            before = len(total.found)
+            total.add(engine.recognize(streams[name]), truth[name], streams[name].t, botched[name])
+            if name not in timed and total.found[before:]:
+                timed.add(name)
+                came = arrivals(engine, streams[name])
+                delays += [came[event] - mark.end for mark, event in total.found[before:]]
+    found = f"F1 {total.f1:.3f}, median delay {np.median(delays):.2f} s, " if delays else ""
+    print(f"{folder.name:10} {found}{total.false_an_hour:.2f} false events an active hour", flush=True)
 
 
 if __name__ == "__main__":

@@ -56,11 +56,6 @@ def python():
     engine, templates = taught(), np.array([outline(path) for _, path in LESSONS])
     attempts = [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() for _ in range(30)]
     report("teach and fit 16 labels of 3 examples", f"{seconds(lambda: taught().classify(attempts[0][1])):.2f} s")
-    large = Engine()
-    for number, corners in enumerate(RANDOM.random((200, 6, 2))):
-        for _ in range(10):
-            large.teach(f"shape {number}", draw(corners, RANDOM))
-    report("fit 200 labels of 10 examples", f"{seconds(lambda: large.classify(attempts[0][1]), repeats=1):.1f} s")
     for name, best in (("Engine.classify", lambda path: engine.classify(path)[0].label), ("dtaidistance", nearest)):
         right = np.mean([best(path) == label for label, path in attempts])
         each = seconds(lambda best=best: [best(path) for _, path in attempts]) / len(attempts)

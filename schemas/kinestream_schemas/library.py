@@ -11,6 +11,7 @@ from kinestream_schemas.limits import (
     MAX_GAP_S,
     MAX_MOVEMENT_LABELS,
     MAX_MOVEMENT_ROWS,
+    STREAM_EXPIRY_S,
 )
 from kinestream_schemas.movements import START
 from kinestream_schemas.names import Name
@@ -63,7 +64,12 @@ class ClipExample(Stored):
         return self
 
 
-class StreamSettings(Stored):
+class Settings(Stored):
+    def overridden_by(self, other: Self) -> Self:
+        return self.model_copy(update=other.model_dump(exclude_none=True))
+
+
+class StreamSettings(Settings):
     """How to read a stream or a file. What is not set keeps its default."""
 
     y_down: bool | None = Field(default=None, description="y grows downward, as on a screen")
@@ -75,9 +81,6 @@ class StreamSettings(Stored):
         default=None, gt=0, le=MAX_GAP_S, description="Seconds without a point that break the path"
     )
 
-    def overridden_by(self, other: "StreamSettings") -> Self:
-        return self.model_copy(update=other.model_dump(exclude_none=True))
-
 
 class StreamRule(Stored):
     """Settings for the streams whose ids match a pattern, in which * and ? are wildcards."""
@@ -85,6 +88,24 @@ class StreamRule(Stored):
     kind: Literal["stream"] = "stream"
     pattern: Name
     settings: StreamSettings
+
+
+class LabelSettings(Settings):
+    """What counts as a gesture's label. What is not set keeps its default."""
+
+    any_rotation: bool | None = Field(default=None, description="At any angle in the plane of x and y")
+    any_mirror: bool | None = Field(default=None, description="Its mirror image too")
+    any_start: bool | None = Field(default=None, description="From any point of a closed path")
+    threshold: float | None = Field(default=None, ge=0.3, lt=1, description="The score that it must pass")
+    cool_down: float | None = Field(
+        default=None, ge=0, le=STREAM_EXPIRY_S, description="Seconds after an event in which it does not fire again"
+    )
+
+
+class LabelRule(Stored):
+    kind: Literal["label"] = "label"
+    label: Name
+    settings: LabelSettings
 
 
 class MovementTable(Stored):
@@ -127,7 +148,7 @@ class Fact(Stored):
         return self.object, self.color or "", self.shape or "", self.action or ""
 
 
-Entry = Annotated[Example | ClipExample | StreamRule | MovementTable | Fact, Field(discriminator="kind")]
+Entry = Annotated[Example | ClipExample | StreamRule | LabelRule | MovementTable | Fact, Field(discriminator="kind")]
 
 
 class Manifest(Stored):

@@ -26,6 +26,11 @@ def check_stream_id(stream: str) -> str:
     return stream
 
 
+def as_label(name: str) -> str:
+    """Background is `none` in any case."""
+    return BACKGROUND if name.strip().lower() == BACKGROUND else name.strip()
+
+
 def folded(name: str) -> str:
     """The form in which the names in facts are compared.
 

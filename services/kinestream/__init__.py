@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from kinestream.vision.footage import Clip as Clip
     from kinestream_schemas.associations import Association as Association
     from kinestream_schemas.associations import Recalled as Recalled
+    from kinestream_schemas.library import LabelSettings as LabelSettings
     from kinestream_schemas.library import StreamSettings as StreamSettings
     from kinestream_schemas.recognitions import Recognition as Recognition
 
@@ -33,6 +34,7 @@ _HOMES = {
     "Detection": "kinestream.detector.dssd",
     "Engine": "kinestream.engine",
     "KinestreamError": "kinestream.errors",
+    "LabelSettings": "kinestream_schemas.library",
     "Match": "kinestream.matches",
     "Recalled": "kinestream_schemas.associations",
     "Recognition": "kinestream_schemas.recognitions",

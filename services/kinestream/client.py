@@ -20,7 +20,7 @@ from kinestream.runtime.tasks import in_background
 from kinestream.vision.footage import Footage
 from kinestream_schemas.associations import Association
 from kinestream_schemas.frames import Frame
-from kinestream_schemas.library import Fact, MovementTable, StreamSettings
+from kinestream_schemas.library import Fact, LabelSettings, MovementTable, StreamSettings
 from kinestream_schemas.limits import MAX_RECORD_BYTES
 from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
@@ -128,6 +128,10 @@ class Client:
     async def set_stream(self, pattern: str, settings: StreamSettings) -> None:
         """Sets how the streams are read whose ids match the pattern."""
         await self._apply((await self.library()).setting(pattern, settings))
+
+    async def set_label(self, label: str, settings: LabelSettings) -> None:
+        """Sets what counts as a gesture's label, and when it fires."""
+        await self._apply((await self.library()).setting_label(label, settings))
 
     def subscribe(
         self,

@@ -23,14 +23,15 @@ from kinestream.runtime.services import stage_type
 from kinestream.stage import Options, Stage
 from kinestream.vision.footage import Footage
 from kinestream_schemas.associations import Association, Recalled
-from kinestream_schemas.library import Fact, MovementTable, StreamSettings
+from kinestream_schemas.library import Fact, LabelSettings, MovementTable, StreamSettings
 from kinestream_schemas.movements import Movements
-from kinestream_schemas.names import BACKGROUND, OBJECT_ENDING
+from kinestream_schemas.names import OBJECT_ENDING
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
 from kinestream_schemas.trajectories import Points
 
 if TYPE_CHECKING:
     from kinestream.associator.stage import Associator
+    from kinestream.classifier.review import Finding
     from kinestream.classifier.stage import Classifier
     from kinestream.detector.dssd import Detection
     from kinestream.matcher.stage import Matcher
@@ -120,6 +121,24 @@ class Engine:
         """Sets how recordings are read whose `stream` matches the pattern. "*" matches all."""
         self._apply(self.library.setting(pattern, settings))
 
+    def set_label(self, label: str, settings: LabelSettings) -> None:
+        """Sets what counts as a gesture's label, and when it fires."""
+        self._apply(self.library.setting_label(label, settings))
+
+    def review(self) -> list["Finding"]:
+        """Gestures' examples that stand apart, labels that will be confused, and labels that fire on `none`."""
+        from kinestream.classifier.review import fires_on_background, review
+        from kinestream.paths.poses import poses_of
+
+        library, findings = self.library, list["Finding"]()
+        for axes, examples in library.gestures().items():
+            findings += review(examples, poses_of(examples, library.label_settings), axes)
+            as_stored = Engine(Library({k: e for k, e in library.entries.items() if e.kind in ("gesture", "label")}))
+            for background in library.background(axes):
+                path = Trajectory(**background.model_dump(include={"t", "x", "y", "z", "stroke"}))
+                findings += fires_on_background(background, as_stored.recognize(path))
+        return findings
+
     def classify(self, path: Trajectory | Footage) -> list[Match]:
         """Every label's match to one cut recording, best first. Empty if the recording does not move."""
         check_recording(path)
@@ -202,9 +221,7 @@ class Engine:
     def _kinds_in(self, path: Trajectory | Footage) -> set[Kind | None]:
         if isinstance(path, Trajectory):
             return {"gesture"}
-        library = self.library
-        has_actions = any(clip.label != BACKGROUND for clip in library.clips.values())
-        return {"object", "action" if has_actions else None, "gesture" if 2 in library.gestures() else None}
+        return {"object", *self.library.clip_kinds}
 
     def _classify_path(self, path: Trajectory) -> list[Match]:
         from kinestream.paths.features import encode

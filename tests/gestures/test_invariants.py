@@ -5,17 +5,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kinestream import Trajectory
+from kinestream import Engine, Trajectory
 from kinestream.classifier.stage import Classifier
 from kinestream.encoder.stage import Encoder
 from kinestream.errors import CannotFireWarning
 from kinestream.paths.samples import SHAPES, perform
 from kinestream.runtime.kafka.snapshots import SnapshotCodec
+from kinestream.runtime.replay import Replay
 from kinestream.runtime.streams import Stream
 from kinestream.stage import Item, Options
-from tests.support.drawings import heard, performance, rng, stroke
+from tests.support.drawings import heard, lessons, performance, rng, stroke
 
 seeds = st.integers(0, 10_000)
+
+
+def seconds(speed, rate_hz):
+    """A star of under 18 points cannot be told from noise."""
+    return max(1.2 / speed, 18 / rate_hz)
 
 
 @pytest.fixture(scope="module")
@@ -30,11 +36,36 @@ def test_unit_and_origin(engine, log_unit, origin, epoch):
 
 
 @pytest.mark.parametrize("speed", [0.5, 1, 2])
-@pytest.mark.parametrize("rate_hz", [30, 60, 240, 1000])
+@pytest.mark.parametrize("rate_hz", [15, 30, 60, 240, 1000])
 def test_sample_rate_and_speed(engine, rate_hz, speed):
     random = rng(2)
-    attempts = [stroke(shape, random, duration_s=1.2 / speed, rate_hz=rate_hz) for shape in SHAPES.values()]
+    attempts = [stroke(shape, random, duration_s=seconds(speed, rate_hz), rate_hz=rate_hz) for shape in SHAPES.values()]
     assert heard(engine, perform(attempts, random, rate_hz=rate_hz)) == list(SHAPES)
+
+
+@given(
+    st.permutations(list(SHAPES)),
+    st.floats(-3, 3),
+    st.floats(-1e4, 1e4),
+    st.integers(15, 240),
+    st.floats(0.5, 2),
+    st.integers(1, 500),
+)
+def test_all_of_them_at_once(stages, labels, log_unit, origin, rate_hz, speed, size):
+    random, unit = rng(rate_hz), 10**log_unit
+    attempts = [stroke(SHAPES[label], random, duration_s=seconds(speed, rate_hz), rate_hz=rate_hz) for label in labels]
+    path, replay = perform(attempts, random, rate_hz=rate_hz), Replay("s", stages)
+    path = path.replace(x=unit * path.x + origin, y=unit * path.y - origin)
+    assert [event.label for points in path.messages(size) for event in replay.feed(points)] == labels
+
+
+@settings(max_examples=3)
+@given(st.permutations(lessons(SHAPES)))
+def test_the_order_of_teaching(engine, shuffled):
+    other, path = Engine(), performance(list(SHAPES))
+    for lesson in shuffled:
+        other.teach(*lesson)
+    assert other.recognize(path) == engine.recognize(path)
 
 
 @settings(max_examples=25)

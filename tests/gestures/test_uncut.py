@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kinestream import Engine, Trajectory
+from kinestream import Engine, StreamSettings, Trajectory
 from kinestream.errors import CannotFireWarning
 from kinestream.paths.samples import SHAPES, perform
 from tests.support.drawings import SWIPES, heard, performance, rng, stroke, taught
@@ -122,7 +122,23 @@ def test_the_stream_carries_on_after_odd_times(engine):
     assert heard(engine, path) == ["check", "star"]
 
 
-def test_teaching_a_false_event_as_background_stops_its_like():
+@pytest.mark.parametrize(
+    ("label", "corners"),
+    [
+        ("zigzag", [(0, 1), (1, 1), (1, 0.6), (0, 0), (1, 0)]),
+        ("circle", [(1, 0.5), (1, 1), (0, 1), (0, 0), (1, 0), (1, 0.5)]),
+    ],
+)
+def test_teaching_one_false_event_as_background_stops_it_and_its_like(label, corners):
+    engine, lookalike = taught({label: SHAPES[label]}), {"other": corners}
+    mistakes, more = performance(["other"], lookalike, seed=2), performance(["other"] * 5, lookalike)
+    assert heard(engine, more).count(label) >= 2
+    engine.teach("none", mistakes)
+    assert heard(engine, mistakes) == heard(engine, more) == []
+    assert heard(engine, performance([label] * 5)) == [label] * 5
+
+
+def test_a_close_lookalike_is_stopped_by_more_of_them():
     engine, lookalike = taught({"check": SHAPES["check"]}), {"v": [(0, 0.7), (0.4, 0), (1, 1)]}
     assert heard(engine, performance(["v"], lookalike)) == ["check"]
     engine.teach("none", performance(["v"] * 20, lookalike, seed=2))
@@ -144,3 +160,16 @@ def test_kinds(engine):
     assert engine.recognize(performance(["star"]), kind="action") == []
     with pytest.raises(ValueError, match="gestures"):
         engine.recognize(performance(["star"]), kind="gestures")
+
+
+def test_a_smooth_tremor_is_silent_within_its_dead_zone(swipes):
+    engine, t = Engine(swipes.library), np.arange(3600) / 60
+    engine.set_stream("*", StreamSettings(dead_zone=0.05))
+    assert heard(engine, Trajectory(t=t, x=0.02 * np.sin(3 * t) ** 3, y=0.01 * np.sin(1.3 * t))) == []
+    assert heard(engine, performance(["left"], SWIPES)) == ["left"]
+
+
+def test_normalized_values_a_little_outside_their_range(engine):
+    path = performance(["star"])
+    x, y = (1.2 * (axis - axis.min()) / np.ptp(axis) - 0.1 for axis in (path.x, path.y))
+    assert heard(engine, path.replace(x=x, y=y)) == ["star"]

@@ -10,7 +10,7 @@ import numpy as np
 from kinestream.arrays import Floats
 from kinestream.classifier.distortions import SEGMENTS, pieces
 from kinestream.classifier.network import THRESHOLD, Network
-from kinestream.paths.examples import INK, trace_of
+from kinestream.paths.examples import INK, ends_meet, trace_of
 from kinestream.paths.features import encode
 from kinestream.paths.outlines import outline
 from kinestream_schemas.library import Example
@@ -19,7 +19,6 @@ from kinestream_schemas.library import Example
 SPANS = np.array([(a / 12, b / 12) for a, b in combinations(range(13), 2) if 2 <= b - a <= 9])
 EXAMPLES_A_LABEL = 3
 NEARLY_FIRES = THRESHOLD - 0.05
-OPEN_PATH = 0.25  # ends this far apart, as a share of the extent, leave the hand a way to come back
 
 
 @dataclass
@@ -45,7 +44,7 @@ def find_kin(network: Network, examples: Iterable[Example]) -> dict[str, Kin]:
                 kin[part].remainder = max(kin[part].remainder, float((1 - end) / (end - start)))
             way_back = shape[[-1, 0]]
             way_back[:, INK] = 1
-            if np.linalg.norm(way_back[1] - way_back[0]) > OPEN_PATH * np.linalg.norm(np.ptp(shape[:, 1:], axis=0)):
+            if not ends_meet(shape):  # which leaves the hand a way to come back
                 whole.returns.update(name for _, name in _named(network, [way_back], other_than=label))
     return dict(kin)
 

@@ -11,6 +11,7 @@ from kinestream.classifier.kinship import find_kin
 from kinestream.classifier.training import train
 from kinestream.library.contents import Library
 from kinestream.paths.features import CODE, volley_bytes
+from kinestream.paths.poses import poses_of
 from kinestream.stage import Item, Options, Output, Refusal, Stage
 from kinestream_schemas.recognitions import Recognition, recognition_id
 from kinestream_schemas.spikes import Spikes
@@ -21,19 +22,25 @@ from kinestream_schemas.topics import RECOGNITIONS, SPIKES
 class ClassifierState:
     run: int = -1
     arbiter: Arbiter = field(default_factory=Arbiter)
+    cooling: dict[str, float] = field(default_factory=dict)  # when each label with a cool-down last fired
 
 
 class Classifier(Stage[Spikes, ClassifierState]):
     name = "classifier"
     reads = SPIKES
     writes = RECOGNITIONS
-    uses = frozenset({"gesture"})
+    uses = frozenset({"gesture", "label"})
     state_type = ClassifierState
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
         taught = library.gestures()
-        self.networks = {axes: train(examples, library.background(axes), axes) for axes, examples in taught.items()}
+        self.networks = {
+            axes: train(
+                poses_of(examples, library.label_settings), library.background(axes), axes, library.label_settings
+            )
+            for axes, examples in taught.items()
+        }
         self._kin = {axes: find_kin(self.networks[axes], examples.values()) for axes, examples in taught.items()}
 
     def process(self, batch: Sequence[Item[Spikes, ClassifierState]]) -> list[list[Output]]:
@@ -45,13 +52,21 @@ class Classifier(Stage[Spikes, ClassifierState]):
             return [Refusal(fault)]
         decided: list[Recognition] = []
         if spikes.run != state.run:
-            decided += state.arbiter.release(inf)
-            state.run, state.arbiter = spikes.run, Arbiter()
+            decided += self._release(state, inf)
+            state.run, state.arbiter, state.cooling = spikes.run, Arbiter(), {}
         for claim in self._claims(item.stream, spikes):
-            decided += state.arbiter.release(claim.end)
+            decided += self._release(state, claim.end)
             state.arbiter.offer(claim)
-        decided += state.arbiter.release(inf if spikes.settled else spikes.until)
+        decided += self._release(state, inf if spikes.settled else spikes.until)
         return [event.model_copy(update={"received": item.received}) for event in decided]
+
+    def _release(self, state: ClassifierState, until: float) -> Iterator[Recognition]:
+        for event in state.arbiter.release(until):
+            if cool_down_s := self.library.label_settings(event.label).cool_down:
+                if event.end - state.cooling.get(event.label, -inf) < cool_down_s:
+                    continue
+                state.cooling[event.label] = event.end
+            yield event
 
     def _claims(self, stream: str, spikes: Spikes) -> Iterator[Claim]:
         network = self.networks.get(spikes.dimensions)

@@ -1,67 +1,73 @@
 """Derives the network from the library's recordings, the same way every time."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from kinestream.arrays import Floats, Packed
-from kinestream.classifier.distortions import distort
+from kinestream.classifier.distortions import CAREFUL, SLOPPY, Spread, distort
 from kinestream.classifier.negatives import invented, mined
-from kinestream.classifier.network import Network
+from kinestream.classifier.network import THRESHOLD, Network
 from kinestream.paths.doubts import DOUBT_NEURONS, DOUBTS, LEVELS
 from kinestream.paths.examples import trace_of
 from kinestream.paths.features import encode, shape_neurons
 from kinestream.paths.outlines import TINY, outline
-from kinestream.paths.templates import make_templates
+from kinestream.paths.poses import Pose, sketch_of, templates_of
 from kinestream.spiking.coding import spike_signs
 from kinestream.spiking.neurons import Layer
-from kinestream_schemas.library import Example
+from kinestream_schemas.library import Example, LabelSettings
 
 COPIES = 200  # distortions for each label, shared among its examples
+SLOPPY_COPIES = 300  # and those that its naming neuron learns
+LEAST_SHARE = 0.15  # of those, for each pose of a label that has many
+NEIGHBORS = (0.6, 0.9)  # the fits between two poses at which they begin to pool, and pool fully
 NEGATIVES = 900
 TOO_ALIKE, COMPARED = 0.8, 50  # an invented negative this like one of so many copies is that gesture, by chance
-RIDGE = 1200.0
+RIDGE, NAMING_RIDGE = 1200.0, 3000.0
 TYPICAL, MAX_GAIN = 0.95, 3.0  # each label neuron is scaled so that the median of its own copies is typical
+NEARLY, SAME, BACKGROUND_CELLS = 0.4, 0.9, 5000  # background that nearly fires, and is not so like an example
 BLOCK = 4096  # volleys unpacked at once, which bounds memory
 
 # How far each doubt, when full, lowers a label neuron's potential.
-INHIBITION = {"lead_in": 0.15, "lead_out": 0.2, "roughness": 0.25, "stride": 0.2, "pause": 0.5}
+INHIBITION = {"lead_in": 0.18, "lead_out": 0.24, "roughness": 0.25, "stride": 0.2, "pause": 0.5}
 LINE_INHIBITION = 2.0  # any movement holds straight pieces, so doubt counts this much more against a line
 
 Rows = TypeVar("Rows", Floats, Packed)
 
 
-def train(examples: Mapping[str, Example], background: Sequence[Example], axes: int) -> Network:
-    """examples: by id, sorted by label. All recordings have `axes` axes."""
-    counts = Counter(example.label for example in examples.values())
-    first_examples = np.cumsum([0, *counts.values()])
-    traces = [trace_of(example) for example in examples.values()]
-    originals = encode(traces, axes)
+def train(
+    poses: list[Pose], background: Sequence[Example], axes: int, settings_of: Callable[[str], LabelSettings]
+) -> Network:
+    """poses: sorted by label. All recordings have `axes` axes."""
+    counts = Counter(pose.label for pose in poses)
+    traces = [[trace_of(example) for _, example in pose.examples] for pose in poses]
+    originals = [encode(own, axes) for own in traces]
 
-    # 1. Each label's volleys: its examples, and distortions that each example seeds for itself.
-    positives, drawn, straightness = [], [], []
-    seeds = [int(example_id, 16) for example_id in examples]
-    for first, count in zip(first_examples, counts.values(), strict=False):
-        own = range(first, first + count)
-        copies = np.concatenate(
-            [distort(traces[i], max(COPIES // count, 2), np.random.default_rng(seeds[i])) for i in own]
-        )
-        positives.append(np.concatenate([originals[own], encode(list(copies), axes)]))
+    # 1. Each pose's volleys: its examples, and distortions that each example seeds for itself.
+    positives, sloppy, drawn = [], [], []
+    for pose, own in zip(poses, originals, strict=True):
+        share = max(1 / counts[pose.label], LEAST_SHARE)
+        copies = _copies(pose, share * COPIES, CAREFUL)
+        positives.append(np.concatenate([own, encode(list(copies), axes)]))
+        sloppy.append(np.concatenate([own, encode(list(_copies(pose, share * SLOPPY_COPIES, SLOPPY)), axes)]))
         drawn.append(_some(copies))
-        straightness.append(np.mean([_straightness(traces[i]) for i in own]))
+    straightness = [np.mean([*map(_straightness, own)]) for own in traces]
+    pooling = _pooling(poses)
 
     # 2. Volleys that no label may answer.
     made_up = encode(invented(np.concatenate(drawn), NEGATIVES, np.random.default_rng(0)), axes)
     signs = spike_signs(made_up)
-    likeness = np.max([_example_cells(_some(kind), axes).potentials(signs).max(axis=1) for kind in positives], axis=0)
-    templates = make_templates(list(examples.values()))
-    negatives = [made_up[likeness < TOO_ALIKE], *(mined(recording, templates) for recording in background)]
+    likeness = np.max([example_cells(_some(kind), axes).potentials(signs).max(axis=1) for kind in positives], axis=0)
+    templates = templates_of(poses)
+    unmeant = [mined(recording, templates) for recording in background]
+    negatives = [made_up[likeness < TOO_ALIKE], *unmeant]
 
     # 3. The learned synapses, from the shape neurons. Simple shapes have the most negatives near, so they need gain.
-    weights, bias = _ridge(positives, negatives, shape_neurons(axes))
+    weights, bias = _ridge(positives, negatives, shape_neurons(axes), RIDGE, pooling)
     for label, volleys in enumerate(positives):
         median = np.median(spike_signs(volleys)[:, :-DOUBT_NEURONS] @ weights[:, label] + bias[label])
         gain = TYPICAL / max(median, TYPICAL / MAX_GAIN)
@@ -70,27 +76,72 @@ def train(examples: Mapping[str, Example], background: Sequence[Example], axes: 
     # 4. The fixed synapses, from the doubt neurons. One that comes on flips the sign that it has in a cut recording.
     steps = np.repeat([INHIBITION[doubt] / LEVELS for doubt in DOUBTS], LEVELS)
     inhibition = np.outer(steps, 1 + LINE_INHIBITION * np.array(straightness) ** 4)
-    undoubted = spike_signs(originals[:1])[0, -DOUBT_NEURONS:, None]
+    undoubted = spike_signs(originals[0])[0, -DOUBT_NEURONS:, None]
     label_neurons = Layer(np.vstack([weights, undoubted * inhibition / 2]), bias - inhibition.sum(axis=0) / 2)
-    return Network(list(counts), list(examples), first_examples, label_neurons, _example_cells(originals, axes))
+
+    # 5. The naming neurons, which learn no negatives and hear no doubts.
+    weights, bias = _ridge(sloppy, [], shape_neurons(axes), NAMING_RIDGE, pooling)
+    naming = Layer(np.pad(weights, ((0, DOUBT_NEURONS), (0, 0))), bias)
+
+    ids = [(pose.label, example_id) for pose in poses for example_id, _ in pose.examples]
+    network = Network(
+        axes=axes,
+        labels=list(counts),
+        examples=[example_id for _, example_id in ids],
+        first_examples=np.cumsum([0, *Counter(label for label, _ in ids).values()]),
+        first_poses=np.cumsum([0, *counts.values()])[:-1],
+        thresholds=np.array([settings_of(label).threshold or THRESHOLD for label in counts]),
+        label_neurons=label_neurons,
+        naming_neurons=naming,
+        example_cells=example_cells(np.concatenate(originals), axes),
+    )
+    return _with_background_cells(network, unmeant)
+
+
+def _with_background_cells(network: Network, unmeant: list[Packed]) -> Network:
+    """One recording counts for little in the regression. One that is the gesture itself must not silence its label."""
+    stubborn = []
+    for volleys in filter(len, unmeant):
+        potentials, _, likeness = network.respond(volleys)
+        stubborn += list(
+            volleys[((potentials > network.thresholds - NEARLY).any(axis=1)) & (likeness.max(axis=1) < SAME)]
+        )
+    if not stubborn:
+        return network
+    return replace(network, background_cells=example_cells(np.array(stubborn[:BACKGROUND_CELLS]), network.axes))
+
+
+def _copies(pose: Pose, count: float, spread: Spread) -> Floats:
+    each = max(int(count) // len(pose.examples), 2)
+    return np.concatenate(
+        [distort(trace_of(e), each, np.random.default_rng(int(name, 16)), spread) for name, e in pose.examples]
+    )
+
+
+def _pooling(poses: list[Pose]) -> Floats:
+    """(poses, poses): how much each one's volleys excite each other's neuron, so that none falls between two."""
+    sketches, labels = np.array([sketch_of(pose.examples[0][1]) for pose in poses]), np.array([p.label for p in poses])
+    return np.asarray(np.interp(sketches @ sketches.T, NEIGHBORS, (0, 1)) * (labels[:, None] == labels))
 
 
 def _some(rows: Rows) -> Rows:
     return rows[:: max(len(rows) // COMPARED, 1)].copy()
 
 
-def _example_cells(volleys: Packed, axes: int) -> Layer:
+def example_cells(volleys: Packed, axes: int) -> Layer:
     """A cell for each volley, whose potential is 1 for the same shape and falls with Hamming distance."""
     weights = spike_signs(volleys).T.astype(np.float64) / shape_neurons(axes)
     weights[-DOUBT_NEURONS:] = 0
     return Layer(weights, np.zeros(len(volleys)))
 
 
-def _ridge(positives: list[Packed], negatives: list[Packed], neurons: int) -> tuple[Floats, Floats]:
+def _ridge(
+    positives: list[Packed], negatives: list[Packed], neurons: int, ridge: float, pooling: Floats
+) -> tuple[Floats, Floats]:
     """Weights and bias that minimize ‖XW + b − Y‖² + λ‖W‖², where X holds the first neurons' spike signs.
 
-    Y is one-hot for each label's positives, and zero for the negatives. XᵀX and XᵀY are whole numbers, so
-    they are exact.
+    Y is a row of `pooling` for each pose's positives, and zero for the negatives. XᵀX and XᵀY are summed as whole
+    numbers, so they are exact.
     """
     volleys = np.concatenate([*positives, *negatives])[:, : neurons // 8]
     gram, total = np.zeros((neurons, neurons)), np.zeros(neurons)
@@ -102,10 +153,10 @@ def _ridge(positives: list[Packed], negatives: list[Packed], neurons: int) -> tu
 
     mean_sign, mean_wanted = total / len(volleys), np.array([len(own) for own in positives]) / len(volleys)
     gram -= np.outer(total, mean_sign)
-    gram[np.diag_indices(neurons)] += RIDGE
+    gram[np.diag_indices(neurons)] += ridge
     factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)  # the transpose is in LAPACK's order
     weights = cho_solve(factor, cross - np.outer(total, mean_wanted), check_finite=False)
-    return weights, mean_wanted - mean_sign @ weights
+    return weights @ pooling, (mean_wanted - mean_sign @ weights) @ pooling
 
 
 def _straightness(trace: Floats) -> float:

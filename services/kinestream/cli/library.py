@@ -1,4 +1,4 @@
-"""`teach`, and `library list, forget, export, import`."""
+"""`teach`, and `library list, set, check, forget, export, import`."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from kinestream.cli.flags import FileFlags, Files, PlaceFlags, flag
-from kinestream.errors import InputError
+from kinestream.errors import InputError, about
 
 if TYPE_CHECKING:
     from kinestream.library.contents import Change, Library
@@ -26,26 +26,27 @@ def read_library(flags: PlaceFlags) -> "Library":
     return run_async(read())
 
 
-def change_library(flags: PlaceFlags, plan: Callable[["Library"], "Change"]) -> None:
-    """Applies one change, and says what it did and where it went."""
+def change_library(flags: PlaceFlags, plan: Callable[["Library"], "Change"]) -> "Library":
+    """Applies one change, says what it did and where it went, and returns the library after it."""
     from kinestream.cli.loop import run_async
     from kinestream.cli.place import Place
     from kinestream.cli.terminal import result
 
-    async def write() -> None:
+    async def write() -> "Library":
         async with Place.of(flags).bus() as bus:
             before = await bus.library()
             if change := plan(before):
                 await bus.apply(change)
-            version = before.after(change).version
+            version = (after := before.after(change)).version
             counts = {"added": len(change.put), "removed": len(change.remove)}
             done = " and ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing new"
             result(
                 {**counts, "library": version, "where": bus.where},
                 f"{done.capitalize()} in {bus.where} (version {version})",
             )
+            return after
 
-    run_async(write())
+    return run_async(write())
 
 
 def teach(
@@ -69,6 +70,7 @@ def teach(
     from kinestream.files.media import is_footage
     from kinestream.files.movements import read_movement_table
     from kinestream.vision.footage import Footage
+    from kinestream_schemas.names import as_label
 
     if kind == "movements":
         if len(files) > 1:
@@ -80,7 +82,7 @@ def teach(
     lessons: list[tuple[str, Trajectory | Footage]] = []
     with progress("Reading", len(files)) as advance:
         for file in files:
-            lessons += _lessons(file, reading, label, kind == "action" or is_footage(file))
+            lessons += read_lessons(file, reading, label, kind == "action" or is_footage(file))
             advance(1)
 
     def plan(library: "Library") -> "Change":
@@ -95,10 +97,59 @@ def teach(
                 advance(1)
         return library.adding(examples)
 
-    change_library(place, plan)
+    _advise(change_library(place, plan), {as_label(name) for name, _ in lessons})
 
 
-def _lessons(
+def _advise(library: "Library", labels: set[str]) -> None:
+    """Says what the review finds about these labels."""
+    from kinestream.cli.terminal import progress, say
+    from kinestream.engine import Engine
+
+    if any(example.label in labels for example in library.examples.values()):
+        with progress("Checking the examples"):
+            findings = Engine(library).review()
+        for finding in findings:
+            if labels & set(finding.labels):
+                say(f"Note: {finding.text}")
+
+
+def set_(
+    label: Annotated[str, typer.Argument(help="A gesture's label.")],
+    place: PlaceFlags,
+    any_rotation: Annotated[bool | None, flag("--any-rotation/--no-any-rotation", "At any angle.")] = None,
+    any_mirror: Annotated[bool | None, flag("--any-mirror/--no-any-mirror", "Its mirror image too.")] = None,
+    any_start: Annotated[bool | None, flag("--any-start/--no-any-start", "From any point of a closed path.")] = None,
+    threshold: Annotated[float | None, flag("--threshold", "The score that it must pass. [default: 0.7]")] = None,
+    cool_down: Annotated[float | None, flag("--cool-down", "Seconds before it may fire again. [default: 0]")] = None,
+) -> None:
+    """Say what counts as a gesture's label, and when it fires."""
+    from kinestream_schemas.library import LabelSettings
+
+    with about("a flag is out of range"):
+        settings = LabelSettings(
+            any_rotation=any_rotation,
+            any_mirror=any_mirror,
+            any_start=any_start,
+            threshold=threshold,
+            cool_down=cool_down,
+        )
+    if settings == LabelSettings():
+        raise InputError("give a setting, such as --any-rotation or --cool-down 2")
+    _advise(change_library(place, lambda library: library.setting_label(label, settings)), {label})
+
+
+def check(place: PlaceFlags) -> None:
+    """Find examples that stand apart, labels that will be confused, and labels that fire on `none`."""
+    from kinestream.cli.terminal import counted, result, say
+    from kinestream.engine import Engine
+
+    findings = Engine(read_library(place)).review()
+    for finding in findings:
+        result(finding._asdict(), finding.text)
+    say(counted(len(findings), "finding"))
+
+
+def read_lessons(
     file: Path, reading: FileFlags, label: str | None, is_clip: bool
 ) -> Iterator[tuple[str, "Trajectory | Footage"]]:
     from kinestream.files.media import open_video
@@ -119,6 +170,7 @@ def list_(place: PlaceFlags) -> None:
     """Show every example, fact and setting."""
     from kinestream.cli.terminal import counted, described, result, say
     from kinestream.paths.examples import axes_of
+    from kinestream_schemas.library import LabelRule, StreamRule
 
     library = read_library(place)
     for example_id, example in library.examples.items():
@@ -142,9 +194,11 @@ def list_(place: PlaceFlags) -> None:
         )
     for fact in library.facts.values():
         result(fact.model_dump(exclude_none=True), f"fact {described(fact)}")
-    for rule in library.stream_rules:
+    rules: list[StreamRule | LabelRule] = [*library.stream_rules, *library.label_rules]
+    for rule in rules:
+        subject = rule.label if isinstance(rule, LabelRule) else f"streams {rule.pattern}"
         settings = " ".join(f"{name}={value}" for name, value in rule.settings.model_dump(exclude_none=True).items())
-        result(rule.model_dump(exclude_none=True), f"streams {rule.pattern}: {settings}")
+        result(rule.model_dump(exclude_none=True), f"{subject}: {settings}")
     if table := library.movement_table:
         result({"kind": table.kind, "labels": table.labels}, f"movement labels: {' '.join(table.labels)}")
     say(f"{counted(len(library.recordings), 'example')}, version {library.version}")

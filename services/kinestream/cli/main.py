@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from kinestream.cli import demo, facts, library, offline, publish, serve, streams
+from kinestream.cli import demo, evaluate, facts, library, offline, publish, serve, streams
 from kinestream.cli.flags import expand_groups
 from kinestream.errors import KinestreamError
 
@@ -44,6 +44,7 @@ def make_app() -> typer.Typer:
         library.teach,
         offline.recognize,
         offline.label,
+        evaluate.evaluate,
         facts.fact,
         facts.recall,
         serve.up,
@@ -54,7 +55,15 @@ def make_app() -> typer.Typer:
     )
     app.add_typer(group("Settings for live streams.", streams.set_, streams.unset), name="stream")
     app.add_typer(
-        group("Manage what was taught.", library.list_, library.forget, library.export, library.import_),
+        group(
+            "Manage what was taught.",
+            library.list_,
+            library.set_,
+            library.check,
+            library.forget,
+            library.export,
+            library.import_,
+        ),
         name="library",
     )
     return app

@@ -25,7 +25,6 @@ def recognize(
     from kinestream.cli.terminal import counted, progress, say, show, start_logging
     from kinestream.engine import CACHE_FOLDER, Engine
     from kinestream.files.media import is_footage, is_image
-    from kinestream_schemas.names import BACKGROUND
 
     def is_seen(file: Path) -> bool:
         return is_footage(file) or is_image(file)
@@ -36,7 +35,7 @@ def recognize(
     library, cache = read_library(place).overriding(reading.settings()), Place.of(place).data / CACHE_FOLDER
     if not library.gestures() and (kind == "gesture" or not all(map(is_seen, files))):
         raise InputError("no gesture has been taught; use `kinestream teach`")
-    if kind == "action" and all(clip.label == BACKGROUND for clip in library.clips.values()):
+    if kind == "action" and kind not in library.clip_kinds:
         raise InputError("no action has been taught; use `kinestream teach` with a clip")
     engine = Engine(library, methods.method, saliency=methods.saliency, provider=methods.provider, cache=cache)
     found = 0

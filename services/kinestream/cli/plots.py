@@ -1,6 +1,6 @@
 """Pictures that commands draw."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from matplotlib.patches import Rectangle
 from kinestream.arrays import Floats
 from kinestream.paths.trajectory import Trajectory
 from kinestream_schemas.movements import START
+from kinestream_schemas.names import BACKGROUND
 from kinestream_schemas.recognitions import Recognition
 
 MAX_WRITTEN = 150  # with more steps than this, color alone shows the label
@@ -70,4 +71,22 @@ def plot_recurrence(t: Floats, distances: Floats, events: Sequence[Recognition],
     axes.set(aspect="equal", xlabel="seconds", ylabel="seconds")
     axes.set_title(title, parse_math=False)
     figure.colorbar(mesh, label="distance between two frames", shrink=0.8)
+    figure.savefig(file, dpi=120)
+
+
+def plot_confusions(counts: Mapping[tuple[str, str], int], file: Path) -> None:
+    """A row for each true label, shaded by the share of it that was heard as each column's."""
+    labels = [*sorted({label for pair in counts for label in pair} - {BACKGROUND}), BACKGROUND]
+    table = np.array([[counts.get((true, heard), 0) for heard in labels] for true in labels])
+    shares, side = table / np.maximum(table.sum(axis=1, keepdims=True), 1), min(3 + 0.4 * len(labels), 30)
+    figure = Figure(figsize=(side, side), layout="constrained")
+    axes = figure.subplots()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for row, column in np.argwhere(table) if len(labels) <= MAX_WRITTEN else ():
+        color = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(column, row, str(table[row, column]), ha="center", va="center", color=color)
+    names = [label[:30] for label in labels]
+    axes.set_xticks(range(len(labels)), names, rotation=90, parse_math=False)
+    axes.set_yticks(range(len(labels)), names, parse_math=False)
+    axes.set(xlabel="heard", ylabel="true")
     figure.savefig(file, dpi=120)

@@ -9,8 +9,8 @@ from kinestream.encoder.search import Search, Trail
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
 from kinestream.paths.following import GAP, GAP_ADVICE, RESTART, STEP, Cursor, Fix, follow
+from kinestream.paths.poses import poses_of, templates_of
 from kinestream.paths.proposals import MIN_POINTS
-from kinestream.paths.templates import make_templates
 from kinestream.stage import Item, Notice, Options, Output, Refusal, Stage
 from kinestream_schemas.names import OBJECT_ENDING
 from kinestream_schemas.topics import SPIKES, TRAJECTORIES
@@ -29,12 +29,14 @@ class Encoder(Stage[Points, EncoderState]):
     name = "encoder"
     reads = TRAJECTORIES
     writes = SPIKES
-    uses = frozenset({"gesture", "stream"})
+    uses = frozenset({"gesture", "label", "stream"})
     state_type = EncoderState
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
-        self._templates = {axes: make_templates(list(taught.values())) for axes, taught in library.gestures().items()}
+        self._templates = {
+            axes: templates_of(poses_of(taught, library.label_settings)) for axes, taught in library.gestures().items()
+        }
 
     def process(self, batch: Sequence[Item[Points, EncoderState]]) -> list[list[Output]]:
         return [self._read(item) for item in batch]

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from kinestream.errors import InputError, LibraryError, about, explain
 from kinestream.library.facts import says
-from kinestream.paths.examples import axes_of, make_example
+from kinestream.paths.examples import axes_of, is_closed, make_example, trace_of
 from kinestream.paths.trajectory import Trajectory
 from kinestream.vision.footage import Footage
 from kinestream_schemas.library import (
@@ -21,12 +21,15 @@ from kinestream_schemas.library import (
     Entry,
     Example,
     Fact,
+    LabelRule,
+    LabelSettings,
     MovementTable,
     StreamRule,
     StreamSettings,
 )
 from kinestream_schemas.limits import MAX_CLIPS, MAX_EXAMPLES, MAX_FACTS, MAX_FOOTAGE_S, MAX_LABELS, MAX_NAME_LENGTH
-from kinestream_schemas.names import BACKGROUND, OBJECT_ENDING
+from kinestream_schemas.names import BACKGROUND, OBJECT_ENDING, as_label
+from kinestream_schemas.recognitions import Kind
 
 MOVEMENTS_KEY = "movements/table"
 Taught = TypeVar("Taught", Example, ClipExample)
@@ -43,6 +46,8 @@ def key_of(entry: Entry) -> str:
     """`<kind>/<identity>`. An entry replaces the one with the same key."""
     if isinstance(entry, MovementTable):
         return MOVEMENTS_KEY
+    if isinstance(entry, LabelRule):
+        return f"label/{entry.label}"
     return f"{entry.kind}/{entry.pattern if isinstance(entry, StreamRule) else digest(entry)}"
 
 
@@ -152,6 +157,20 @@ class Library:
                 by_axes.setdefault(axes_of(example), {})[example_id] = example
         return by_axes
 
+    @cached_property
+    def label_rules(self) -> list[LabelRule]:
+        return [rule for _, rule in self._of_kind(LabelRule)]
+
+    def label_settings(self, label: str) -> LabelSettings:
+        rule = self.entries.get(f"label/{label}")
+        return rule.settings if isinstance(rule, LabelRule) else LabelSettings()
+
+    @property
+    def clip_kinds(self) -> list[Kind]:
+        """The kinds of movement that a camera can fire."""
+        actions: list[Kind] = ["action"] if any(clip.label != BACKGROUND for clip in self.clips.values()) else []
+        return [*actions, "gesture"] if 2 in self.gestures() else actions
+
     def background(self, axes: int) -> list[Example]:
         return [e for e in self.examples.values() if e.label == BACKGROUND and axes_of(e) == axes]
 
@@ -171,7 +190,7 @@ class Library:
     def lesson(self, label: str, path: Trajectory | Footage) -> tuple[str, Example | ClipExample]:
         """A recording as an example, read by its stream's settings, and the id that it would have."""
         check_recording(path)
-        label = BACKGROUND if label.strip().lower() == BACKGROUND else label
+        label = as_label(label)
         name, settings = (
             (path.recording or path.stream or "")[-MAX_NAME_LENGTH:] or None,
             self.settings_for(path.stream),
@@ -204,12 +223,25 @@ class Library:
             rule = StreamRule(pattern=pattern, settings=old.settings.overridden_by(settings))
         return self.adding([rule])
 
+    def setting_label(self, label: str, settings: LabelSettings) -> Change:
+        """The change that lays these settings over those that the label already has."""
+        own = [example for example in self.examples.values() if example.label == label != BACKGROUND]
+        if not own:
+            raise InputError(
+                f"settings are for gestures, and none is labelled {label!r}; see `kinestream library list`"
+            )
+        if settings.any_start and not any(is_closed(trace_of(example)) for example in own):
+            raise InputError(
+                f"{label!r} cannot start anywhere: none of its examples is one stroke that ends where it began"
+            )
+        return self.adding([LabelRule(label=label, settings=self.label_settings(label).overridden_by(settings))])
+
     def forgetting(self, name: str) -> Change:
-        """The change that removes a label's examples, or the one example with this id."""
+        """The change that removes a label's examples and settings, or the one example with this id."""
         keys = [f"{e.kind}/{example_id}" for example_id, e in self.recordings.items() if name in (e.label, example_id)]
         if not keys:
             raise InputError(f"the library has no label or example {name!r}; see `kinestream library list`")
-        return Change(remove=tuple(keys))
+        return Change(remove=(*keys, *self.digests.keys() & {f"label/{name}"}))
 
     def forgetting_facts(self, object: str, color: str | None, shape: str | None, action: str | None) -> Change:
         """The change that removes an object's facts, or those of them that say what is given."""

@@ -7,11 +7,15 @@ import numpy as np
 from kinestream.arrays import Floats
 from kinestream.errors import InputError
 from kinestream.paths.following import GAP, GAP_ADVICE, STEP, Cursor, follow
+from kinestream.paths.idle import moving_span
 from kinestream.paths.trajectory import Trajectory, nominal_times
 from kinestream_schemas.library import Example, StreamSettings
 from kinestream_schemas.limits import MAX_EXAMPLE_POINTS
+from kinestream_schemas.names import BACKGROUND
 
 INK = 0  # the column of a trace that is 1 where the step to a point was drawn, and 0 where the pen was up
+CLOSED = 0.25  # of the extent
+KEPT_IDLE_S = 0.5  # at either end of an example
 
 
 def upright(path: Trajectory, settings: StreamSettings, keep_lost: bool = False) -> Trajectory:
@@ -47,6 +51,8 @@ def make_example(label: str, name: str | None, path: Trajectory, settings: Strea
     links = [link for _, _, link in follow(Cursor(), next(clean.messages()), settings)]
     if GAP in links and STEP not in links:
         raise InputError(f"every step is a gap; {GAP_ADVICE}")
+    if label != BACKGROUND:
+        trace = trace_of(clean := _without_idle_ends(clean))
     strokes = np.cumsum(trace[:, INK] == 0) - 1  # numbered afresh, so that one drawing has one id
     columns = {"t": clean.t, "x": clean.x, "y": clean.y, "z": clean.z, "stroke": strokes if strokes[-1] else None}
     return Example(
@@ -75,6 +81,27 @@ def times_of(example: Example) -> Floats:
 
 def moves(trace: Floats) -> bool:
     return bool((trace[:, 1:] != trace[:1, 1:]).any())
+
+
+def ends_meet(trace: Floats) -> bool:
+    gap, extent = np.linalg.norm(trace[-1, 1:] - trace[0, 1:]), np.linalg.norm(np.ptp(trace[:, 1:], axis=0))
+    return bool(gap <= CLOSED * extent)
+
+
+def is_closed(trace: Floats) -> bool:
+    """One stroke that ends near where it began."""
+    return bool(trace[1:, INK].all()) and ends_meet(trace)
+
+
+def _without_idle_ends(path: Trajectory) -> Trajectory:
+    """A dot that is a stroke of its own stays, however long it is held."""
+    if path.t is None:
+        return path
+    trace = trace_of(path)
+    (sets_off, arrives), lifts = moving_span(trace[:, 1:]), np.flatnonzero(trace[1:, INK] == 0)
+    first = min([sets_off, *lifts[:1], int((path.t > path.t[sets_off] - KEPT_IDLE_S).argmax())])
+    last = max([arrives, *lifts[-1:] + 1, int(np.flatnonzero(path.t < path.t[arrives] + KEPT_IDLE_S)[-1])])
+    return path[first : last + 1]
 
 
 def axes_of(example: Example) -> int:

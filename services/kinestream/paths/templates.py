@@ -9,6 +9,7 @@ import numpy as np
 from kinestream.arrays import Floats, Integers
 from kinestream.kernel import kernel
 from kinestream.paths.examples import INK, times_of, trace_of
+from kinestream.paths.idle import moving_span
 from kinestream.paths.outlines import TINY, distance, outline
 from kinestream_schemas.library import Example
 
@@ -16,7 +17,6 @@ SKETCH_SEGMENTS = 16
 SPEED_RANGE = 3.5  # a gesture may be this many times faster or slower than an example
 UNTIMED_S = (0.1, 8.0)  # how long it may take when the example has no times
 MAX_DURATION_S = 120.0
-IDLE_RADIUS = 0.04  # of the extent: an example's ends are idle while they stay within it
 
 
 class Templates(NamedTuple):
@@ -64,10 +64,7 @@ def make_templates(examples: Sequence[Example]) -> Templates:
 
 
 def _durations_s(example: Example, trace: Floats) -> tuple[float, float]:
-    points, t = trace[:, 1:], times_of(example)
-    radius = IDLE_RADIUS * np.linalg.norm(np.ptp(points, axis=0))
-    sets_off = np.argmax(np.linalg.norm(points - points[0], axis=1) > radius) - 1
-    arrives = -np.argmax(np.linalg.norm(points[::-1] - points[-1], axis=1) > radius)
+    (sets_off, arrives), t = moving_span(trace[:, 1:]), times_of(example)
     moving_s = float(t[arrives] - t[sets_off])
     if example.t is None or moving_s < 0.05:  # too quick for a hand: stamped in a burst
         return UNTIMED_S

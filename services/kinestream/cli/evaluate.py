@@ -1,0 +1,146 @@
+"""`evaluate`: how well the library does on the user's own labelled recordings."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from kinestream.cli.flags import FileFlags, Files, MethodFlags, PlaceFlags, flag
+from kinestream.cli.library import read_lessons, read_library
+from kinestream.errors import CannotFireWarning, InputError, about
+
+if TYPE_CHECKING:
+    from kinestream.arrays import Floats
+    from kinestream.engine import Engine
+    from kinestream.evaluation import Confusions
+    from kinestream_schemas.recognitions import Recognition
+
+
+def evaluate(
+    files: Files,
+    reading: FileFlags,
+    place: PlaceFlags,
+    methods: MethodFlags,
+    label: Annotated[
+        str | None, flag("--label", "What cut recordings show. [default: their label column; a clip's folder]")
+    ] = None,
+    truth: Annotated[
+        Path | None, flag("--truth", "They are uncut, and this table has stream, label, start, end.", metavar="FILE")
+    ] = None,
+    idle: Annotated[bool, flag("--idle", "They are uncut, and nothing in them should fire.")] = False,
+    plot: Annotated[Path | None, flag("--plot", "Draw the confusions.", metavar="[OUT.png]")] = None,
+) -> None:
+    """Score the library on labelled recordings that it was not taught."""
+    from kinestream.cli.place import Place
+    from kinestream.cli.terminal import say
+    from kinestream.engine import CACHE_FOLDER, Engine
+
+    if sum(map(bool, (label, truth, idle))) > 1:
+        raise InputError("give only one of --label, --truth and --idle")
+    library, cache = read_library(place).overriding(reading.settings()), Place.of(place).data / CACHE_FOLDER
+    if not library.recordings:
+        raise InputError("nothing has been taught; use `kinestream teach`")
+    engine = Engine(library, methods.method, cache=cache)
+    confusions = _uncut(engine, files, reading, truth) if truth or idle else _cut(engine, files, reading, label)
+    if plot:
+        from kinestream.cli.plots import plot_confusions
+
+        with about(str(plot := plot / "confusions.png" if plot.is_dir() else plot)):
+            plot_confusions(confusions.counts, plot)
+        say(f"Drew {plot}")
+
+
+def _cut(engine: "Engine", files: list[Path], reading: FileFlags, label: str | None) -> "Confusions":
+    from kinestream.cli.terminal import counted, result
+    from kinestream.evaluation import Confusions
+    from kinestream.files.media import is_footage
+    from kinestream_schemas.names import BACKGROUND, as_label
+
+    confusions, labels = Confusions(), set()
+    for file in files:
+        clip = is_footage(file)
+        for name, path in read_lessons(file, reading, label or (file.resolve().parent.name if clip else None), clip):
+            true = as_label(name)
+            labels.add(true)
+            with about(f"{file}, {path.recording}"):
+                waved = clip and _is_waved(engine, true)
+                match = engine.best(engine.gesture_in(path) if waved else path)  # type: ignore[arg-type]
+            confusions.counts[true, heard := match.label if match else BACKGROUND] += 1
+            if heard != true:
+                fields = {"mistake": "wrong" if match else "rejected", "recording": path.recording, "label": true}
+                result(fields | {"heard": heard}, f"{path.recording}  {true}, heard as {heard}")
+    _mention_untaught(engine, labels)
+    total, accuracy = confusions.counts.total(), round(confusions.accuracy, 4)
+    result({"recordings": total, "accuracy": accuracy}, f"{accuracy:.1%} of {counted(total, 'recording')} are right")
+    return confusions
+
+
+def _uncut(engine: "Engine", files: list[Path], reading: FileFlags, truth: Path | None) -> "Confusions":
+    from kinestream.cli.terminal import counted, result
+    from kinestream.evaluation import Spotting
+    from kinestream.files.marks import read_marks
+
+    marks, runs = read_marks(truth) if truth else [], [run for file in files for run in _runs(engine, file, reading)]
+    streams = [stream for stream, _, _ in runs]
+    if marks and (len(set(streams)) < len(streams) or (marks[0].stream is None and len(streams) > 1)):
+        raise InputError(f"each recording needs a stream id of its own, and {truth} a stream column that names it")
+    if marks and not {mark.stream for mark in marks} & {None, *streams}:
+        raise InputError(f"{truth} names the stream {marks[0].stream!r}, and the recordings are {streams[0]!r} or such")
+    spotting = Spotting()
+    for stream, t, events in runs:
+        spotting.add(events, [mark._replace(stream=stream) for mark in marks if mark.stream in (None, stream)], t)
+    for mistake, spans in (("missed", spotting.missed), ("false", spotting.false)):
+        for span in spans:
+            fields = {
+                "mistake": mistake,
+                "stream": span.stream,
+                "label": span.label,
+                "start": span.start,
+                "end": span.end,
+            }
+            result(fields, f"{span.stream}  {span.start:.2f} to {span.end:.2f} s  {mistake} {span.label}")
+    _mention_untaught(engine, {mark.label for mark in marks})
+    counts = {"found": len(spotting.found), "missed": len(spotting.missed), "false": len(spotting.false)}
+    result(
+        counts | {"false_an_hour": spotting.false_an_hour, "f1": spotting.f1, "active_s": round(spotting.active_s, 1)},
+        f"Found {counts['found']:,} and missed {counts['missed']:,}; {counted(counts['false'], 'false event')} in "
+        f"{spotting.active_s / 60:.1f} active minutes, or {spotting.false_an_hour or 0:.2f} an hour",
+    )
+    return spotting.confusions()
+
+
+def _runs(engine: "Engine", file: Path, reading: FileFlags) -> Iterator[tuple[str, "Floats", list["Recognition"]]]:
+    """Each recording's stream, times in seconds, and movements."""
+    import numpy as np
+
+    from kinestream.files.media import is_footage
+    from kinestream.paths.examples import upright
+    from kinestream.paths.trajectory import nominal_times
+
+    with about(str(file)), warnings.catch_warnings(action="error", category=CannotFireWarning):
+        try:
+            if is_footage(file):
+                clip = reading.open_footage(file, None)
+                events = [event for kind in engine.library.clip_kinds for event in engine.recognize(clip, kind)]
+                runs = [(clip.stream_id, np.array([t for t, _ in clip.shots()]), events)]
+            else:
+                runs = []
+                for path in reading.read_streams(file, None):
+                    t = upright(path, engine.library.settings_for(path.stream)).t
+                    runs.append((path.stream_id, nominal_times(len(path)) if t is None else t, engine.recognize(path)))
+        except CannotFireWarning as warning:
+            raise InputError(str(warning)) from None
+    yield from runs
+
+
+def _is_waved(engine: "Engine", label: str) -> bool:
+    """A clip shows an action, unless its label is a gesture's alone."""
+    return {example.kind for example in engine.library.recordings.values() if example.label == label} == {"gesture"}
+
+
+def _mention_untaught(engine: "Engine", labels: set[str]) -> None:
+    from kinestream.cli.terminal import say
+    from kinestream_schemas.names import BACKGROUND
+
+    if untaught := sorted(labels - {example.label for example in engine.library.recordings.values()} - {BACKGROUND}):
+        say(f"Never taught, so never right: {', '.join(map(repr, untaught[:10]))}")

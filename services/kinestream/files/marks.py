@@ -1,0 +1,41 @@
+"""Reads a table of what truly happens in uncut recordings."""
+
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from kinestream.errors import InputError, about
+from kinestream.files.tables import read_table
+
+
+class Mark(NamedTuple):
+    stream: str | None  # None if the table names none
+    label: str
+    start: float  # seconds
+    end: float
+
+
+def read_marks(file: str | PathLike[str]) -> list[Mark]:
+    def names_of(cells: list[str]) -> list[str]:
+        return [cell.strip().lower().removesuffix("(s)").strip() for cell in cells]
+
+    def is_header(cells: list[str]) -> bool:
+        return {"label", "start", "end"} <= set(names_of(cells))
+
+    with about(str(file)):
+        table = read_table(Path(file), is_header, wanted="label, start and end, in seconds")
+        if not is_header(table.header or []):
+            raise InputError("it has no header that names label, start and end, in seconds")
+        column = {name: number for number, name in enumerate(names_of(table.header or []))}
+        starts, ends = (table.numbers(column[name]).tolist() for name in ("start", "end"))
+        marks = []
+        for row, line in enumerate(table.lines):
+            text = {
+                name: " ".join(table.columns[column[name]][row].split()) for name in column.keys() & {"stream", "label"}
+            }
+            if not (all(text.values()) and starts[row] <= ends[row]):
+                raise InputError(
+                    f"line {line} needs a {' and a '.join(sorted(text))}, and a start no later than its end"
+                )
+            marks.append(Mark(text.get("stream"), text["label"], starts[row], ends[row]))
+        return marks

@@ -1,0 +1,76 @@
+"""The other ways of making a gesture that its label's settings allow: turned, mirrored, or begun elsewhere."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby, product
+from typing import NamedTuple
+
+import numpy as np
+
+from kinestream.arrays import Floats
+from kinestream.paths.examples import INK, is_closed, trace_of
+from kinestream.paths.outlines import outline
+from kinestream.paths.templates import SKETCH_SEGMENTS, Templates, make_templates, sketch
+from kinestream_schemas.library import Example, LabelSettings
+
+TURNS, STARTS = 16, 12
+POINTS = 64
+SAME_POSE, POSE_EXAMPLES = 0.95, 3  # versions whose sketches agree so well share a pose, which keeps a few
+
+
+class Pose(NamedTuple):
+    """Examples of one label that look alike. A label with no such settings has one pose, with all its examples."""
+
+    label: str
+    examples: list[tuple[str, Example]]  # each with the id of the example that it is a version of
+
+
+def poses_of(examples: Mapping[str, Example], settings_of: Callable[[str], LabelSettings]) -> list[Pose]:
+    """examples: by id, sorted by label."""
+    poses = []
+    for label, group in groupby(examples.items(), key=lambda pair: pair[1].label):
+        settings = settings_of(label)
+        if settings.any_rotation or settings.any_mirror or settings.any_start:
+            poses += _gathered(label, [(name, v) for name, example in group for v in _versions(example, settings)])
+        else:
+            poses.append(Pose(label, list(group)))
+    return poses
+
+
+def templates_of(poses: list[Pose]) -> Templates:
+    return make_templates([example for pose in poses for _, example in pose.examples])
+
+
+def sketch_of(example: Example) -> Floats:
+    return sketch(outline(trace_of(example), SKETCH_SEGMENTS))
+
+
+def _gathered(label: str, versions: list[tuple[str, Example]]) -> list[Pose]:
+    poses: list[Pose] = []
+    sketches: list[Floats] = []
+    for version in versions:
+        own = sketch_of(version[1])
+        fits = np.reshape(sketches, (-1, len(own))) @ own
+        if not (fits > SAME_POSE).any():
+            poses.append(Pose(label, [version]))
+            sketches.append(own)
+        elif len(kept := poses[fits.argmax()].examples) < POSE_EXAMPLES and version[0] not in dict(kept):
+            kept.append(version)
+    return poses
+
+
+def _versions(example: Example, settings: LabelSettings) -> Iterator[Example]:
+    """In 3-D, rotation is about z. Each keeps the example's times, of which only the duration is used."""
+    trace = trace_of(example)
+    starts = range(STARTS if settings.any_start and is_closed(trace) else 1)
+    signs, turns = (1, -1) if settings.any_mirror else (1,), range(TURNS if settings.any_rotation else 1)
+    for start, sign, turn in product(starts, signs, turns):
+        x, y, *z = _begun_at(trace, start / STARTS).T if start else trace[:, INK + 1 :].T
+        flat = (sign * x + 1j * y) * np.exp(2j * np.pi * turn / TURNS)
+        yield example.model_copy(update={"x": flat.real, "y": flat.imag, "z": z[0] if z else None})
+
+
+def _begun_at(trace: Floats, share: float) -> Floats:
+    """(points, axes): a closed path, from that share of its length and round to there again."""
+    loop = outline(trace, POINTS)[:, INK + 1 :]
+    along = (share + np.linspace(0, 1, len(trace))) % 1
+    return np.column_stack([np.interp(along, np.linspace(0, 1, POINTS + 2), [*axis, axis[0]]) for axis in loop.T])
