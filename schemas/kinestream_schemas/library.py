@@ -101,6 +101,11 @@ class LabelSettings(Settings):
         default=None, ge=0, le=STREAM_EXPIRY_S, description="Seconds after an event in which it does not fire again"
     )
 
+    @property
+    def ways(self) -> tuple[int, int, int]:
+        """From how many starts, in how many mirror images and at how many angles each example is learned."""
+        return 12 if self.any_start else 1, 2 if self.any_mirror else 1, 16 if self.any_rotation else 1
+
 
 class LabelRule(Stored):
     kind: Literal["label"] = "label"

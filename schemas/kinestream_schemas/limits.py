@@ -4,6 +4,7 @@ MAX_RECORD_BYTES = 1_000_000  # just under Kafka's default limit
 MAX_MESSAGE_POINTS = 10_000
 MAX_EXAMPLE_POINTS = 200_000
 MAX_EXAMPLES = 10_000
+MAX_VERSIONS = 10_000  # that the settings of labels make of their examples
 MAX_LABELS = 1_000
 MAX_FACTS = 15_000
 MAX_RECALLED = 100  # in one association

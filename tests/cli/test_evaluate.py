@@ -24,11 +24,9 @@ def test_cut_recordings_and_clips(data, tmp_path):
     (tmp_path / "zigzag").mkdir()
     files = write_csv(tmp_path / "cut.csv", rows, "recording,label,t,x,y"), tmp_path / "zigzag" / "one.mp4"
     write_video(files[1], waved(SHAPES["zigzag"]))
-    assert results("evaluate", *files, "--plot", tmp_path) == [
-        {"mistake": "wrong", "recording": "r1", "label": "check", "heard": "circle"},
-        {"mistake": "rejected", "recording": "r2", "label": "check", "heard": "none"},
-        {"recordings": 5, "accuracy": 0.6},
-    ]
+    wrong, rejected, total = results("evaluate", *files, "--plot", tmp_path)
+    assert [(row["mistake"], row["recording"]) for row in (wrong, rejected)] == [("wrong", "r1"), ("rejected", "r2")]
+    assert (wrong["best"], total["recordings"], total["accuracy"]) == ("circle", 5, 0.6)
     assert Image.open(tmp_path / "confusions.png").width > 400
 
 

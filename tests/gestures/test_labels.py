@@ -121,3 +121,15 @@ def test_idle_ends_are_trimmed_from_examples_but_not_from_background():
         engine.teach(label, path)
     seconds = {example.label: round(example.t[-1] - example.t[0]) for example in engine.library.examples.values()}
     assert seconds == {"star": 2, "none": 11}
+
+
+def test_settings_that_would_make_too_many_versions_are_refused_whichever_comes_last():
+    everything, engine = LabelSettings(any_rotation=True, any_mirror=True, any_start=True), Engine()
+    for seed in range(26):
+        engine.teach("star", stroke(SHAPES["star"], rng(seed)))
+    engine.set_label("star", everything)
+    with pytest.raises(KinestreamError, match="up to 10,000 versions"):
+        engine.teach("star", stroke(SHAPES["star"], rng(99)))
+    engine.teach("circle", stroke(SHAPES["circle"], rng()))
+    with pytest.raises(KinestreamError, match="up to 10,000 versions"):
+        engine.set_label("circle", everything)

@@ -54,6 +54,11 @@ def states_in(file):
     }
 
 
+def test_a_label_s_settings():
+    (rule,) = read_export(STORED / "label.json")
+    assert (key_of(rule), rule.settings.ways, rule.settings.threshold) == ("label/star", (12, 1, 16), 0.8)
+
+
 def test_facts():
     engine = Engine(Library({key_of(entry): entry for entry in read_export(STORED / "facts.json")}))
     assert list(engine.library.facts) == ["70da7647ab0dda6e", "d8cb89f7bf43e632"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from kinestream import Client, Engine, KinestreamError, StreamSettings
+from kinestream import Client, Engine, KinestreamError, LabelSettings, StreamSettings
 from kinestream.paths.samples import SHAPES
 from kinestream.runtime.bus import Bus
 from kinestream.runtime.embedded import Embedded
@@ -200,6 +200,15 @@ async def test_teaching_and_forgetting_reach_the_running_services(system):
     await system.caught_up()
     await system.client.publish("pupil", path, end=True)
     assert [event.label for event in await take(events, 1)] == ["star"]
+
+
+async def test_a_label_s_settings_reach_the_running_services(system):
+    path, events = performance(["check"]), system.client.subscribe(stream="lefty")
+    await system.client.set_label("check", LabelSettings(any_mirror=True))
+    await system.caught_up()
+    await system.client.publish("lefty", path.replace(x=-path.x), end=True)
+    assert [event.label for event in await take(events, 1)] == ["check"]
+    await system.bus.apply((await system.client.library()).removing("label/check"))
 
 
 async def test_stream_settings_reach_the_running_services(system):

@@ -6,8 +6,8 @@ from kinestream.classifier.kinship import Kin
 from kinestream.paths.proposals import MAX_HOLD_S
 from kinestream_schemas.recognitions import Recognition
 
-HOLD_S = 0.15  # a better cut of the same gesture ends within this time
-UNFINISHED = 2.0  # a poor fit may be a gesture half made: it waits this × (1 − score) of its duration
+HOLD_S = 0.1  # a better cut of the same gesture ends within this time
+UNFINISHED = 0.3  # a poor fit may be a gesture half made: it waits this × (1 − score) of its duration
 REMAINDER_SLACK = 1.5  # the rest of a longer gesture may be this much slower than its beginning
 OVERLAP = 0.25  # of the shorter one: two gestures in a row may share this much
 WHOLE = 1.2  # a whole takes at least this many times as long as its part

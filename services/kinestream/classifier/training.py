@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse import block_diag, csr_array, sparray
 
 from kinestream.arrays import Floats, Packed
 from kinestream.classifier.distortions import CAREFUL, SLOPPY, Spread, distort
@@ -118,10 +120,11 @@ def _copies(pose: Pose, count: float, spread: Spread) -> Floats:
     )
 
 
-def _pooling(poses: list[Pose]) -> Floats:
-    """(poses, poses): how much each one's volleys excite each other's neuron, so that none falls between two."""
-    sketches, labels = np.array([sketch_of(pose.examples[0][1]) for pose in poses]), np.array([p.label for p in poses])
-    return np.asarray(np.interp(sketches @ sketches.T, NEIGHBORS, (0, 1)) * (labels[:, None] == labels))
+def _pooling(poses: list[Pose]) -> sparray:
+    """(poses, poses): how much each one's volleys excite the neurons of its label, so that none falls between two."""
+    groups = (group for _, group in groupby(poses, key=lambda pose: pose.label))
+    sketches = [np.array([sketch_of(pose.examples[0][1]) for pose in group]) for group in groups]
+    return block_diag([csr_array(np.interp(own @ own.T, NEIGHBORS, (0, 1))) for own in sketches], format="csr")
 
 
 def _some(rows: Rows) -> Rows:
@@ -136,7 +139,7 @@ def example_cells(volleys: Packed, axes: int) -> Layer:
 
 
 def _ridge(
-    positives: list[Packed], negatives: list[Packed], neurons: int, ridge: float, pooling: Floats
+    positives: list[Packed], negatives: list[Packed], neurons: int, ridge: float, pooling: sparray
 ) -> tuple[Floats, Floats]:
     """Weights and bias that minimize ‖XW + b − Y‖² + λ‖W‖², where X holds the first neurons' spike signs.
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,32 +52,43 @@ def evaluate(
 
 
 def _cut(engine: "Engine", files: list[Path], reading: FileFlags, label: str | None) -> "Confusions":
-    from kinestream.cli.terminal import counted, result
+    from kinestream.cli.terminal import counted, result, say
     from kinestream.evaluation import Confusions
     from kinestream.files.media import is_footage
+    from kinestream.matches import Match
+    from kinestream.vision.footage import Footage
     from kinestream_schemas.names import BACKGROUND, as_label
 
-    confusions, labels = Confusions(), set()
+    confusions, library, first, taught = Confusions(), engine.library, 0, 0
     for file in files:
         clip = is_footage(file)
         for name, path in read_lessons(file, reading, label or (file.resolve().parent.name if clip else None), clip):
             true = as_label(name)
-            labels.add(true)
             with about(f"{file}, {path.recording}"):
-                waved = clip and _is_waved(engine, true)
-                match = engine.best(engine.gesture_in(path) if waved else path)  # type: ignore[arg-type]
-            confusions.counts[true, heard := match.label if match else BACKGROUND] += 1
+                waved = isinstance(path, Footage) and _is_waved(engine, true) and engine.gesture_in(path)
+                best = next(iter(engine.classify(waved or path)), Match(BACKGROUND, 0.0, False))
+            confusions.counts[true, heard := best.label if best.accepted else BACKGROUND] += 1
+            first += true in (best.label, heard)
+            with suppress(InputError):  # what cannot be an example is none
+                taught += library.lesson(true, waved or path)[0] in library.recordings
             if heard != true:
-                fields = {"mistake": "wrong" if match else "rejected", "recording": path.recording, "label": true}
-                result(fields | {"heard": heard}, f"{path.recording}  {true}, heard as {heard}")
-    _mention_untaught(engine, labels)
-    total, accuracy = confusions.counts.total(), round(confusions.accuracy, 4)
-    result({"recordings": total, "accuracy": accuracy}, f"{accuracy:.1%} of {counted(total, 'recording')} are right")
+                mistake = "wrong" if best.accepted else "rejected"
+                fields = {"mistake": mistake, "recording": path.recording, "label": true}
+                text = f"{path.recording}  {true}, {mistake}: its best match is {best.label} (score {best.score:.2f})"
+                result(fields | {"best": best.label, "score": best.score}, text)
+    _mention_untaught(engine, {true for true, _ in confusions.counts})
+    if taught:
+        say(f"{counted(taught, 'recording')} among them had been taught, so this flatters the library")
+    total, accuracy = confusions.counts.total(), confusions.accuracy
+    result(
+        {"recordings": total, "accuracy": round(accuracy, 4), "ranked_first": round(first / total, 4)},
+        f"{accuracy:.1%} of {counted(total, 'recording')} are right; the true label ranks first in {first / total:.1%}",
+    )
     return confusions
 
 
 def _uncut(engine: "Engine", files: list[Path], reading: FileFlags, truth: Path | None) -> "Confusions":
-    from kinestream.cli.terminal import counted, result
+    from kinestream.cli.terminal import counted, result, say
     from kinestream.evaluation import Spotting
     from kinestream.files.marks import read_marks
 
@@ -86,6 +98,8 @@ def _uncut(engine: "Engine", files: list[Path], reading: FileFlags, truth: Path 
         raise InputError(f"each recording needs a stream id of its own, and {truth} a stream column that names it")
     if marks and not {mark.stream for mark in marks} & {None, *streams}:
         raise InputError(f"{truth} names the stream {marks[0].stream!r}, and the recordings are {streams[0]!r} or such")
+    if others := sorted(mark.stream for mark in marks if mark.stream and mark.stream not in streams):
+        say(f"Left out {counted(len(others), 'row')} of {truth} for other streams, such as {others[0]!r}")
     spotting = Spotting()
     for stream, t, events in runs:
         spotting.add(events, [mark._replace(stream=stream) for mark in marks if mark.stream in (None, stream)], t)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from hashlib import sha256
+from math import prod
 from typing import Self, TypeVar
 
 from pydantic import TypeAdapter
@@ -27,7 +28,15 @@ from kinestream_schemas.library import (
     StreamRule,
     StreamSettings,
 )
-from kinestream_schemas.limits import MAX_CLIPS, MAX_EXAMPLES, MAX_FACTS, MAX_FOOTAGE_S, MAX_LABELS, MAX_NAME_LENGTH
+from kinestream_schemas.limits import (
+    MAX_CLIPS,
+    MAX_EXAMPLES,
+    MAX_FACTS,
+    MAX_FOOTAGE_S,
+    MAX_LABELS,
+    MAX_NAME_LENGTH,
+    MAX_VERSIONS,
+)
 from kinestream_schemas.names import BACKGROUND, OBJECT_ENDING, as_label
 from kinestream_schemas.recognitions import Kind
 
@@ -81,6 +90,16 @@ def _check_room(taught: list[Example | ClipExample]) -> None:
     clips = [example for example in taught if isinstance(example, ClipExample)]
     if len(clips) > MAX_CLIPS or sum(clip.t[-1] - clip.t[0] for clip in clips) > MAX_FOOTAGE_S:
         raise InputError(f"a library holds up to {MAX_CLIPS:,} clips and {MAX_FOOTAGE_S / 60:.0f} minutes of them")
+
+
+def _check_versions(entries: Mapping[str, Entry]) -> None:
+    ways = {rule.label: prod(rule.settings.ways) for rule in entries.values() if type(rule) is LabelRule}
+    versions = (ways.get(entry.label, 1) for entry in entries.values() if type(entry) is Example)
+    if ways and sum(count for count in versions if count > 1) > MAX_VERSIONS:
+        raise InputError(
+            f"the labels' settings may make up to {MAX_VERSIONS:,} versions of their examples; "
+            "such a label needs only a few examples, and a round one needs only --any-start"
+        )
 
 
 @dataclass(frozen=True)
@@ -213,6 +232,8 @@ class Library:
             raise InputError(f"a library holds up to {MAX_FACTS:,} facts")
         if taught := [entry for entry in put.values() if isinstance(entry, Example | ClipExample)]:
             _check_room([*self.recordings.values(), *taught])
+        if any(isinstance(entry, Example | LabelRule) for entry in put.values()):
+            _check_versions(self.entries | put)
         return Change(put=put)
 
     def setting(self, pattern: str, settings: StreamSettings) -> Change:

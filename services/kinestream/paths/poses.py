@@ -12,7 +12,6 @@ from kinestream.paths.outlines import outline
 from kinestream.paths.templates import SKETCH_SEGMENTS, Templates, make_templates, sketch
 from kinestream_schemas.library import Example, LabelSettings
 
-TURNS, STARTS = 16, 12
 POINTS = 64
 SAME_POSE, POSE_EXAMPLES = 0.95, 3  # versions whose sketches agree so well share a pose, which keeps a few
 
@@ -29,7 +28,7 @@ def poses_of(examples: Mapping[str, Example], settings_of: Callable[[str], Label
     poses = []
     for label, group in groupby(examples.items(), key=lambda pair: pair[1].label):
         settings = settings_of(label)
-        if settings.any_rotation or settings.any_mirror or settings.any_start:
+        if max(settings.ways) > 1:
             poses += _gathered(label, [(name, v) for name, example in group for v in _versions(example, settings)])
         else:
             poses.append(Pose(label, list(group)))
@@ -60,12 +59,10 @@ def _gathered(label: str, versions: list[tuple[str, Example]]) -> list[Pose]:
 
 def _versions(example: Example, settings: LabelSettings) -> Iterator[Example]:
     """In 3-D, rotation is about z. Each keeps the example's times, of which only the duration is used."""
-    trace = trace_of(example)
-    starts = range(STARTS if settings.any_start and is_closed(trace) else 1)
-    signs, turns = (1, -1) if settings.any_mirror else (1,), range(TURNS if settings.any_rotation else 1)
-    for start, sign, turn in product(starts, signs, turns):
-        x, y, *z = _begun_at(trace, start / STARTS).T if start else trace[:, INK + 1 :].T
-        flat = (sign * x + 1j * y) * np.exp(2j * np.pi * turn / TURNS)
+    trace, (starts, images, turns) = trace_of(example), settings.ways
+    for start, sign, turn in product(range(starts if is_closed(trace) else 1), (1, -1)[:images], range(turns)):
+        x, y, *z = _begun_at(trace, start / starts).T if start else trace[:, INK + 1 :].T
+        flat = (sign * x + 1j * y) * np.exp(2j * np.pi * turn / turns)
         yield example.model_copy(update={"x": flat.real, "y": flat.imag, "z": z[0] if z else None})
 
 
