@@ -24,6 +24,7 @@ THRESHOLD = 0.7  # unless a label has its own
 # An example cell excites above the usual likeness and inhibits below. In 3-D two attempts agree less.
 EXAMPLE_GAIN, USUAL_LIKENESS = 0.5, {2: 0.835, 3: 0.72}
 VETO = 7.0  # the inhibition for each unit by which a background cell is ahead of a label's example cells
+LEAST_VETO_LIKENESS = 0.74  # strokes in another order are like no example, and no more like the background
 RIVALRY = 1.5  # the inhibition for each unit by which another naming neuron is ahead
 
 
@@ -61,7 +62,7 @@ class Network:
         potentials = shaped + EXAMPLE_GAIN * (nearest - USUAL_LIKENESS[self.axes]) - RIVALRY * rivalry
         if self.background_cells:
             unmeant = self.background_cells.potentials(signs).max(axis=1, keepdims=True)
-            potentials -= VETO * np.maximum(unmeant - nearest, 0)
+            potentials -= VETO * np.maximum(unmeant - np.maximum(nearest, LEAST_VETO_LIKENESS), 0)
         leading = potentials == potentials.max(axis=1, keepdims=True)  # a low threshold must not let a runner-up win
         return Response(potentials, firing_delays(leading * potentials / self.thresholds, 1.0), likeness)
 

@@ -16,10 +16,7 @@ from kinestream_schemas.names import BACKGROUND
 from kinestream_schemas.recognitions import Recognition
 
 COPIES, MOST_COPIES = 24, 240  # of each example, so that another order of strokes is no difference; and for a label
-UNLIKE, ALIKE = (
-    0.66,
-    0.74,
-)  # an example stands apart if its likeness to the others is under one, and theirs over the other
+UNLIKE, ALIKE = 0.66, 0.74  # an odd example's likeness to the others of its label, and theirs
 CONFUSED = 0.86  # the usual likeness of one label's examples to another label
 
 

@@ -70,10 +70,10 @@ def train(
 
     # 3. The learned synapses, from the shape neurons. Simple shapes have the most negatives near, so they need gain.
     weights, bias = _ridge(positives, negatives, shape_neurons(axes), RIDGE, pooling)
-    for label, volleys in enumerate(positives):
-        median = np.median(spike_signs(volleys)[:, :-DOUBT_NEURONS] @ weights[:, label] + bias[label])
+    for neuron, volleys in enumerate(positives):
+        median = np.median(spike_signs(volleys)[:, :-DOUBT_NEURONS] @ weights[:, neuron] + bias[neuron])
         gain = TYPICAL / max(median, TYPICAL / MAX_GAIN)
-        weights[:, label], bias[label] = gain * weights[:, label], gain * bias[label]
+        weights[:, neuron], bias[neuron] = gain * weights[:, neuron], gain * bias[neuron]
 
     # 4. The fixed synapses, from the doubt neurons. One that comes on flips the sign that it has in a cut recording.
     steps = np.repeat([INHIBITION[doubt] / LEVELS for doubt in DOUBTS], LEVELS)
@@ -103,11 +103,10 @@ def train(
 def _with_background_cells(network: Network, unmeant: list[Packed]) -> Network:
     """One recording counts for little in the regression. One that is the gesture itself must not silence its label."""
     stubborn = []
-    for volleys in filter(len, unmeant):
+    for volleys in sorted(filter(len, unmeant), key=len):  # if there are too many, the single false events stay
         potentials, _, likeness = network.respond(volleys)
-        stubborn += list(
-            volleys[((potentials > network.thresholds - NEARLY).any(axis=1)) & (likeness.max(axis=1) < SAME)]
-        )
+        nearly_fire = (potentials > network.thresholds - NEARLY).any(axis=1)
+        stubborn += list(volleys[nearly_fire & (likeness.max(axis=1) < SAME)])
     if not stubborn:
         return network
     return replace(network, background_cells=example_cells(np.array(stubborn[:BACKGROUND_CELLS]), network.axes))

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from kinestream.cli.flags import FileFlags, Files, MethodFlags, PlaceFlags, flag
-from kinestream.cli.library import read_lessons, read_library
+from kinestream.cli.library import read_library
+from kinestream.cli.teaching import read_lessons
 from kinestream.errors import CannotFireWarning, InputError, about
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from kinestream.cli import demo, evaluate, facts, library, offline, publish, serve, streams
+from kinestream.cli import demo, evaluate, facts, library, offline, publish, serve, streams, teaching
 from kinestream.cli.flags import expand_groups
 from kinestream.errors import KinestreamError
 
@@ -41,7 +41,7 @@ def make_app() -> typer.Typer:
         "Teach it a movement from a few examples, and it recognizes that movement in live streams. "
         "Every flag is also an environment variable: --y-down is KINESTREAM_Y_DOWN.",
         demo.demo,
-        library.teach,
+        teaching.teach,
         offline.recognize,
         offline.label,
         evaluate.evaluate,
@@ -58,8 +58,8 @@ def make_app() -> typer.Typer:
         group(
             "Manage what was taught.",
             library.list_,
-            library.set_,
-            library.check,
+            teaching.set_,
+            teaching.check,
             library.forget,
             library.export,
             library.import_,

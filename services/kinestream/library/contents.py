@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from hashlib import sha256
-from math import prod
 from typing import Self, TypeVar
 
 from pydantic import TypeAdapter
 
 from kinestream.errors import InputError, LibraryError, about, explain
 from kinestream.library.facts import says
+from kinestream.library.room import check_room
 from kinestream.paths.examples import axes_of, is_closed, make_example, trace_of
 from kinestream.paths.trajectory import Trajectory
 from kinestream.vision.footage import Footage
@@ -29,13 +29,7 @@ from kinestream_schemas.library import (
     StreamSettings,
 )
 from kinestream_schemas.limits import (
-    MAX_CLIPS,
-    MAX_EXAMPLES,
-    MAX_FACTS,
-    MAX_FOOTAGE_S,
-    MAX_LABELS,
     MAX_NAME_LENGTH,
-    MAX_VERSIONS,
 )
 from kinestream_schemas.names import BACKGROUND, OBJECT_ENDING, as_label
 from kinestream_schemas.recognitions import Kind
@@ -82,24 +76,6 @@ def check_recording(path: object, only: type | None = None) -> None:
     if not isinstance(path, only or (Trajectory, Footage)):
         wanted = "Clip" if only is Footage else "Trajectory" if only else "Trajectory or Clip"
         raise InputError(f"this takes one {wanted}, not a {type(path).__name__}")
-
-
-def _check_room(taught: list[Example | ClipExample]) -> None:
-    if len(taught) > MAX_EXAMPLES or len({example.label for example in taught}) > MAX_LABELS:
-        raise InputError(f"a library holds up to {MAX_EXAMPLES:,} examples and {MAX_LABELS:,} labels")
-    clips = [example for example in taught if isinstance(example, ClipExample)]
-    if len(clips) > MAX_CLIPS or sum(clip.t[-1] - clip.t[0] for clip in clips) > MAX_FOOTAGE_S:
-        raise InputError(f"a library holds up to {MAX_CLIPS:,} clips and {MAX_FOOTAGE_S / 60:.0f} minutes of them")
-
-
-def _check_versions(entries: Mapping[str, Entry]) -> None:
-    ways = {rule.label: prod(rule.settings.ways) for rule in entries.values() if type(rule) is LabelRule}
-    versions = (ways.get(entry.label, 1) for entry in entries.values() if type(entry) is Example)
-    if ways and sum(count for count in versions if count > 1) > MAX_VERSIONS:
-        raise InputError(
-            f"the labels' settings may make up to {MAX_VERSIONS:,} versions of their examples; "
-            "such a label needs only a few examples, and a round one needs only --any-start"
-        )
 
 
 @dataclass(frozen=True)
@@ -228,12 +204,7 @@ class Library:
         """The change that stores those entries that are not here yet."""
         keyed = {key_of(entry): entry for entry in entries}
         put = {key: entry for key, entry in keyed.items() if self.digests.get(key) != digest(entry)}
-        if len(self.digests) + len(put) > MAX_FACTS < sum(key.startswith("fact/") for key in self.digests | put):
-            raise InputError(f"a library holds up to {MAX_FACTS:,} facts")
-        if taught := [entry for entry in put.values() if isinstance(entry, Example | ClipExample)]:
-            _check_room([*self.recordings.values(), *taught])
-        if any(isinstance(entry, Example | LabelRule) for entry in put.values()):
-            _check_versions(self.entries | put)
+        check_room(self.entries, put)
         return Change(put=put)
 
     def setting(self, pattern: str, settings: StreamSettings) -> Change:
@@ -260,9 +231,10 @@ class Library:
     def forgetting(self, name: str) -> Change:
         """The change that removes a label's examples and settings, or the one example with this id."""
         keys = [f"{e.kind}/{example_id}" for example_id, e in self.recordings.items() if name in (e.label, example_id)]
+        keys += self.digests.keys() & {f"label/{name}"}
         if not keys:
             raise InputError(f"the library has no label or example {name!r}; see `kinestream library list`")
-        return Change(remove=(*keys, *self.digests.keys() & {f"label/{name}"}))
+        return Change(remove=tuple(keys))
 
     def forgetting_facts(self, object: str, color: str | None, shape: str | None, action: str | None) -> Change:
         """The change that removes an object's facts, or those of them that say what is given."""
