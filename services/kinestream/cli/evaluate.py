@@ -64,8 +64,8 @@ def _cut(engine: "Engine", files: list[Path], reading: FileFlags, label: str | N
     for file in files:
         clip = is_footage(file)
         for name, path in read_lessons(file, reading, label or (file.resolve().parent.name if clip else None), clip):
-            true = as_label(name)
-            with about(f"{file}, {path.recording}"):
+            true, source = as_label(name), str(file) if clip else path.recording
+            with about(str(file) if clip else f"{file}, {source}"):
                 waved = isinstance(path, Footage) and _is_waved(engine, true) and engine.gesture_in(path)
                 best = next(iter(engine.classify(waved or path)), Match(BACKGROUND, 0.0, False))
             confusions.counts[true, heard := best.label if best.accepted else BACKGROUND] += 1
@@ -74,8 +74,8 @@ def _cut(engine: "Engine", files: list[Path], reading: FileFlags, label: str | N
                 taught += library.lesson(true, waved or path)[0] in library.recordings
             if heard != true:
                 mistake = "wrong" if best.accepted else "rejected"
-                fields = {"mistake": mistake, "recording": path.recording, "label": true}
-                text = f"{path.recording}  {true}, {mistake}: its best match is {best.label} (score {best.score:.2f})"
+                fields = {"mistake": mistake, "recording": source, "label": true}
+                text = f"{source}  {true}, {mistake}: its best match is {best.label} (score {best.score:.2f})"
                 result(fields | {"best": best.label, "score": best.score}, text)
     _mention_untaught(engine, {true for true, _ in confusions.counts})
     if taught:
