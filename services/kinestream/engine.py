@@ -131,9 +131,9 @@ class Engine:
         from kinestream.paths.poses import poses_of
 
         library, findings = self.library, list["Finding"]()
+        as_stored = Engine(Library({k: e for k, e in library.entries.items() if e.kind in ("gesture", "label")}))
         for axes, examples in library.gestures().items():
             findings += review(examples, poses_of(examples, library.label_settings), axes)
-            as_stored = Engine(Library({k: e for k, e in library.entries.items() if e.kind in ("gesture", "label")}))
             for background in library.background(axes):
                 path = Trajectory(**background.model_dump(include={"t", "x", "y", "z", "stroke"}))
                 findings += fires_on_background(background, as_stored.recognize(path))

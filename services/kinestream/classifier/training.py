@@ -18,7 +18,8 @@ from kinestream.paths.doubts import DOUBT_NEURONS, DOUBTS, LEVELS
 from kinestream.paths.examples import trace_of
 from kinestream.paths.features import encode, shape_neurons
 from kinestream.paths.outlines import TINY, outline
-from kinestream.paths.poses import Pose, sketch_of, templates_of
+from kinestream.paths.poses import Pose, templates_of
+from kinestream.paths.templates import sketch_of
 from kinestream.spiking.coding import spike_signs
 from kinestream.spiking.neurons import Layer
 from kinestream_schemas.library import Example, LabelSettings
@@ -122,7 +123,7 @@ def _copies(pose: Pose, count: float, spread: Spread) -> Floats:
 def _pooling(poses: list[Pose]) -> sparray:
     """(poses, poses): how much each one's volleys excite the neurons of its label, so that none falls between two."""
     groups = (group for _, group in groupby(poses, key=lambda pose: pose.label))
-    sketches = [np.array([sketch_of(pose.examples[0][1]) for pose in group]) for group in groups]
+    sketches = [np.array([sketch_of(trace_of(pose.examples[0][1])) for pose in group]) for group in groups]
     return block_diag([csr_array(np.interp(own @ own.T, NEIGHBORS, (0, 1))) for own in sketches], format="csr")
 
 

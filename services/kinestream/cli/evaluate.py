@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from kinestream.cli.flags import FileFlags, Files, MethodFlags, PlaceFlags, flag
-from kinestream.cli.library import read_library
+from kinestream.cli.offline import offline_engine
 from kinestream.cli.teaching import read_lessons
 from kinestream.errors import CannotFireWarning, InputError, about
 
@@ -33,16 +33,12 @@ def evaluate(
     plot: Annotated[Path | None, flag("--plot", "Draw the confusions.", metavar="[OUT.png]")] = None,
 ) -> None:
     """Score the library on labelled recordings that it was not taught."""
-    from kinestream.cli.place import Place
     from kinestream.cli.terminal import say
-    from kinestream.engine import CACHE_FOLDER, Engine
 
     if sum(map(bool, (label, truth, idle))) > 1:
         raise InputError("give only one of --label, --truth and --idle")
-    library, cache = read_library(place).overriding(reading.settings()), Place.of(place).data / CACHE_FOLDER
-    if not library.recordings:
+    if not (engine := offline_engine(place, reading, methods)).library.recordings:
         raise InputError("nothing has been taught; use `kinestream teach`")
-    engine = Engine(library, methods.method, cache=cache)
     confusions = _uncut(engine, files, reading, truth) if truth or idle else _cut(engine, files, reading, label)
     if plot:
         from kinestream.cli.plots import plot_confusions

@@ -2,11 +2,23 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from kinestream.cli.flags import FileFlags, Files, MethodFlags, PlaceFlags, StreamId, flag
 from kinestream.cli.library import read_library
 from kinestream.errors import CannotFireWarning, InputError, about
+
+if TYPE_CHECKING:
+    from kinestream.engine import Engine
+
+
+def offline_engine(place: PlaceFlags, reading: FileFlags, methods: MethodFlags) -> "Engine":
+    """On a copy of the library, wherever that is, with the flags on top of its settings."""
+    from kinestream.cli.place import Place
+    from kinestream.engine import CACHE_FOLDER, Engine
+
+    library, cache = read_library(place).overriding(reading.settings()), Place.of(place).data / CACHE_FOLDER
+    return Engine(library, methods.method, saliency=methods.saliency, provider=methods.provider, cache=cache)
 
 
 def recognize(
@@ -21,28 +33,21 @@ def recognize(
     ] = None,
 ) -> None:
     """Print the events in uncut recordings or a photograph. A `stream` column splits a table into streams."""
-    from kinestream.cli.place import Place
-    from kinestream.cli.terminal import counted, progress, say, show, start_logging
-    from kinestream.engine import CACHE_FOLDER, Engine
-    from kinestream.files.media import is_footage, is_image
+    from kinestream.cli.terminal import counted, progress, say, show
+    from kinestream.files.media import has_pictures, is_footage
 
-    def is_seen(file: Path) -> bool:
-        return is_footage(file) or is_image(file)
-
-    start_logging()
     if plot and not (all(map(is_footage, files)) and (len(files) == 1 or plot.is_dir())):
         raise InputError("--plot draws videos: one to a file, or several into a folder")
-    library, cache = read_library(place).overriding(reading.settings()), Place.of(place).data / CACHE_FOLDER
-    if not library.gestures() and (kind == "gesture" or not all(map(is_seen, files))):
+    library = (engine := offline_engine(place, reading, methods)).library
+    if not library.gestures() and (kind == "gesture" or not all(map(has_pictures, files))):
         raise InputError("no gesture has been taught; use `kinestream teach`")
     if kind == "action" and kind not in library.clip_kinds:
         raise InputError("no action has been taught; use `kinestream teach` with a clip")
-    engine = Engine(library, methods.method, saliency=methods.saliency, provider=methods.provider, cache=cache)
     found = 0
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CannotFireWarning)
         for file in files:
-            if is_seen(file):
+            if has_pictures(file):
                 with progress(f"Watching {file.name}"):
                     events = engine.recognize(footage := reading.open_footage(file, stream), kind)
             else:

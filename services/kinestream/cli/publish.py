@@ -32,12 +32,12 @@ def publish(
     """Send a recording to a running system, as its sensor would have; or a camera, until Ctrl-C."""
     from kinestream.cli.loop import run_async
     from kinestream.files.cameras import Camera, is_camera
-    from kinestream.files.media import is_footage, is_image
+    from kinestream.files.media import has_pictures
 
     if is_camera(source):
         camera = Camera(source, stream=stream or Camera(source).name)
         run_async(_send_frames(camera, camera.name, reading, place, fast=True), until_stopped=True)
-    elif is_footage(file := Path(source)) or is_image(file):
+    elif has_pictures(file := Path(source)):
         run_async(_send_frames(reading.open_footage(file, stream), file.name, reading, place, fast))
     else:
         run_async(_send_points(reading.read_streams(file, stream), file, reading, place, fast))

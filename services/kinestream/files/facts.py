@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from kinestream.errors import InputError, about
-from kinestream.files.tables import MISSING, read_table
+from kinestream.files.tables import MISSING, read_headed_table
 from kinestream_schemas.library import Fact
 
 COLUMNS = {"object": "object", "color": "color", "colour": "color", "shape": "shape", "action": "action"}
@@ -20,18 +20,15 @@ def read_facts(file: str | PathLike[str]) -> list[Fact]:
     def is_header(cells: list[str]) -> bool:
         return "object" in (named := set(roles_of(cells)) - {None}) and len(named) > 1
 
-    wanted = "object, and color, shape or action"
     with about(str(file)):
-        table = read_table(Path(file), is_header, wanted)
-        if not is_header(table.header or []):
-            raise InputError(f"it has no header that names {wanted}")
-        roles = roles_of(table.header or [])
+        header, table = read_headed_table(Path(file), is_header, wanted="object, and color, shape or action")
+        roles = roles_of(header)
         if twice := [role for role in roles if role and roles.count(role) > 1]:
             raise InputError(f"it has two columns for the {twice[0]}; give each fact a row of its own")
-        columns = {role: cells for role, cells in zip(roles, table.columns, strict=False) if role}
+        columns = {role: table.texts(number) for number, role in enumerate(roles) if role}
         facts = []
         for row, line in enumerate(table.lines):
-            cells = {role: " ".join(cells[row].split()) for role, cells in columns.items()}
+            cells = {role: texts[row] for role, texts in columns.items()}
             with about(f"line {line}"):
                 facts.append(Fact.model_validate({r: c for r, c in cells.items() if c.lower() not in MISSING | {"-"}}))
         return facts

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kinestream.errors import InputError, about
-from kinestream.files.tables import read_table
+from kinestream.files.tables import read_headed_table
 
 
 class Mark(NamedTuple):
@@ -23,16 +23,13 @@ def read_marks(file: str | PathLike[str]) -> list[Mark]:
         return {"label", "start", "end"} <= set(names_of(cells))
 
     with about(str(file)):
-        table = read_table(Path(file), is_header, wanted="label, start and end, in seconds")
-        if not is_header(table.header or []):
-            raise InputError("it has no header that names label, start and end, in seconds")
-        column = {name: number for number, name in enumerate(names_of(table.header or []))}
+        header, table = read_headed_table(Path(file), is_header, wanted="label, start and end, in seconds")
+        column = {name: number for number, name in enumerate(names_of(header))}
+        texts = {name: table.texts(column[name]) for name in column.keys() & {"stream", "label"}}
         starts, ends = (table.numbers(column[name]).tolist() for name in ("start", "end"))
         marks = []
         for row, line in enumerate(table.lines):
-            text = {
-                name: " ".join(table.columns[column[name]][row].split()) for name in column.keys() & {"stream", "label"}
-            }
+            text = {name: cells[row] for name, cells in texts.items()}
             if not (all(text.values()) and starts[row] <= ends[row]):
                 raise InputError(
                     f"line {line} needs a {' and a '.join(sorted(text))}, and a start no later than its end"

@@ -57,6 +57,10 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
+def has_pictures(path: Path) -> bool:
+    return is_footage(path) or is_image(path)
+
+
 def open_video(source: str | PathLike[str], fps: float | None = None, stream: str | None = None) -> Footage:
     """A video file, or a folder of images in the order of their numbers. It is read as it is used, however long.
 

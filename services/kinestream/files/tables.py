@@ -55,6 +55,11 @@ class Table:
             raise self.fault(with_points[0], column, "has a point where others have a decimal comma")
         return values
 
+    def texts(self, column: int) -> list[str]:
+        """With spaces tidied."""
+        tidy = {cell: " ".join(cell.split()) for cell in set(self.columns[column])}
+        return [tidy[cell] for cell in self.columns[column]]
+
     def fault(self, row: int, column: int, what: str) -> InputError:
         name = self.header[column].strip() if self.header else column + 1
         return InputError(f"line {self.lines[row]}, column {name}: {self.columns[column][row][:40]!r} {what}")
@@ -80,6 +85,14 @@ def read_table(file: Path, is_header: Callable[[list[str]], bool], wanted: str) 
         raise InputError("it is not UTF-8 text; save it as CSV in UTF-8") from None
     except (OSError, EOFError, zlib.error, csv.Error) as error:
         raise InputError(getattr(error, "strerror", None) or str(error)) from error
+
+
+def read_headed_table(file: Path, is_header: Callable[[list[str]], bool], wanted: str) -> tuple[list[str], Table]:
+    """For a table that means nothing without its header, which comes first."""
+    table = read_table(file, is_header, wanted)
+    if not (table.header and is_header(table.header)):
+        raise InputError(f"it has no header that names {wanted}")
+    return table.header, table
 
 
 def _layout(head: list[str], is_header: Callable[[list[str]], bool], wanted: str) -> tuple[str, int, list[str] | None]:

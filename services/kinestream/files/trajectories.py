@@ -62,7 +62,7 @@ def read_trajectories(
         if "z" in columns and np.isnan(columns["z"]).all():
             del columns["z"]
         if "stroke" in at:
-            columns["stroke"] = _strokes(table.columns[at["stroke"]])
+            columns["stroke"] = _strokes(table.texts(at["stroke"]))
         t, unit = _times(table, at, fps, time_unit)
         return [
             Trajectory(
@@ -138,7 +138,7 @@ def _times(
 
 def _stated_unit(table: Table, at: dict[str, int]) -> str | None:
     """From a `time_unit` column, as messages have, or else from the time column's header."""
-    units = _names(table.columns[at["time_unit"]]) if "time_unit" in at else [""]
+    units = _names(table.texts(at["time_unit"])) if "time_unit" in at else [""]
     for row, unit in enumerate(units):
         if unit != units[0]:
             raise table.fault(row, at["time_unit"], "differs from the first row's; a file has one unit")
@@ -153,10 +153,8 @@ def _epoch_seconds(table: Table, row: int, column: int) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def _names(cells: list[str]) -> list[str]:
-    """With spaces tidied. Where each name is written only once, as in merged cells, an empty cell repeats it."""
-    tidy = {cell: " ".join(cell.split()) for cell in set(cells)}
-    names = [tidy[cell] for cell in cells]
+def _names(names: list[str]) -> list[str]:
+    """Where each name is written only once, as in merged cells, an empty cell repeats it."""
     if any(name and name == below for name, below in pairwise(names)):
         return names
     above = ""
@@ -172,7 +170,7 @@ def _strokes(cells: list[str]) -> Integers:
 def _groups(table: Table, at: dict[str, int], by_label: bool) -> list[tuple[dict[str, Any], Integers]]:
     """The names and rows of each trajectory."""
     roles = ("stream", "recording", "label") if by_label or "recording" in at else ("stream",)
-    names = {role: _names(table.columns[at[role]]) for role in roles if role in at}
+    names = {role: _names(table.texts(at[role])) for role in roles if role in at}
     if not names:
         return [({}, np.arange(len(table.lines)))]
     for role, cells in names.items():

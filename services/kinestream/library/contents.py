@@ -28,9 +28,7 @@ from kinestream_schemas.library import (
     StreamRule,
     StreamSettings,
 )
-from kinestream_schemas.limits import (
-    MAX_NAME_LENGTH,
-)
+from kinestream_schemas.limits import MAX_NAME_LENGTH
 from kinestream_schemas.names import BACKGROUND, OBJECT_ENDING, as_label
 from kinestream_schemas.recognitions import Kind
 
@@ -50,8 +48,12 @@ def key_of(entry: Entry) -> str:
     if isinstance(entry, MovementTable):
         return MOVEMENTS_KEY
     if isinstance(entry, LabelRule):
-        return f"label/{entry.label}"
+        return _label_key(entry.label)
     return f"{entry.kind}/{entry.pattern if isinstance(entry, StreamRule) else digest(entry)}"
+
+
+def _label_key(label: str) -> str:
+    return f"label/{label}"
 
 
 def dump_entry(entry: Entry) -> bytes:
@@ -157,7 +159,7 @@ class Library:
         return [rule for _, rule in self._of_kind(LabelRule)]
 
     def label_settings(self, label: str) -> LabelSettings:
-        rule = self.entries.get(f"label/{label}")
+        rule = self.entries.get(_label_key(label))
         return rule.settings if isinstance(rule, LabelRule) else LabelSettings()
 
     @property
@@ -231,7 +233,7 @@ class Library:
     def forgetting(self, name: str) -> Change:
         """The change that removes a label's examples and settings, or the one example with this id."""
         keys = [f"{e.kind}/{example_id}" for example_id, e in self.recordings.items() if name in (e.label, example_id)]
-        keys += self.digests.keys() & {f"label/{name}"}
+        keys += self.digests.keys() & {_label_key(name)}
         if not keys:
             raise InputError(f"the library has no label or example {name!r}; see `kinestream library list`")
         return Change(remove=tuple(keys))

@@ -9,7 +9,7 @@ import numpy as np
 from kinestream.arrays import Floats
 from kinestream.paths.examples import INK, is_closed, trace_of
 from kinestream.paths.outlines import outline
-from kinestream.paths.templates import SKETCH_SEGMENTS, Templates, make_templates, sketch
+from kinestream.paths.templates import Templates, make_templates, sketch_of
 from kinestream_schemas.library import Example, LabelSettings
 
 POINTS = 64
@@ -39,15 +39,11 @@ def templates_of(poses: list[Pose]) -> Templates:
     return make_templates([example for pose in poses for _, example in pose.examples])
 
 
-def sketch_of(example: Example) -> Floats:
-    return sketch(outline(trace_of(example), SKETCH_SEGMENTS))
-
-
 def _gathered(label: str, versions: list[tuple[str, Example]]) -> list[Pose]:
     poses: list[Pose] = []
     sketches: list[Floats] = []
     for version in versions:
-        own = sketch_of(version[1])
+        own = sketch_of(trace_of(version[1]))
         fits = np.reshape(sketches, (-1, len(own))) @ own
         if not (fits > SAME_POSE).any():
             poses.append(Pose(label, [version]))

@@ -51,12 +51,16 @@ def sketch(shape: Floats) -> Floats:
     return vector
 
 
+def sketch_of(trace: Floats) -> Floats:
+    return sketch(outline(trace, SKETCH_SEGMENTS))
+
+
 def make_templates(examples: Sequence[Example]) -> Templates:
     """From one or more examples with the same number of axes."""
     traces = [trace_of(example) for example in examples]
     durations_s = [_durations_s(example, trace) for example, trace in zip(examples, traces, strict=True)]
     return Templates(
-        sketches=np.column_stack([sketch(outline(trace, SKETCH_SEGMENTS)) for trace in traces]),
+        sketches=np.column_stack([sketch_of(trace) for trace in traces]),
         labels=np.unique([example.label for example in examples], return_inverse=True)[1],
         durations_s=np.minimum(np.column_stack(durations_s), MAX_DURATION_S),
         strokes=max(int((trace[:, INK] == 0).sum()) for trace in traces),

@@ -9,7 +9,6 @@ import numpy as np
 from kinestream.arrays import Flags, Singles
 from kinestream.tracker.views import View
 from kinestream.vision import masks
-from kinestream.vision.arms import skin_in
 from kinestream.vision.palettes import SHADES, palette
 
 Point = tuple[float, float]  # x, and y downward
@@ -29,7 +28,7 @@ class Hold:
     @classmethod
     def of(cls, region: Flags, view: View) -> Self:
         """Fingers that lie over the object are no part of its colors."""
-        bare = region & ~skin_in(view.picture)
+        bare = region & ~view.skin
         colors = palette(view.shades, bare if bare.sum() > region.sum() / 2 else region)
         hull = masks.hull_of(region)
         return cls(as_points(hull), center_of(hull), cv2.contourArea(hull), sparse(colors))

@@ -8,7 +8,7 @@ import numpy as np
 from kinestream.arrays import Flags
 from kinestream.tracker.views import View, change_between
 from kinestream.vision import masks
-from kinestream.vision.arms import held_things, skin_in
+from kinestream.vision.arms import held_things
 from kinestream.vision.palettes import distinctness, ownership, palette
 
 LEAST_CHANGE, NOISE_MARGIN = 20, 5  # a pixel changed if it passes both, in levels and in median differences
@@ -40,7 +40,7 @@ def movers(before: View, now: View) -> list[Mover]:
         owned = masks.opened(masks.closed(owned, 1), 1)
         for mover in masks.parts(masks.reached(owned, span), 0.3, most=2):
             for thing in held_things(mover, now.picture)[:3]:
-                hand = masks.reached(masks.opened(owned & ~thing & skin_in(now.picture), 1), masks.grown(thing, 3))
+                hand = masks.reached(masks.opened(owned & ~thing & now.skin, 1), masks.grown(thing, 3))
                 in_hand = bool(hand.sum() >= LEAST_HAND * thing.sum())
                 things.append(Mover(_merit(thing, in_hand, stirred, now), thing, in_hand))
     return sorted((found for found in things if found.merit), key=lambda found: -found.merit)

@@ -5,7 +5,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from kinestream.arrays import Pixels
+from kinestream.arrays import Flags, Pixels
+from kinestream.vision.arms import skin_in
 from kinestream.vision.palettes import Shades, shades_of
 from kinestream.vision.resizing import scaled
 
@@ -22,6 +23,10 @@ class View:
     @cached_property
     def gray(self) -> Pixels:
         return np.asarray(cv2.cvtColor(self.picture, cv2.COLOR_RGB2GRAY), np.uint8)
+
+    @cached_property
+    def skin(self) -> Flags:
+        return skin_in(self.picture)
 
     @cached_property
     def shades(self) -> Shades:

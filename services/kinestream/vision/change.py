@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from kinestream.arrays import Pixels, Singles
+from kinestream.vision.resizing import scaled
 
 SMALL_SIDE = 160  # change is looked for at no more than this size
 BLUR = 0.8
@@ -35,8 +36,7 @@ class Light(NamedTuple):
 def shrink(picture: Pixels) -> Singles:
     """The small, smooth picture in which change is looked for."""
     if max(picture.shape) > SMALL_SIDE:
-        height, width = (max(round(side * SMALL_SIDE / max(picture.shape)), 1) for side in picture.shape)
-        picture = np.asarray(cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+        picture = scaled(picture, SMALL_SIDE)
     return np.asarray(cv2.GaussianBlur(picture.astype(np.float32), (5, 5), BLUR), np.float32)
 
 
