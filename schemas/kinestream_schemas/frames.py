@@ -13,7 +13,7 @@ HEADERS = ("t", "time_unit", "end")
 class Frame(BaseModel):
     """One picture of a stream. The record's value is the image itself, and the other fields are its headers."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
     image: bytes = Field(description="A JPEG or PNG file", repr=False)
     t: FiniteFloat | None = Field(default=None, description="Seconds, from any origin. If absent, the record's time.")

@@ -30,6 +30,9 @@ class Recognition(BaseModel):
     color: str | None = Field(default=None, description="An object's")
     method: str | None = Field(default=None, description="The saliency that found an object")
     box: Box | None = Field(default=None, description="Where an object is")
+    hull: list[tuple[float, float]] | None = Field(
+        default=None, description="The corners of an object's convex hull: x and y, measured as its box is"
+    )
     library: str = Field(description="The version of the library that decided")
     received: float | None = Field(
         default=None, description="The Kafka time, in epoch seconds, of the sensor record that decided it"

@@ -63,6 +63,8 @@ TOPICS: dict[str, Topic[BaseModel]] = {
     topic.name: topic
     for topic in (TRAJECTORIES, FRAMES, MOVEMENTS, SPIKES, RECOGNITIONS, ASSOCIATIONS, DEAD_LETTERS, LIBRARY)
 }
+SENSOR_TOPICS: tuple[Topic[BaseModel], ...] = (TRAJECTORIES, FRAMES)
+EVENT_TOPICS: tuple[Topic[BaseModel], ...] = (RECOGNITIONS, ASSOCIATIONS)
 
 # Compaction keeps the last write, even a stale owner's, so it waits until the stream has expired.
 STATE_CONFIG = {

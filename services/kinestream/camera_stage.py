@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from kinestream.arrays import Pixels
 from kinestream.errors import InputError
 from kinestream.stage import Item, Output, Refusal, Stage
-from kinestream.times import RESTART_S, in_seconds
+from kinestream.times import RESTART_S, frame_time
 from kinestream.vision.pictures import SIDE, Mode, decode
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.topics import FRAMES
@@ -50,8 +50,7 @@ class CameraStage(Stage[Frame, State]):
     def _read(self, item: Item[Frame, State]) -> list[Output]:
         stream, frame, state = item.stream, item.value, item.state
         try:
-            unit = frame.time_unit or self.library.settings_for(stream).time_unit
-            t = (item.received or 0.0) if frame.t is None else in_seconds([frame.t], unit)[0]
+            t = frame_time(frame, self.library.settings_for(stream).time_unit, item.received)
             picture = self.picture(stream, frame)
         except InputError as error:
             return [Refusal(str(error))]

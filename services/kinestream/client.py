@@ -4,27 +4,26 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from kinestream.arrays import Pixels
-from kinestream.errors import InputError, about
+from kinestream.errors import about
 from kinestream.library.contents import Change, Library
 from kinestream.library.facts import make_fact
 from kinestream.paths.trajectory import Trajectory
-from kinestream.runtime.bus import Bus, Listener
+from kinestream.runtime.bus import Broker, Bus, Listener
 from kinestream.runtime.events import AnyEvent, each_once, is_wanted
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.records import Outgoing
+from kinestream.runtime.recent import last_seconds, named
+from kinestream.runtime.records import Outgoing, frame_record, points_record
 from kinestream.runtime.tasks import in_background
 from kinestream.vision.footage import Footage
 from kinestream_schemas.associations import Association
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.library import Fact, LabelSettings, MovementTable, StreamSettings
-from kinestream_schemas.limits import MAX_RECORD_BYTES
-from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
-from kinestream_schemas.topics import ASSOCIATIONS, DEFAULT_PREFIX, FRAMES, RECOGNITIONS, TRAJECTORIES, Topic
+from kinestream_schemas.topics import ASSOCIATIONS, DEFAULT_PREFIX, RECOGNITIONS, Topic
 from kinestream_schemas.trajectories import Points
 
 
@@ -59,11 +58,10 @@ class Client:
         `end` says that the run is over, which decides its last event at once. A trajectory with no times
         has a clock of its own, so it always ends its run.
         """
-        key = _key(stream)
         if isinstance(path, Footage):
             async with aclosing(in_background(path.messages(end))) as batches:
                 async for frames in batches:
-                    await self._send([_frame_record(key, frame) for frame in frames])
+                    await self._send([frame_record(stream, frame) for frame in frames])
             return
         with about(f"cannot publish to {stream}"):
             if isinstance(path, Trajectory):
@@ -71,10 +69,7 @@ class Client:
             else:
                 fields = {name: getattr(v, "tolist", lambda v=v: v)() for name, v in {**(path or {}), **point}.items()}
                 messages = [Points.model_validate({"end": end} | fields)]
-            values = [message.model_dump_json(exclude_unset=True).encode() for message in messages]
-            if max(map(len, values)) > MAX_RECORD_BYTES:
-                raise InputError(f"a record may have up to {MAX_RECORD_BYTES:,} bytes; send fewer points in each")
-        await self._send([Outgoing(TRAJECTORIES, key, value) for value in values])
+        await self._send([points_record(stream, m.model_dump_json(exclude_unset=True).encode()) for m in messages])
 
     async def publish_frame(
         self, stream: str, image: Pixels | bytes, t: float | None = None, *, end: bool = False
@@ -85,10 +80,10 @@ class Client:
         """
         from kinestream.vision.pictures import encode
 
-        key, t = _key(stream), time.time() if t is None else t
+        t = time.time() if t is None else t
         with about(f"cannot publish to {stream}"):
             data = image if isinstance(image, bytes) else await asyncio.to_thread(encode, image)
-            record = _frame_record(key, Frame(image=data, t=t, time_unit="s", end=end))
+            record = frame_record(stream, Frame(image=data, t=t, time_unit="s", end=end))
         await self._send([record])
 
     async def library(self) -> Library:
@@ -100,6 +95,10 @@ class Client:
         example_id, example = await asyncio.to_thread(library.lesson, label, path)
         await self._apply(library.adding([example]))
         return example_id
+
+    async def recent(self, stream: str, last_s: float) -> Trajectory | Footage:
+        """The last seconds that a live stream sent, by its own clock, ready to `teach`."""
+        return named(await last_seconds(cast(Broker, self._bus), await self.library(), stream, last_s))
 
     async def teach_movements(self, table: MovementTable) -> None:
         """Gives the labeler a table of its own to learn from."""
@@ -189,14 +188,3 @@ class Client:
             await asyncio.wait([opening])
             if not opening.cancelled() and not opening.exception():
                 await opening.result().aclose()
-
-
-def _key(stream: str) -> bytes:
-    with about(f"the stream id {stream[:40]!r}"):
-        return check_stream_id(stream).encode()
-
-
-def _frame_record(key: bytes, frame: Frame) -> Outgoing:
-    if len(frame.image) > MAX_RECORD_BYTES:
-        raise InputError(f"a frame may have up to {MAX_RECORD_BYTES:,} bytes; send an array, which is downsized")
-    return Outgoing(FRAMES, key, frame.image, frame.headers())

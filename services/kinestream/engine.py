@@ -1,6 +1,7 @@
 """Kinestream as a plain Python object: the services' own stages, run on recordings."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
@@ -23,7 +24,7 @@ from kinestream.runtime.services import stage_type
 from kinestream.stage import Options, Stage
 from kinestream.vision.footage import Footage
 from kinestream_schemas.associations import Association, Recalled
-from kinestream_schemas.library import Fact, LabelSettings, MovementTable, StreamSettings
+from kinestream_schemas.library import ClipExample, Example, Fact, LabelSettings, MovementTable, StreamSettings
 from kinestream_schemas.movements import Movements
 from kinestream_schemas.names import OBJECT_ENDING
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
@@ -79,19 +80,30 @@ class Engine:
         """What has been taught, by this engine or by anyone else who shares its folder."""
         return self._store.read() if self._store else self._in_memory
 
+    def with_library(self, library: Library) -> "Engine":
+        """An engine in memory on another library, which refits only the models that differ from this one's."""
+        engine = copy(self)
+        engine._store, engine._in_memory, engine._stages = None, library, dict(self._stages)
+        return engine
+
     def teach(self, label: str, path: Trajectory | Footage, kind: Literal["gesture", "action"] | None = None) -> str:
         """Stores a cut recording as an example, and returns its id. The model is refitted when next needed.
 
         A clip shows an action, unless `kind` says that the path of the object in it is a gesture.
         """
+        example_id, example = self.lesson(label, path, kind)
+        self._apply(self.library.adding([example]))
+        return example_id
+
+    def lesson(
+        self, label: str, path: Trajectory | Footage, kind: Literal["gesture", "action"] | None = None
+    ) -> tuple[str, Example | ClipExample]:
+        """The id and the example that `teach` would store."""
         if kind not in (None, "gesture", "action") or (kind == "action" and isinstance(path, Trajectory)):
             raise InputError(f"a path is taught as a gesture, and a clip as an action or a gesture; not as {kind!r}")
-        if kind == "gesture" and isinstance(path, Footage):
-            path = self.gesture_in(path)
-        library = self.library
-        example_id, example = library.lesson(label, path)
-        self._apply(library.adding([example]))
-        return example_id
+        return self.library.lesson(
+            label, self.gesture_in(path) if kind == "gesture" and isinstance(path, Footage) else path
+        )
 
     def teach_movements(self, table: MovementTable) -> None:
         """Gives `label` a table of its own to learn from."""
@@ -262,6 +274,8 @@ class Engine:
 
     def _stage(self, service: str) -> Stage[Any, Any]:
         library = self.library
-        if service not in self._stages or self._stages[service].library.version != library.version:
+        if service not in self._stages:
             self._stages[service] = stage_type(service)(library, self._options)
+        elif self._stages[service].library.version != library.version:
+            self._stages[service] = self._stages[service].relearned(library, self._options)
         return self._stages[service]

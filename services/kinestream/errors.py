@@ -12,6 +12,10 @@ class InputError(KinestreamError, ValueError):
     """A file, record, recording or setting cannot be used."""
 
 
+class MissingError(InputError):
+    """There is no such example, fact or stream."""
+
+
 class LibraryError(KinestreamError):
     """A library cannot be read or written."""
 

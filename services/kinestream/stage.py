@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -73,6 +74,14 @@ class Stage(ABC, Generic[Value, State]):
 
     def __init__(self, library: Library, options: Options) -> None:
         self.library = library
+
+    def relearned(self, library: Library, options: Options) -> Self:
+        """The stage for another library. It shares this one's model if nothing that it uses has changed."""
+        if not library.agrees_with(self.library, self.uses):
+            return type(self)(library, options)
+        stage = copy(self)
+        stage.library = library
+        return stage
 
     @abstractmethod
     def process(self, batch: Sequence[Item[Value, State]]) -> list[list[Output]]:

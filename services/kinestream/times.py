@@ -1,6 +1,7 @@
 """How a stream's clock is read, for points and frames alike."""
 
 from kinestream.errors import InputError
+from kinestream_schemas.frames import Frame
 from kinestream_schemas.limits import MAX_TIME_S
 from kinestream_schemas.trajectories import TICKS_PER_SECOND, TimeUnit
 
@@ -16,3 +17,7 @@ def in_seconds(times: list[float], unit: TimeUnit | None) -> list[float]:
             "set --time-unit (ms, us or ns) for the file, or with `kinestream stream set`"
         )
     return seconds
+
+
+def frame_time(frame: Frame, unit: TimeUnit | None, received: float | None) -> float:
+    return (received or 0.0) if frame.t is None else in_seconds([frame.t], frame.time_unit or unit)[0]

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from kinestream.errors import InputError, about
+from kinestream.gateway.limits import DEFAULT_RATE
 
 if TYPE_CHECKING:
+    from kinestream.gateway.access import Access
     from kinestream.paths.trajectory import Trajectory
     from kinestream.stage import Options
     from kinestream.vision.footage import Footage
@@ -38,7 +40,7 @@ Files = Annotated[
         help="Tables of t, x, y and optionally z; videos; or folders of images.", metavar="FILE", callback=_only_files
     ),
 ]
-Host = Annotated[str, flag("--host", "Where /healthz, /readyz and /metrics listen.")]
+Host = Annotated[str, flag("--host", "The address to listen on. Beyond loopback, the gateway needs --token.")]
 Port = Annotated[int, flag("--port", "The port to listen on; 0 takes a free one.", min=0, max=65_535)]
 Partitions = Annotated[int, flag("--partitions", "For topics that do not exist yet.", min=1)]
 StreamId = Annotated[str | None, flag("--stream", "The stream id. [default: the file's name]", metavar="ID")]
@@ -52,6 +54,24 @@ class PlaceFlags:
         flag("--broker", "HOST:PORT, local or none. [default: what `up` last used]", metavar="BROKER"),
     ] = None
     prefix: Annotated[str | None, flag("--prefix", "Names a separate system on the same broker.")] = None
+    url: Annotated[str | None, flag("--url", "A gateway to go through, as in http://localhost:8080.")] = None
+    token: Annotated[str | None, flag("--token", "The gateway's token.")] = None
+
+
+@dataclass(frozen=True)
+class GatewayFlags:
+    host: Host = "127.0.0.1"
+    read_token: Annotated[str | None, flag("--read-token", "A second token, which can only read.")] = None
+    allow_origin: Annotated[
+        str | None, flag("--allow-origin", "Other sites whose pages may use the gateway, with commas.", metavar="URL")
+    ] = None
+    rate: Annotated[int, flag("--rate", "Requests a second from one address.", min=1)] = DEFAULT_RATE
+
+    def access(self, token: str | None) -> "Access":
+        from kinestream.gateway.access import Access
+
+        origins = [origin.strip().rstrip("/").lower() for origin in (self.allow_origin or "").split(",")]
+        return Access(self.host, token, self.read_token, tuple(filter(None, origins)), self.rate)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Which library and broker a command works on."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kinestream.runtime.kafka.cluster import Cluster
 
 LOCAL, NONE = "local", "none"
+UP_LOCK, LOCK_WAIT_S = "up.lock", 0.2  # another command may be trying it, to see whether `up` runs
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Place:
     broker: str | None  # None: the folder's own library
     prefix: str
     remembered: bool = False
+    url: str | None = None  # a gateway to go through
+    token: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, flags: PlaceFlags, follow: bool = True) -> Self:
@@ -36,21 +39,21 @@ class Place:
         last = Whereabouts.read(data) if follow else Whereabouts()
         broker = flags.broker or last.broker
         prefix = flags.prefix or (last.prefix if broker == last.broker else DEFAULT_PREFIX)
-        return cls(data, None if broker == NONE else broker, prefix, remembered=not flags.broker)
+        return cls(data, None if broker == NONE else broker, prefix, not flags.broker, flags.url, flags.token)
 
     @contextmanager
     def occupied(self) -> Iterator[None]:
         """Held by `up`: a second one would send the folder's commands away from the first."""
         self.data.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self.data / "up.lock", blocking=False).acquire()
+            lock = FileLock(self.data / UP_LOCK, timeout=LOCK_WAIT_S).acquire()
         except Timeout:
             raise InputError(f"`kinestream up` is already running on {self.data}") from None
         with lock:
             yield
 
-    def remember(self) -> None:
-        Whereabouts(broker=self.broker, prefix=self.prefix).write(self.data)
+    def remember(self, url: str) -> None:
+        Whereabouts(broker=self.broker, prefix=self.prefix, url=url).write(self.data)
 
     @asynccontextmanager
     async def cluster(self, partitions: int = DEFAULT_PARTITIONS, live: bool = True) -> AsyncIterator["Cluster"]:
@@ -77,7 +80,12 @@ class Place:
     @asynccontextmanager
     async def bus(self, live: bool = False) -> AsyncIterator[Bus]:
         """For the library, wherever it is. If `live`, for a running system's topics too."""
-        if self.broker or live:
+        if self.url or (live and not self.broker):
+            from kinestream.runtime.remote import Remote
+
+            async with aclosing(Remote(self.url or self._own_gateway(), self.token)) as remote:
+                yield remote
+        elif self.broker:
             from kinestream.runtime.kafka.bus import KafkaBus
 
             async with self.cluster(live=live) as cluster, aclosing(KafkaBus(cluster)) as bus:
@@ -86,3 +94,12 @@ class Place:
             from kinestream.runtime.embedded import Embedded
 
             yield Embedded(self.data)
+
+    def _own_gateway(self) -> str:
+        """Only while `up` runs on this folder: later another system may have that port."""
+        if url := Whereabouts.read(self.data).url:
+            with suppress(Timeout), FileLock(self.data / UP_LOCK, blocking=False):
+                url = None
+        if url:
+            return url
+        raise InputError("this needs a running system; start `kinestream up`, or give --url or --broker")

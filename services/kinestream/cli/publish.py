@@ -53,7 +53,7 @@ async def _send_points(
 
     points, streams = sum(map(len, paths)), list(dict.fromkeys(path.stream_id for path in paths))
     async with Place.of(place).bus(live=True) as bus:
-        library = await bus.library()
+        library = await bus.library("stream")
         with about(str(file)):
             takes = [prepare(path, reading.settings(), library.settings_for(path.stream)) for path in paths]
         with progress(f"Publishing {file.name}", points) as advance:
@@ -73,7 +73,7 @@ async def _send_frames(footage: "Footage", name: str, reading: FileFlags, place:
     stream = footage.stream_id
     async with Place.of(place).bus(live=True) as bus:
         with about(name):
-            mirror = own_settings(reading.settings(), (await bus.library()).settings_for(stream)).mirror
+            mirror = own_settings(reading.settings(), (await bus.library("stream")).settings_for(stream)).mirror
         say(f"Publishing as the stream {stream}")
         playback = Playback(footage, bool(mirror), fast)
         with progress(f"Publishing {name}"):

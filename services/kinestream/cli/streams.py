@@ -1,23 +1,21 @@
 """`tail`, and `stream set, unset`."""
 
 from contextlib import aclosing
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from kinestream.cli.flags import PlaceFlags, SettingFlags, flag
 from kinestream.cli.library import change_library
 from kinestream.errors import InputError
+from kinestream_schemas.topic_names import TopicName
 
 Pattern = Annotated[str, typer.Argument(help="Stream ids, with * and ? as wildcards.")]
 
 
 def tail(
     place: PlaceFlags,
-    topic: Annotated[
-        Literal["recognitions", "associations", "movements", "dead-letters", "spikes", "trajectories", "frames"],
-        typer.Argument(),
-    ] = "recognitions",
+    topic: Annotated[TopicName, typer.Argument()] = "recognitions",
     stream: Annotated[str | None, flag("--stream", "Only this stream.", metavar="ID")] = None,
     from_start: Annotated[bool, flag("--from-start", "Begin with the oldest record that is kept.")] = False,
     count: Annotated[int | None, flag("--count", "Stop after this many.", min=1)] = None,

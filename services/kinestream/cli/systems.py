@@ -4,13 +4,15 @@ import asyncio
 import os
 import sys
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 
 from pydantic_core import from_json
 
 from kinestream.cli.place import LOCAL, Place
 from kinestream.cli.terminal import counted, result, say
 from kinestream.cli.watch import print_records
+from kinestream.gateway.access import Access
+from kinestream.gateway.server import serve_gateway
 from kinestream.library.sqlite import SqliteLibrary
 from kinestream.runtime.bus import Bus
 from kinestream.runtime.embedded import Embedded
@@ -18,7 +20,6 @@ from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.processes import LOOPBACK
 from kinestream.runtime.records import Outgoing
-from kinestream.runtime.status_pages import serve_status
 from kinestream.runtime.supervisor import Supervisor
 from kinestream.runtime.tasks import forever, in_background, running
 from kinestream.stage import Options
@@ -37,28 +38,27 @@ def supervisor(cluster: Cluster, options: Options) -> Supervisor:
     return Supervisor(command)
 
 
-async def serve_supervised(place: Place, options: Options, host: str, port: int, partitions: int) -> None:
-    async with place.cluster(partitions) as cluster:
+async def serve_supervised(place: Place, options: Options, access: Access, port: int, partitions: int) -> None:
+    async with place.cluster(partitions) as cluster, aclosing(KafkaBus(cluster)) as bus:
         services = supervisor(cluster, options)
-        async with serve_status(services, host, port) as bound, aclosing(KafkaBus(cluster)) as bus:
+        async with serve_gateway(bus, services, access, port, options) as url:
             await _bring_library(place, bus)
-            place.remember()
+            place.remember(url)
             say(STARTING)
             async with services.serving():
-                await _announce(bus, host, bound, cluster.address)
-                await bus.aclose()
+                await announce(bus, url, cluster.address)
                 await forever()
 
 
-async def serve_embedded(place: Place, options: Options, host: str, port: int, from_stdin: bool) -> None:
+async def serve_embedded(place: Place, options: Options, access: Access, port: int, from_stdin: bool) -> None:
     system = Embedded(place.data, options)
     listener = await system.listen(RECOGNITIONS)
-    say(STARTING)
-    async with serve_status(system, host, port) as bound, system.serving():
-        place.remember()
+    async with serve_gateway(system, system, access, port, options) as url, AsyncExitStack() as stack:
+        place.remember(url)
+        say(STARTING)
+        await stack.enter_async_context(system.serving())
         if not from_stdin:
-            await _announce(system, host, bound, broker=None)
-            say("With no broker, points come in only through --stdin. Add --broker local to use Kafka.")
+            await announce(system, url, broker=None)
             await forever()
         async with running(print_records(listener, RECOGNITIONS)):
             async for lines in _stdin_lines():
@@ -88,9 +88,9 @@ async def _bring_library(place: Place, bus: Bus) -> None:
         )
 
 
-async def _announce(bus: Bus, host: str, port: int, broker: str | None) -> None:
-    url, examples = f"http://{host}:{port}", len((await bus.library()).recordings)
-    text = f"Ready, with {counted(examples, 'example')} in {bus.where}. Status: {url}/readyz. Ctrl-C stops it."
+async def announce(bus: Bus, url: str, broker: str | None) -> None:
+    examples = len((await bus.library()).recordings)
+    text = f"Ready, with {counted(examples, 'example')} in {bus.where}. The console is at {url}. Ctrl-C stops it."
     result({"ready": True, "broker": broker, "url": url, "examples": examples}, text)
 
 

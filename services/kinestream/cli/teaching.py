@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -13,13 +13,16 @@ from kinestream.errors import InputError, about
 if TYPE_CHECKING:
     from kinestream.library.contents import Change, Library
     from kinestream.paths.trajectory import Trajectory
+    from kinestream.runtime.bus import Broker
     from kinestream.vision.footage import Footage
 
 
 def teach(
-    files: Files,
     reading: FileFlags,
     place: PlaceFlags,
+    files: Files = [],  # noqa: B006
+    stream: Annotated[str | None, flag("--stream", "Teach from this live stream, with --last.", metavar="ID")] = None,
+    last: Annotated[float | None, flag("--last", "So many of its last seconds.", metavar="SECONDS")] = None,
     label: Annotated[
         str | None, flag("--label", "What they show; `none` is background. [default: their label column]")
     ] = None,
@@ -32,13 +35,20 @@ def teach(
         ),
     ] = None,
 ) -> None:
-    """Store recordings as examples. If one cannot be taught, none is."""
+    """Store recordings, or what a live stream just did, as examples. If one cannot be taught, none is."""
     from kinestream.cli.terminal import progress
     from kinestream.files.media import is_footage
     from kinestream.files.movements import read_movement_table
     from kinestream.vision.footage import Footage
     from kinestream_schemas.names import as_label
 
+    if not files or last is not None:
+        if files or not (label and stream) or last is None or kind == "movements":
+            raise InputError("give files; or --label, --stream and --last, to teach what a live stream just did")
+        if reading != FileFlags():
+            raise InputError("a live stream is read by its own settings; change those with `kinestream stream set`")
+        _teach_live(place, {"label": label, "stream": stream, "last": last, "kind": kind})
+        return
     if kind == "movements":
         if len(files) > 1:
             raise InputError("a library has one movement table; give one file")
@@ -55,16 +65,46 @@ def teach(
     def plan(library: "Library") -> "Change":
         from kinestream.engine import Engine
 
-        flagged, examples = library.overriding(reading.settings()), []
+        flagged, examples = Engine(library.overriding(reading.settings())), []
         with progress("Teaching", len(lessons)) as advance:
             for name, path in lessons:
-                if kind == "gesture" and isinstance(path, Footage):
-                    path = Engine(flagged).gesture_in(path)
-                examples.append(flagged.lesson(name, path)[1])
+                examples.append(flagged.lesson(name, path, "gesture" if kind == "gesture" else None)[1])
                 advance(1)
         return library.adding(examples)
 
     _advise(change_library(place, plan), {as_label(name) for name, _ in lessons})
+
+
+def _teach_live(place: PlaceFlags, fields: dict[str, object]) -> None:
+    from kinestream.cli.loop import run_async
+    from kinestream.cli.place import Place
+    from kinestream.cli.terminal import result
+    from kinestream.engine import Engine
+    from kinestream.library.summaries import summary_of
+    from kinestream.runtime.recent import last_seconds, named
+    from kinestream.runtime.remote import Remote
+    from kinestream_schemas.gateway import Lesson, Taught
+
+    with about("the example"):
+        lesson = Lesson.model_validate(fields)
+
+    async def through(broker: "Broker") -> Taught:
+        library = await broker.library()
+        recording = named(await last_seconds(broker, library, lesson.stream or "", lesson.last or 0))
+        example_id, example = Engine(library).lesson(lesson.label, recording, lesson.kind)
+        if change := library.adding([example]):
+            await broker.apply(change)
+        version = library.after(change).version
+        return Taught(added=len(change.put), removed=0, library=version, example=summary_of(example_id, example))
+
+    async def write() -> None:
+        async with Place.of(place).bus(live=True) as bus:
+            taught = await (bus.teach(lesson) if isinstance(bus, Remote) else through(cast("Broker", bus)))
+            done = f"Added {taught.example.seconds:g} s of {lesson.stream}" if taught.added else "Nothing new"
+            text = f"{done} in {bus.where} (version {taught.library})"
+            result(taught.model_dump(exclude_none=True) | {"where": bus.where}, text)
+
+    run_async(write())
 
 
 def _advise(library: "Library", labels: set[str]) -> None:

@@ -2,24 +2,28 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
 
 from kinestream.cli.place import LOCAL, Place
-from kinestream.cli.systems import STARTING, supervisor
+from kinestream.cli.systems import STARTING, announce, supervisor
 from kinestream.cli.terminal import say, show
 from kinestream.cli.watch import print_records
 from kinestream.client import Client
 from kinestream.errors import KinestreamError
+from kinestream.gateway.access import Access
+from kinestream.gateway.server import serve_gateway
 from kinestream.labeler.steps import DEFAULT_TABLE
 from kinestream.paths.samples import SHAPES, draw, perform
 from kinestream.paths.trajectory import Trajectory
-from kinestream.runtime.bus import Bus
+from kinestream.runtime.bus import Broker, Bus
 from kinestream.runtime.embedded import Embedded
 from kinestream.runtime.kafka.bus import KafkaBus
+from kinestream.runtime.status import Monitored
+from kinestream.runtime.tasks import forever
 from kinestream.stage import Options
 from kinestream.vision import figures
 from kinestream.vision.figures import Studio
@@ -40,7 +44,8 @@ TIMEOUT_S = 60.0
 Lesson = tuple[str, Trajectory | Footage]
 
 
-async def tour(scratch: Path, broker: str | None) -> None:
+async def tour(scratch: Path, broker: str | None, port: int | None) -> None:
+    """With a `port`, the gateway serves there, and the system stays up."""
     random = np.random.default_rng(0)
     gestures = {**SHAPES, "drink": np.array(DRINK)}
     lessons: list[Lesson] = [(label, draw(shape, random)) for label, shape in gestures.items() for _ in range(EXAMPLES)]
@@ -53,7 +58,12 @@ async def tour(scratch: Path, broker: str | None) -> None:
     hand = perform([*attempts[:2], draw(SCRIBBLE, random), *attempts[2:]], random)
     x, y, _ = zip(*DEFAULT_TABLE.rows, strict=True)
 
-    async with _scratch_system(scratch, broker, lessons) as bus, Client(bus) as client:
+    async with AsyncExitStack() as stack:
+        bus, services = await stack.enter_async_context(_scratch_system(scratch, broker, lessons))
+        client = await stack.enter_async_context(Client(bus))
+        url = None
+        if port is not None:
+            url = await stack.enter_async_context(serve_gateway(bus, services, Access(), port, Options()))
         try:
             async with asyncio.timeout(TIMEOUT_S):
                 say("\nA walk on a grid, with a label for each step:")
@@ -71,6 +81,10 @@ async def tour(scratch: Path, broker: str | None) -> None:
                 await _recall(client, "table", _cup_scene(random))
         except TimeoutError:
             raise KinestreamError(f"the demo's events did not arrive in {TIMEOUT_S:.0f} s") from None
+        if url:
+            say("\nWhat you teach here goes when the demo stops; `kinestream up` keeps it.")
+            await announce(bus, url, broker)
+            await forever()
 
 
 async def _perform(
@@ -103,7 +117,9 @@ def _cup_scene(random: np.random.Generator) -> Footage:
 
 
 @asynccontextmanager
-async def _scratch_system(scratch: Path, broker: str | None, lessons: list[Lesson]) -> AsyncIterator[Bus]:
+async def _scratch_system(
+    scratch: Path, broker: str | None, lessons: list[Lesson]
+) -> AsyncIterator[tuple[Broker, Monitored]]:
     async def teach(bus: Bus) -> None:
         for label, path in lessons:
             await Client(bus).teach(label, path)
@@ -115,14 +131,14 @@ async def _scratch_system(scratch: Path, broker: str | None, lessons: list[Lesso
     if broker is None:
         await teach(embedded := Embedded(scratch))
         async with embedded.serving():
-            yield embedded
+            yield embedded, embedded
         return
     async with Place(scratch, broker, f"kinestream-demo-{uuid4().hex[:8]}").cluster() as cluster:
         try:
             async with aclosing(KafkaBus(cluster)) as bus:
                 await teach(bus)
-                async with supervisor(cluster, Options()).serving():
-                    yield bus
+                async with (services := supervisor(cluster, Options())).serving():
+                    yield bus, services
         finally:
             if broker != LOCAL:
                 await cluster.delete_topics()

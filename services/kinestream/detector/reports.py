@@ -17,6 +17,7 @@ class Seen:
     score: float
     method: str
     box: Box
+    hull: list[tuple[float, float]] | None = None
 
 
 @dataclass(slots=True)

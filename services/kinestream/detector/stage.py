@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import cv2
 from pydantic import BaseModel
 
-from kinestream.arrays import Pixels
+from kinestream.arrays import Pixels, Singles
 from kinestream.camera_stage import CameraStage, CameraState
 from kinestream.detector.dssd import detect
 from kinestream.detector.glances import THUMBNAIL_SIDE, Glance, Glances
@@ -74,7 +75,11 @@ class Detector(CameraStage[DetectorState]):
     def _look(self, item: Item[Frame, DetectorState], t: float) -> Seen | None:
         glances, reports = item.state.glances, item.state.reports
         found = detect(self.picture(item.stream, item.value, SIDE), self.saliency)
-        seen = Seen(found.color, found.shape, found.score, found.method, found.box) if found else None
+        seen = (
+            Seen(found.color, found.shape, found.score, found.method, found.box, _corners(found.hull))
+            if found
+            else None
+        )
         if reports.latest and all(glances.unchanged(thing.box) for thing in (reports.latest, seen) if thing):
             seen = reports.latest  # what changed is elsewhere, and has only swayed the network
         news = reports.look(t, seen, shapes_like(found.hull * SIDE) if found else ())
@@ -96,7 +101,14 @@ class Detector(CameraStage[DetectorState]):
             color=news.color,
             method=news.method,
             box=news.box,
+            hull=news.hull,
             library=self.library.version,
             received=state.received,
         )
         return [event]
+
+
+def _corners(hull: Singles) -> list[tuple[float, float]]:
+    """Those that lie a pixel or more out of line."""
+    corners = cv2.approxPolyDP(hull * SIDE, 1.0, closed=True).reshape(-1, 2) / SIDE
+    return [(round(x, 4), round(y, 4)) for x, y in corners.tolist()]

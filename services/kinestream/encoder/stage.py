@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from kinestream.encoder.search import Search, Trail
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
-from kinestream.paths.following import GAP, GAP_ADVICE, RESTART, STEP, Cursor, Fix, follow
+from kinestream.library.obstacles import ALL_GAPS, GAPS, gesture_obstacle
+from kinestream.paths.following import GAP, RESTART, STEP, Cursor, Fix, follow
 from kinestream.paths.poses import poses_of, templates_of
-from kinestream.paths.proposals import MIN_POINTS
 from kinestream.stage import Item, Notice, Options, Output, Refusal, Stage
 from kinestream_schemas.names import OBJECT_ENDING
 from kinestream_schemas.topics import SPIKES, TRAJECTORIES
@@ -55,7 +55,7 @@ class Encoder(Stage[Points, EncoderState]):
         if not self._templates and item.stream.endswith(OBJECT_ENDING):  # a camera need not be meant for gestures
             return outputs
         if (obstacle := self._obstacle(state, fixes)) and obstacle != state.notice:
-            outputs.append(Notice(f"this stream cannot fire: {obstacle}"))
+            outputs.append(Notice(obstacle))
         if obstacle is not None:
             state.notice = obstacle
         return outputs
@@ -70,9 +70,5 @@ class Encoder(Stage[Points, EncoderState]):
             elif link == GAP and state.gaps is not None:
                 state.gaps += 1
         if state.gaps is not None:
-            return f"every step is a gap; {GAP_ADVICE}" if state.gaps >= MIN_POINTS else None
-        if not self._templates:
-            return "no gesture has been taught; use `kinestream teach`"
-        if (axes := state.trail.axes) not in self._templates:
-            return f"it is {axes}-D and every example is {5 - axes}-D"
-        return ""
+            return ALL_GAPS if state.gaps >= GAPS else None
+        return gesture_obstacle(state.trail.axes, self._templates)

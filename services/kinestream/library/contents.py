@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 
 from pydantic import TypeAdapter
 
-from kinestream.errors import InputError, LibraryError, about, explain
+from kinestream.errors import InputError, LibraryError, MissingError, about, explain
 from kinestream.library.facts import says
 from kinestream.library.room import check_room
 from kinestream.paths.examples import axes_of, is_closed, make_example, trace_of
@@ -80,6 +80,11 @@ def check_recording(path: object, only: type | None = None) -> None:
         raise InputError(f"this takes one {wanted}, not a {type(path).__name__}")
 
 
+def name_of(path: Trajectory | Footage) -> str | None:
+    """As its example will be named."""
+    return (path.recording or path.stream or "")[-MAX_NAME_LENGTH:].strip() or None
+
+
 @dataclass(frozen=True)
 class Change:
     """Applied whole or not at all. False when it would change nothing."""
@@ -108,6 +113,10 @@ class Library:
     @cached_property
     def version(self) -> str:
         return sha256(" ".join(sorted(self.digests.values())).encode()).hexdigest()[:16]
+
+    def agrees_with(self, other: "Library", kinds: frozenset[str]) -> bool:
+        """Whether the two have the same entries of these kinds."""
+        return not any(key.partition("/")[0] in kinds for key, _ in self.digests.items() ^ other.digests.items())
 
     @cached_property
     def examples(self) -> dict[str, Example]:
@@ -162,11 +171,15 @@ class Library:
         rule = self.entries.get(_label_key(label))
         return rule.settings if isinstance(rule, LabelRule) else LabelSettings()
 
-    @property
+    @cached_property
+    def gesture_axes(self) -> set[int]:
+        return set(self.gestures())
+
+    @cached_property
     def clip_kinds(self) -> list[Kind]:
         """The kinds of movement that a camera can fire."""
         actions: list[Kind] = ["action"] if any(clip.label != BACKGROUND for clip in self.clips.values()) else []
-        return [*actions, "gesture"] if 2 in self.gestures() else actions
+        return [*actions, "gesture"] if 2 in self.gesture_axes else actions
 
     def background(self, axes: int) -> list[Example]:
         return [e for e in self.examples.values() if e.label == BACKGROUND and axes_of(e) == axes]
@@ -188,10 +201,7 @@ class Library:
         """A recording as an example, read by its stream's settings, and the id that it would have."""
         check_recording(path)
         label = as_label(label)
-        name, settings = (
-            (path.recording or path.stream or "")[-MAX_NAME_LENGTH:] or None,
-            self.settings_for(path.stream),
-        )
+        name, settings = name_of(path), self.settings_for(path.stream)
         example: Example | ClipExample
         with about(f"cannot teach {path.recording or path.stream or 'the recording'} as {label!r}"):
             if isinstance(path, Trajectory):
@@ -235,19 +245,19 @@ class Library:
         keys = [f"{e.kind}/{example_id}" for example_id, e in self.recordings.items() if name in (e.label, example_id)]
         keys += self.digests.keys() & {_label_key(name)}
         if not keys:
-            raise InputError(f"the library has no label or example {name!r}; see `kinestream library list`")
+            raise MissingError(f"the library has no label or example {name!r}; see `kinestream library list`")
         return Change(remove=tuple(keys))
 
     def forgetting_facts(self, object: str, color: str | None, shape: str | None, action: str | None) -> Change:
         """The change that removes an object's facts, or those of them that say what is given."""
         keys = [f"fact/{fact_id}" for fact_id, fact in self.facts.items() if says(fact, object, color, shape, action)]
         if not keys:
-            raise InputError(f"the library has no such fact about {object!r}; see `kinestream library list`")
+            raise MissingError(f"the library has no such fact about {object!r}; see `kinestream library list`")
         return Change(remove=tuple(keys))
 
     def removing(self, key: str) -> Change:
         if key not in self.digests:
-            raise InputError(f"the library has no {key.replace('/', ' ', 1)}; see `kinestream library list`")
+            raise MissingError(f"the library has no {key.replace('/', ' ', 1)}; see `kinestream library list`")
         return Change(remove=(key,))
 
     def after(self, change: Change) -> Self:

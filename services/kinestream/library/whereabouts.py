@@ -14,6 +14,7 @@ FILE_NAME = "broker.json"
 class Whereabouts(BaseModel):
     broker: str | None = None  # None: the folder's own library
     prefix: str = DEFAULT_PREFIX
+    url: str | None = None  # of its gateway
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -9,18 +9,17 @@ from pydantic import BaseModel
 from kinestream.arrays import Pixels
 from kinestream.camera_stage import CameraStage, CameraState
 from kinestream.library.contents import Library
+from kinestream.library.obstacles import NO_ACTION, USELESS_CLOCK, USELESS_STEPS
 from kinestream.matcher.lessons import model_of
 from kinestream.matcher.methods import method_named
 from kinestream.matcher.saved import saved_or_fitted
 from kinestream.matcher.spotting import Sighting, Spotter
 from kinestream.matcher.watching import Watch
 from kinestream.stage import Item, Notice, Options, Output
-from kinestream.vision.footage import LONGEST_STEP_S, SLOW_FRAMES, SPACING_S
+from kinestream.vision.footage import LONGEST_STEP_S, SPACING_S
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.recognitions import Recognition, recognition_id
 from kinestream_schemas.topics import RECOGNITIONS
-
-USELESS_STEPS = 10  # in a row, before a stream is reported
 
 
 @dataclass(slots=True)
@@ -54,7 +53,7 @@ class Matcher(CameraStage[MatcherState]):
             state.watch.look(t, picture, self.method, item.ticket)
             outputs += [self._event(stream, state, over) for over in state.spotter.advance(moments, self.model)]
         if (obstacle := self._obstacle(state)) and obstacle != state.notice:
-            outputs.append(Notice(f"this stream cannot fire an action: {obstacle}"))
+            outputs.append(Notice(obstacle))
         state.notice = obstacle
         return outputs
 
@@ -74,8 +73,8 @@ class Matcher(CameraStage[MatcherState]):
 
     def _obstacle(self, state: MatcherState) -> str:
         if self.model is None:
-            return "no action has been taught; use `kinestream teach` with a clip"
-        return f"{SLOW_FRAMES}, or set --time-unit" if state.useless_steps >= USELESS_STEPS else ""
+            return NO_ACTION
+        return USELESS_CLOCK if state.useless_steps >= USELESS_STEPS else ""
 
     def _event(self, stream: str, state: MatcherState, sighting: Sighting) -> Recognition:
         best, *others = sighting.matches

@@ -6,7 +6,7 @@ import numpy as np
 
 from kinestream.arrays import Floats
 from kinestream.errors import InputError
-from kinestream.paths.following import GAP, GAP_ADVICE, STEP, Cursor, follow
+from kinestream.paths.following import GAP, GAP_ADVICE, STEP, Cursor, Fix, follow
 from kinestream.paths.idle import moving_span
 from kinestream.paths.trajectory import Trajectory, nominal_times
 from kinestream_schemas.library import Example, StreamSettings
@@ -22,21 +22,18 @@ def upright(path: Trajectory, settings: StreamSettings, keep_lost: bool = False)
     """The recording with its settings applied. Lost points are left out, or kept as NaN."""
     cursor = Cursor()
     fixes = [fix for points in path.messages() for fix in follow(cursor, points, settings)]
+    ready = path_through(fixes).replace(stroke=path.stroke, **({"t": None} if path.t is None else {}))
+    return ready if keep_lost else ready[~np.isnan(ready.x)]
+
+
+def path_through(fixes: list[Fix]) -> Trajectory:
+    """A fix that lacks an axis that others have is lost."""
     times, places, _ = zip(*fixes, strict=True) if fixes else ((), (), ())
     axes = max(2, max(map(len, places), default=0))
     lost = (np.nan,) * axes
     flat = chain.from_iterable([place if len(place) == axes else lost for place in places])
-    positions = np.fromiter(flat, np.float64).reshape(-1, axes)
-    kept = keep_lost | ~np.isnan(positions[:, 0])
-    x, y, *z = positions[kept].T
-    return Trajectory(
-        x=x,
-        y=y,
-        z=z[0] if z else None,
-        t=None if path.t is None else np.array(times)[kept],
-        stroke=None if path.stroke is None else path.stroke[kept],
-        time_unit="s",
-    )
+    x, y, *z = np.fromiter(flat, np.float64).reshape(-1, axes).T
+    return Trajectory(t=times, x=x, y=y, z=z[0] if z else None, time_unit="s")
 
 
 def make_example(label: str, name: str | None, path: Trajectory, settings: StreamSettings) -> Example:

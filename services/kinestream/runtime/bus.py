@@ -1,6 +1,6 @@
-"""What a client needs from a running system, embedded or on Kafka."""
+"""What a client needs from a running system: embedded, on Kafka, or behind a gateway."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from typing import NamedTuple, Protocol
 
 from pydantic import BaseModel
@@ -8,6 +8,13 @@ from pydantic import BaseModel
 from kinestream.library.contents import Change, Library
 from kinestream.runtime.records import Outgoing, Record
 from kinestream_schemas.topics import Topic
+
+Offsets = dict[int, int]  # by partition
+
+
+class Extent(NamedTuple):
+    firsts: Offsets  # of the oldest records that are kept
+    ends: Offsets  # that the next records will get
 
 
 class Delivery(NamedTuple):
@@ -36,10 +43,25 @@ class Bus(Protocol):
     async def listen(self, topic: Topic[BaseModel], group: str | None = None, from_start: bool = False) -> Listener:
         """Returns once its starting point is fixed: now, or where the group left off."""
 
-    async def library(self) -> Library:
-        """With every change that was applied before this call."""
+    async def library(self, needed: str | None = None) -> Library:
+        """With every change that was applied before this call. If one kind is `needed`, it may lack the others."""
 
     async def apply(self, change: Change) -> None:
         """Returns once it is stored."""
 
     async def aclose(self) -> None: ...
+
+
+class Broker(Bus, Protocol):
+    """A bus whose topics can be read by offset."""
+
+    @property
+    def identity(self) -> str:
+        """Letters and digits, which differ between brokers whose offsets mean different records."""
+
+    async def extent(self, topic: Topic[BaseModel]) -> Extent: ...
+
+    def read(
+        self, topic: Topic[BaseModel], starts: Offsets, ends: Offsets | None = None
+    ) -> AsyncGenerator[list[Record], None]:
+        """Batches from these partitions, but for what has expired. With no `ends` it follows them for ever."""

@@ -2,64 +2,48 @@
 
 import asyncio
 import time
-from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from uuid import uuid4
 
 from prometheus_client import Metric
 from pydantic import BaseModel
 
+from kinestream.errors import BrokerError
 from kinestream.library.contents import Change, Library
 from kinestream.library.sqlite import SqliteLibrary
-from kinestream.runtime.bus import Delivery, Listener
+from kinestream.runtime.bus import Extent, Listener, Offsets
 from kinestream.runtime.learner import Learner
-from kinestream.runtime.records import Headers, Outgoing, Record
+from kinestream.runtime.logs import Log, LogListener
+from kinestream.runtime.records import Outgoing, Record
 from kinestream.runtime.services import SERVICES
 from kinestream.runtime.status import Status
 from kinestream.runtime.streams import Partition
 from kinestream.runtime.tasks import running
 from kinestream.stage import Options
-from kinestream_schemas.topics import DEFAULT_PREFIX, FRAMES, Topic
+from kinestream_schemas.limits import STREAM_EXPIRY_S
+from kinestream_schemas.topics import DEFAULT_PREFIX, FRAMES, TOPICS, Topic
 
 POLL_S = 0.2  # for silence, and for changes that other processes made to the library
-
-
-class _Record(NamedTuple):
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes
-    headers: Headers
-    partition: int = 0
-
-
-class _Listener:
-    def __init__(self, queues: dict[object, asyncio.Queue[Record]], group: str | None) -> None:
-        self._queues = queues
-        self._queue = queues.setdefault(group or self, asyncio.Queue())
-
-    async def receive(self) -> Delivery:
-        return Delivery(await self._queue.get(), is_history=False)
-
-    async def claim(self, record: Record) -> bool:
-        return True
-
-    async def aclose(self) -> None:
-        self._queues.pop(self, None)  # a group's queue stays, and goes on filling
+KEPT_BYTES, KEPT_FRAME_BYTES = 32 * 2**20, 128 * 2**20  # of each topic
 
 
 class Embedded:
-    """A bus whose topics have one partition and keep nothing. Services run only inside `serving`."""
+    """A broker whose topics have one partition, and keep a few minutes in memory. Services run inside `serving`."""
 
     def __init__(self, folder: Path, options: Options | None = None) -> None:
+        self.identity = uuid4().hex[:8]
         self._store, self._options = SqliteLibrary(folder), options or Options()
         self._services: list[tuple[Learner, Partition]] = []
-        self._offsets: Counter[Topic[BaseModel]] = Counter()
-        self._queues: dict[Topic[BaseModel], dict[object, asyncio.Queue[Record]]] = defaultdict(dict)
-        self._turn = asyncio.Lock()
+        self._serving = False
+        self._logs = {topic: Log(KEPT_FRAME_BYTES if topic is FRAMES else KEPT_BYTES) for topic in TOPICS.values()}
+        self._groups: dict[tuple[Topic[BaseModel], str], Listener] = {}
+        # One for each topic, so that points never wait for video. The topics form no cycle, so neither do these.
+        self._turns: dict[Topic[BaseModel], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._reading = asyncio.Lock()
 
     @property
     def where(self) -> str:
@@ -70,23 +54,45 @@ class Embedded:
         """Enters once every service is ready."""
         learners = [await asyncio.to_thread(Learner, service, DEFAULT_PREFIX, self._options) for service in SERVICES]
         self._services = [(learner, Partition(0)) for learner in learners]
-        async with running(self._tend(), *(learner.run() for learner in learners)):
+        tending = [self._keep_tending(*service) for service in self._services]
+        async with running(self._keep_house(), *tending, *(learner.run() for learner in learners)):
             for learner in learners:
                 await learner.processor()
-            yield
+            self._serving = True
+            try:
+                yield
+            finally:
+                self._serving = False
 
     async def send(self, records: Sequence[Outgoing]) -> None:
-        async with self._turn:
-            await self._deliver(records)
-        await asyncio.sleep(0)  # nothing above need have waited, and listeners deserve a turn
+        """Returns once every service has processed them."""
+        if not self._serving:
+            raise BrokerError("the services are starting or stopping; try again in a moment")
+        await asyncio.shield(self._deliver(records))  # a sender that goes away must not leave a stage half-way
 
     async def listen(self, topic: Topic[BaseModel], group: str | None = None, from_start: bool = False) -> Listener:
-        return _Listener(self._queues[topic], group)
+        listener = LogListener(self._logs[topic], from_start)
+        return self._groups.setdefault((topic, group), listener) if group else listener
 
-    async def library(self) -> Library:
-        library = await asyncio.to_thread(self._store.read)
-        for learner, _ in self._services:
-            learner.offer(library)
+    async def extent(self, topic: Topic[BaseModel]) -> Extent:
+        return Extent({0: self._logs[topic].first}, {0: self._logs[topic].end})
+
+    async def read(
+        self, topic: Topic[BaseModel], starts: Offsets, ends: Offsets | None = None
+    ) -> AsyncGenerator[list[Record], None]:
+        log, offset = self._logs[topic], starts.get(0)
+        while offset is not None:
+            await (asyncio.sleep(0) if ends else log.holds(offset))
+            if not (batch := log.batch(offset, ends[0] if ends else log.end)):
+                return
+            offset = batch[-1].offset + 1
+            yield batch
+
+    async def library(self, needed: str | None = None) -> Library:
+        async with self._reading:  # or an older library could be offered after a newer one
+            library = await asyncio.to_thread(self._store.read)
+            for learner, _ in self._services:
+                learner.offer(library)
         return library
 
     async def apply(self, change: Change) -> None:
@@ -94,13 +100,10 @@ class Embedded:
         await self.library()
 
     async def aclose(self) -> None:
-        self._queues.clear()
+        self._groups.clear()
 
     async def statuses(self) -> Mapping[str, Status]:
-        started = {
-            learner.service: Status(ready=learner.version is not None, library=learner.version)
-            for learner, _ in self._services
-        }
+        started = {learner.service: Status(True, self._serving, learner.version) for learner, _ in self._services}
         return dict.fromkeys(SERVICES, Status()) | started
 
     async def metrics(self) -> Mapping[str, Iterable[Metric]]:
@@ -110,31 +113,38 @@ class Embedded:
 
     async def settle(self) -> None:
         """The input is over: every stream is silent from now on."""
-        await self._tend_once(time.time() + 60)
+        for service in self._services:
+            await self._tend(*service, time.time() + 60)
 
     async def _deliver(self, outgoing: Sequence[Outgoing]) -> None:
-        by_topic: dict[Topic[BaseModel], list[Record]] = defaultdict(list)
-        now_ms = int(1000 * time.time())
-        for topic, key, value, headers in outgoing:
-            record = _Record(self._offsets[topic], now_ms, key, value, headers)
-            self._offsets[topic] += 1
-            by_topic[topic].append(record)
-            for queue in self._queues[topic].values():
-                queue.put_nowait(record)
-        for learner, partition in self._services:
-            if records := by_topic.get(learner.stage_type.reads):
-                work = partial((await learner.processor()).process, partition, records)
-                # Video would hold the loop for too long. For points, a thread costs more than the work.
-                await self._deliver(await asyncio.to_thread(work) if learner.stage_type.reads is FRAMES else work())
+        by_topic = defaultdict(list)
+        for record in outgoing:
+            by_topic[record.topic].append(record)
+        for topic, written in by_topic.items():
+            async with self._turns[topic]:
+                records = self._logs[topic].append(written, int(1000 * time.time()))
+                for learner, partition in self._services:
+                    if learner.stage_type.reads is topic:
+                        await self._work(topic, partial((await learner.processor()).process, partition, records))
 
-    async def _tend(self) -> None:
+    async def _work(self, topic: Topic[BaseModel], work: Callable[[], list[Outgoing]]) -> None:
+        # Video would hold the loop for too long. For points, a thread costs more than the work.
+        await self._deliver(await asyncio.to_thread(work) if topic is FRAMES else work())
+
+    async def _keep_house(self) -> None:
         while True:
             await self.library()
-            await self._tend_once(time.time())
+            for log in self._logs.values():
+                log.expire(int(1000 * (time.time() - STREAM_EXPIRY_S)))
             await asyncio.sleep(POLL_S)
 
-    async def _tend_once(self, now: float) -> None:
-        async with self._turn:
-            for learner, partition in self._services:
-                await self._deliver((await learner.processor()).tend(partition, now))
+    async def _keep_tending(self, learner: Learner, partition: Partition) -> None:
+        while True:
+            await self._tend(learner, partition, time.time())
+            await asyncio.sleep(POLL_S)
+
+    async def _tend(self, learner: Learner, partition: Partition, now: float) -> None:
+        if partition.streams:
+            async with self._turns[topic := learner.stage_type.reads]:
+                await self._work(topic, partial((await learner.processor()).tend, partition, now))
                 partition.changed.clear()  # there are no snapshots to write

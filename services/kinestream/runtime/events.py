@@ -13,6 +13,7 @@ from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.topics import Topic
 
 REMEMBERED_EVENTS = 100_000
+HISTORY = 1000  # events read back in each partition, so that a repeat is known after a restart too
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 

@@ -43,8 +43,8 @@ class Learner:
             self._outdated.clear()
             assert self._newest is not None
             with self.metrics.fit_time.time():
-                stage = await asyncio.to_thread(self.stage_type, self._newest, self._options)
-            if self.version is not None:
+                stage = await asyncio.to_thread(self._processor.stage.relearned, self._newest, self._options)
+            if self.version is not None and not stage.library.agrees_with(self._processor.stage.library, stage.uses):
                 log.info("%s now serves library %s", self.service, stage.library.version)
             self._processor.stage, self.version = stage, stage.library.version
             self.metrics.library.info({"version": stage.library.version})

@@ -1,11 +1,16 @@
 """Records on their way into and out of a stage."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from pydantic import BaseModel
 
-from kinestream_schemas.topics import Topic
+from kinestream.errors import InputError, about
+from kinestream_schemas.frames import Frame
+from kinestream_schemas.limits import MAX_RECORD_BYTES
+from kinestream_schemas.names import check_stream_id
+from kinestream_schemas.topics import FRAMES, TRAJECTORIES, Topic
 
 Headers = Sequence[tuple[str, bytes]]
 
@@ -27,8 +32,35 @@ class Record(Protocol):
     def headers(self) -> Headers: ...
 
 
+class PlainRecord(NamedTuple):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes
+    headers: Headers
+    partition: int = 0
+
+
 class Outgoing(NamedTuple):
     topic: Topic[BaseModel]
     key: bytes | None
     value: bytes
     headers: Headers = ()
+
+
+def points_record(stream: str, message: bytes) -> Outgoing:
+    if len(message) > MAX_RECORD_BYTES:
+        raise InputError(f"a record may have up to {MAX_RECORD_BYTES:,} bytes; send fewer points in each")
+    return Outgoing(TRAJECTORIES, key_of(stream), message)
+
+
+def frame_record(stream: str, frame: Frame) -> Outgoing:
+    if len(frame.image) > MAX_RECORD_BYTES:
+        raise InputError(f"a frame may have up to {MAX_RECORD_BYTES:,} bytes; send an array, which is downsized")
+    return Outgoing(FRAMES, key_of(stream), frame.image, frame.headers())
+
+
+@lru_cache(maxsize=10_000)
+def key_of(stream: str) -> bytes:
+    with about(f"the stream id {stream[:40]!r}"):
+        return check_stream_id(stream).encode()

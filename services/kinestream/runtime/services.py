@@ -3,8 +3,6 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from kinestream.errors import InputError
-
 if TYPE_CHECKING:
     from kinestream.stage import Stage
 
@@ -21,7 +19,5 @@ SERVICES = {
 
 def stage_type(service: str) -> "type[Stage[Any, Any]]":
     """On a machine's first run this compiles the stage's kernels, which takes some seconds."""
-    if service not in SERVICES:
-        raise InputError(f"there is no service {service!r}; choose from {', '.join(SERVICES)}")
     found: type[Stage[Any, Any]] = resolve_name(SERVICES[service])
     return found

@@ -1,14 +1,24 @@
 """`/healthz`, `/readyz` and `/metrics`, the same for every kind of process."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+import socket
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import asdict
+from typing import NamedTuple
 
+import orjson
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 
 from kinestream.errors import InputError
-from kinestream.runtime.status import Monitored, Status
+from kinestream.runtime.status import Monitored
+
+PAGES = ("healthz", "readyz", "metrics")
+
+
+class Page(NamedTuple):
+    body: bytes
+    status: int
+    headers: dict[str, str]
 
 
 class Merged:
@@ -30,33 +40,38 @@ class Merged:
         return merged.values()
 
 
+async def status_page(name: str, *monitored: Monitored) -> Page:
+    if name == "metrics":
+        metrics = {service: found for part in monitored for service, found in (await part.metrics()).items()}
+        return Page(generate_latest(Merged(metrics)), 200, {"Content-Type": CONTENT_TYPE_LATEST})
+    statuses = {service: status for part in monitored for service, status in (await part.statuses()).items()}
+    passes = all(status.healthy if name == "healthz" else status.ready for status in statuses.values())
+    return Page(orjson.dumps(statuses), 200 if passes else 503, {"Content-Type": "application/json"})
+
+
+def listening(host: str, port: int) -> socket.socket:
+    """On a free port if 0 is asked for."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = (error.strerror or "").partition(" (")[0]
+        raise InputError(f"cannot listen on {host}:{port} ({reason}); choose another --port") from error
+
+
 @asynccontextmanager
 async def serve_status(monitored: Monitored, host: str, port: int) -> AsyncIterator[int]:
-    """Yields the port, which is a free one if 0 was asked for."""
+    """Yields the port."""
 
-    def probe(passes: Callable[[Status], bool]) -> Callable[[web.Request], Awaitable[web.Response]]:
-        async def answer(_: web.Request) -> web.Response:
-            statuses = await monitored.statuses()
-            body = {service: asdict(status) for service, status in statuses.items()}
-            return web.json_response(body, status=200 if all(map(passes, statuses.values())) else 503)
-
-        return answer
-
-    async def metrics(_: web.Request) -> web.Response:
-        page = generate_latest(Merged(await monitored.metrics()))
-        return web.Response(body=page, headers={"Content-Type": CONTENT_TYPE_LATEST})
+    async def answer(request: web.Request) -> web.Response:
+        page = await status_page(request.path[1:], monitored)
+        return web.Response(body=page.body, status=page.status, headers=page.headers)
 
     app = web.Application()
-    app.router.add_get("/healthz", probe(lambda status: status.healthy))
-    app.router.add_get("/readyz", probe(lambda status: status.ready))
-    app.router.add_get("/metrics", metrics)
+    app.add_routes([web.get(f"/{name}", answer) for name in PAGES])
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise InputError(f"cannot listen on {host}:{port} ({error.strerror}); choose another --port") from error
+        await web.SockSite(runner, listening(host, port)).start()
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()

@@ -61,3 +61,15 @@ async def in_background(items: Iterable[Item], ahead: int = 64) -> AsyncGenerato
 
 async def forever() -> None:
     await asyncio.Event().wait()
+
+
+async def until_one_ends(*jobs: Coroutine[Any, Any, object]) -> None:
+    """Runs the jobs until one returns or fails, and cancels the rest."""
+    ended = asyncio.Event()
+
+    async def watched(job: Coroutine[Any, Any, object]) -> None:
+        await job
+        ended.set()
+
+    async with running(*map(watched, jobs)):
+        await ended.wait()

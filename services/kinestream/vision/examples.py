@@ -1,7 +1,7 @@
 """Turns a cut clip into an example, or says why it cannot be one."""
 
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice, pairwise, starmap
 
 import numpy as np
 
@@ -44,9 +44,13 @@ def thinned(footage: Footage, settings: StreamSettings) -> tuple[list[float], li
     return times, images
 
 
-def _moving_steps(images: list[bytes]) -> Iterator[Pixels]:
-    for before, after in pairwise(map(decode, images)):
-        if before.shape == after.shape:
-            changed, _ = compare(shrink(before), shrink(after), after.shape)
-            if changed.sum() >= LEAST_PIXELS:
-                yield after
+def _moving_steps(images: list[bytes]) -> Iterator[float]:
+    return (pixels for pixels in starmap(changed_pixels, pairwise(map(decode, images))) if pixels >= LEAST_PIXELS)
+
+
+def changed_pixels(before: Pixels, after: Pixels) -> float:
+    """Between two gray frames."""
+    if before.shape != after.shape:
+        return 0.0
+    changed, _ = compare(shrink(before), shrink(after), after.shape)
+    return float(changed.sum())

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -64,3 +66,25 @@ class Clip(Footage):
 
     def shots(self) -> Iterator[Shot]:
         return zip(self.t.tolist(), self.frames, strict=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Reel(Footage):
+    """Footage as a camera published it: a time in seconds for each JPEG or PNG file."""
+
+    t: Floats
+    images: Sequence[bytes]
+
+    def __getitem__(self, frames: slice) -> "Reel":
+        return self.replace(t=self.t[frames], images=self.images[frames])
+
+    def replace(self, **changes: Any) -> "Reel":
+        return replace(self, **changes)
+
+    def shots(self) -> Iterator[Shot]:
+        """Without the frames that cannot be read, which the services pass over too."""
+        from kinestream.vision.pictures import decode
+
+        for t, image in zip(self.t.tolist(), self.images, strict=True):
+            with suppress(InputError):
+                yield t, decode(image, "RGB")

@@ -66,7 +66,11 @@ class Cluster:
 
     def consumer(self, **options: Any) -> AIOKafkaConsumer:
         return AIOKafkaConsumer(
-            bootstrap_servers=self.servers, enable_auto_commit=False, auto_offset_reset="earliest", **options
+            bootstrap_servers=self.servers,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            **options,
         )
 
     async def identity(self) -> str | None:
@@ -107,6 +111,12 @@ class Cluster:
                     f"{name} has {counts[name]} partitions and {source} has {counts[source]}; they must match"
                 )
         return counts
+
+    async def active_groups(self, groups: Sequence[str]) -> set[str]:
+        """Those that have members at work."""
+        async with self._admin() as admin:
+            answers = [(await admin.describe_consumer_groups([group]))[0] for group in groups]
+        return {name for answer in answers for _, name, state, *_ in answer.groups if state == "Stable"}
 
     async def delete_topics(self) -> None:
         """Everything under the prefix, the library included. Only for a scratch system."""

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from aiokafka import ConsumerRebalanceListener, TopicPartition
 
 from kinestream.runtime.bus import Delivery
+from kinestream.runtime.events import HISTORY
 from kinestream.runtime.kafka.cluster import Cluster, try_commit
 from kinestream.runtime.records import Record
-from kinestream_schemas.topics import ASSOCIATIONS, RECOGNITIONS
+from kinestream_schemas.topics import EVENT_TOPICS
 
-HISTORY = 1000  # events read back in each partition, so that a repeat is known after a restart too
 JOIN_TIMEOUT_S = 60.0
 
 
@@ -47,7 +47,7 @@ class KafkaListener(ConsumerRebalanceListener):  # type: ignore[misc]
         if places:
             consumer.pause(*places)
             firsts, ends = await consumer.beginning_offsets(places), await consumer.end_offsets(places)
-            starts, events = {}, [topic.under(self._cluster.prefix) for topic in (RECOGNITIONS, ASSOCIATIONS)]
+            starts, events = {}, [topic.under(self._cluster.prefix) for topic in EVENT_TOPICS]
             for place in places:
                 committed = await consumer.committed(place) if self._group else None
                 start = (firsts if self._from_start else ends)[place] if committed is None else committed

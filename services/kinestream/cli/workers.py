@@ -1,0 +1,46 @@
+"""One service in a process of its own, as `run` starts it."""
+
+import gc
+import logging
+from contextlib import aclosing
+from typing import TYPE_CHECKING
+
+from kinestream.cli.place import Place
+from kinestream.runtime.tasks import forever
+from kinestream.stage import Options
+
+if TYPE_CHECKING:
+    from kinestream.gateway.access import Access
+
+log = logging.getLogger(__name__)
+
+
+async def run_stage(service: str, place: Place, options: Options, host: str, port: int, partitions: int) -> None:
+    from kinestream.runtime.kafka.service import KafkaService
+    from kinestream.runtime.status_pages import serve_status
+
+    async with place.cluster(partitions) as cluster:
+        worker = KafkaService(service, cluster, options)
+        async with serve_status(worker, host, port) as bound, worker.serving():
+            await _stay(service, f"http://{host}:{bound}")
+
+
+async def run_gateway(place: Place, options: Options, access: "Access", port: int, partitions: int) -> None:
+    from kinestream.gateway.server import serve_gateway
+    from kinestream.runtime.kafka.bus import KafkaBus
+    from kinestream.runtime.kafka.groups import Groups
+
+    async with (
+        place.cluster(partitions) as cluster,
+        aclosing(KafkaBus(cluster)) as bus,
+        serve_gateway(bus, Groups(cluster), access, port, options, owns_services=False) as url,
+    ):
+        await _stay("gateway", url)
+
+
+async def _stay(service: str, url: str) -> None:
+    log.info("%s is ready; status at %s/readyz", service, url)
+    logging.getLogger().setLevel(logging.ERROR)  # from here on, the Kafka client's troubles are news
+    gc.set_threshold(50_000)  # a batch makes many short-lived objects and no cycles
+    gc.freeze()
+    await forever()

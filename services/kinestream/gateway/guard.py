@@ -1,0 +1,98 @@
+"""What every request passes before it reaches a route."""
+
+import asyncio
+
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from kinestream.gateway import limits
+from kinestream.gateway.access import Access
+from kinestream.gateway.problems import problem
+from kinestream.gateway.rates import Rates
+from kinestream.runtime.metrics import GatewayMetrics
+from kinestream.runtime.status_pages import PAGES
+
+# These hold nothing of the user's. Every other path needs the token.
+OPEN_PATHS, CONSOLE_FILES = {"/", "/docs", "/openapi.json", *(f"/{page}" for page in PAGES)}, "/console/"
+READ_ONLY = "this token can only read"
+HEADERS = [
+    (
+        b"content-security-policy",
+        b"default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    ),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+]
+UNCACHED, REVALIDATED = (b"cache-control", b"no-store"), (b"cache-control", b"no-cache")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access, rates: Rates, metrics: GatewayMetrics) -> None:
+        self._app, self._access, self._rates, self._metrics = app, access, rates, metrics
+        self._pending_bytes = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = HTTPConnection(scope)
+        is_open = scope["path"] in OPEN_PATHS or scope["path"].startswith(CONSOLE_FILES)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *HEADERS, REVALIDATED if is_open else UNCACHED]
+            await send(message)
+
+        try:
+            self._access.check_host(request)
+            if not is_open:
+                self._admit(request)
+        except HTTPException as refusal:
+            self._metrics.turned_away.inc()
+            await problem(request, refusal)(scope, receive, send_with_headers)
+            return
+        if scope.get("method") == "POST":
+            await self._with_bounded_body(request, receive, send_with_headers)
+        else:
+            await self._app(scope, receive, send_with_headers)
+
+    def _admit(self, request: HTTPConnection) -> None:
+        self._access.check_origin(request)
+        if self._rates.wait_s(request):
+            text = f"an address may call {self._rates.per_s:,} times a second; send points in columns, or see --rate"
+            raise HTTPException(429, text, {"Retry-After": "1"})
+        request.state.may_write = self._access.may_write(request)
+        if not request.state.may_write and request.scope.get("method", "GET") not in ("GET", "HEAD"):
+            raise HTTPException(403, READ_ONLY)
+
+    async def _with_bounded_body(self, request: HTTPConnection, receive: Receive, send: Send) -> None:
+        limit, received = _body_limit(request.scope["path"]), 0
+
+        def check(size: int) -> None:
+            if size > limit:
+                raise HTTPException(413, f"this body may have up to {limit:,} bytes; send it in parts")
+            if self._pending_bytes > limits.MAX_PENDING_BYTES:
+                raise HTTPException(503, "too much is waiting to be written; try again", {"Retry-After": "1"})
+
+        async def receive_bounded() -> Message:
+            nonlocal received
+            check(int(request.headers.get("content-length", 0)))
+            try:
+                async with asyncio.timeout(limits.BODY_PAUSE_S):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, f"nothing of the body came for {limits.BODY_PAUSE_S:.0f} s") from None
+            received += (size := len(message.get("body", b"")))
+            self._pending_bytes += size
+            check(received)
+            return message
+
+        try:
+            await self._app(request.scope, receive_bounded, send)
+        finally:
+            self._pending_bytes -= received
+
+
+def _body_limit(path: str) -> int:
+    if path.endswith("/points"):
+        return limits.MAX_POINTS_BYTES
+    return limits.MAX_IMPORT_BYTES if path == "/v1/library" else limits.MAX_BODY_BYTES

@@ -1,0 +1,55 @@
+"""Turns what a client sent into records, or refuses what the services would."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from pydantic import TypeAdapter
+
+from kinestream.errors import InputError, about
+from kinestream.library.contents import Library
+from kinestream.runtime.records import Outgoing, frame_record, points_record
+from kinestream.times import in_seconds
+from kinestream.vision.pictures import decode, encode
+from kinestream_schemas.frames import Frame
+from kinestream_schemas.limits import MAX_MESSAGE_POINTS, MAX_RECORD_BYTES, MAX_TIME_S
+from kinestream_schemas.topics import TRAJECTORIES
+from kinestream_schemas.trajectories import Points, TimeUnit
+
+CHECKED_SIDE = 32  # a JPEG is read to its end in a fraction of the time
+_SEVERAL = TypeAdapter(list[Points])
+
+
+class Intake:
+    def __init__(self, library: Callable[[], Awaitable[Library]]) -> None:
+        self._library = library
+
+    async def points(self, stream: str, body: bytes) -> list[Outgoing]:
+        """One message of the `trajectories` topic, or an array of them."""
+        with about("the points"):
+            if body.lstrip().startswith(b"["):
+                messages = _SEVERAL.validate_json(body)
+                if len(messages) > MAX_MESSAGE_POINTS:
+                    raise InputError(f"an array may hold up to {MAX_MESSAGE_POINTS:,} messages")
+                values = [message.model_dump_json(exclude_unset=True).encode() for message in messages]
+            else:
+                messages, values = [TRAJECTORIES.read(body)], [body]
+        for message in messages:
+            await self._check_times(stream, message.t, message.time_unit)
+        return [points_record(stream, value) for value in values]
+
+    async def frame(self, stream: str, frame: Frame) -> list[Outgoing]:
+        """One that is too large for a record, as a phone's photograph is, is downsized as the services would."""
+        await self._check_times(stream, [] if frame.t is None else [frame.t], frame.time_unit)
+        if len(frame.image) > MAX_RECORD_BYTES:
+            frame = frame.model_copy(update={"image": await asyncio.to_thread(_downsized, frame.image)})
+        else:
+            await asyncio.to_thread(decode, frame.image, "L", CHECKED_SIDE)
+        return [frame_record(stream, frame)]
+
+    async def _check_times(self, stream: str, times: list[float], unit: TimeUnit | None) -> None:
+        if times and max(max(times), -min(times)) >= MAX_TIME_S:
+            in_seconds(times, unit or (await self._library()).settings_for(stream).time_unit)
+
+
+def _downsized(image: bytes) -> bytes:
+    return encode(decode(image, "RGB"))

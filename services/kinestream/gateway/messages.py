@@ -1,0 +1,56 @@
+"""Records as subscribers get them."""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from kinestream.runtime.events import SeenEvents
+from kinestream.runtime.records import Record
+from kinestream_schemas.associations import Event
+from kinestream_schemas.frames import Frame
+from kinestream_schemas.recognitions import Recognition
+from kinestream_schemas.topics import SENSOR_TOPICS, Topic
+from kinestream_schemas.trajectories import Points
+
+
+class Message(NamedTuple):
+    topic: Topic[BaseModel]
+    partition: int
+    offset: int
+    stream: str
+    kind: str | None  # a recognition's
+    json: str  # one object, on one line
+
+
+class Reader:
+    """Reads one topic's records, in order."""
+
+    def __init__(self, topic: Topic[BaseModel]) -> None:
+        self._topic, self._seen = topic, SeenEvents()
+
+    def read(self, record: Record) -> Message | None:
+        """None for a repeated event, and for a record that is not what its topic carries."""
+        try:
+            value = self._topic.read(record.value or b"", record.headers)
+        except ValueError:
+            return None
+        if isinstance(value, Event):
+            if value in self._seen:
+                return None
+            self._seen.add(value)
+        stream = value.stream if isinstance(value, Event) else stream_of(record)
+        if self._topic in SENSOR_TOPICS:
+            fields = {"stream": stream} | value.model_dump(mode="json", exclude_defaults=True)
+            if "t" not in fields and (isinstance(value, Frame) or (isinstance(value, Points) and value.x)):
+                received = record.timestamp / 1000
+                fields |= {"t": received if isinstance(value, Frame) else [received], "time_unit": "s"}
+            text = to_json(fields, inf_nan_mode="null").decode()
+        else:
+            text = value.model_dump_json(exclude_none=True)
+        kind = value.kind if isinstance(value, Recognition) else None
+        return Message(self._topic, record.partition, record.offset, stream, kind, text)
+
+
+def stream_of(record: Record) -> str:
+    return (record.key or b"").decode(errors="replace")

@@ -1,0 +1,27 @@
+"""How often each address may call."""
+
+import time
+from collections.abc import Callable
+
+from cachetools import LRUCache
+from starlette.requests import HTTPConnection
+
+REMEMBERED_ADDRESSES = 10_000
+BURST_S = 1.0
+
+
+class Rates:
+    """So many calls a second, and a second's worth at once."""
+
+    def __init__(self, per_s: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self.per_s, self._clock = per_s, clock
+        self._paid_until: LRUCache[str, float] = LRUCache(REMEMBERED_ADDRESSES)
+
+    def wait_s(self, request: HTTPConnection) -> float:
+        """0 if the call may go ahead, which counts it."""
+        address, now = request.client.host if request.client else "", self._clock()
+        paid_until = max(self._paid_until.get(address, now), now) + 1 / self.per_s
+        if (wait_s := paid_until - now - BURST_S) > 1e-6:
+            return wait_s
+        self._paid_until[address] = paid_until
+        return 0.0

@@ -1,0 +1,44 @@
+"""The whole library, as `library export` writes it."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from kinestream.errors import InputError, LibraryError, about
+from kinestream.gateway.routes.bodies import takes
+from kinestream.gateway.system import System
+from kinestream.library.contents import Change, Library
+from kinestream.library.exports import dump_export, load_export
+from kinestream_schemas.gateway import Changed, LibraryChange
+from kinestream_schemas.library import Export
+
+router = APIRouter(prefix="/library", tags=["Library"])
+
+CHANGE = {"type": "object", "description": "An export. It may add `remove`: keys such as `gesture/<id>`."}
+
+
+@router.get("", response_model=Export)
+async def export_library(
+    request: Request, kind: Annotated[str | None, Query(description="Only entries of this kind.")] = None
+) -> Response:
+    """Examples, facts and settings."""
+    text = await asyncio.to_thread(dump_export, await System.of(request).library(), kind)
+    return Response(text, media_type="application/json")
+
+
+@router.post("", openapi_extra=takes(CHANGE))
+async def change_library(request: Request) -> Changed:
+    """Adds everything in an export, or nothing if any of it is wrong."""
+    body = await request.body()
+    try:
+        with about("the body is not a library export"):
+            asked = await asyncio.to_thread(load_export, body, "the body", LibraryChange)
+    except LibraryError as error:
+        raise InputError(str(error)) from error
+
+    def plan(library: Library) -> Change:
+        removal = Change(remove=tuple(library.digests.keys() & set(asked.remove)))
+        return Change(library.after(removal).adding(asked.entries).put, removal.remove)
+
+    return await System.of(request).change(plan)

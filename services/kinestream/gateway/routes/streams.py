@@ -1,0 +1,78 @@
+"""What the streams and the services are doing."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+
+from kinestream.engine import Engine
+from kinestream.errors import MissingError
+from kinestream.gateway import limits
+from kinestream.gateway.system import System
+from kinestream.gateway.thumbnails import Picture, shaded
+from kinestream.paths.examples import trace_of, upright
+from kinestream.paths.trajectory import Trajectory
+from kinestream.runtime.recent import last_seconds
+from kinestream.runtime.status import Status
+from kinestream.vision.footage import Reel
+from kinestream_schemas.gateway import Attempt, Source
+
+router = APIRouter(tags=["Watching"])
+
+PLOT_POINTS, LONGEST_PLOT_S = 160, 30
+
+
+@router.get("/streams", response_model_exclude_none=True)
+async def list_streams(
+    request: Request, limit: Annotated[int, Query(ge=1, le=limits.MAX_LISTED)] = 200
+) -> list[Source]:
+    """The most recently heard first, however they were published."""
+    system = System.of(request)
+    return system.sources.latest(await system.library(), limit)
+
+
+@router.get("/streams/{stream}", response_model_exclude_none=True)
+async def show_stream(stream: str, request: Request) -> Source:
+    """Whether it is live, and what keeps it from firing."""
+    system = System.of(request)
+    return system.sources.describe(await system.library(), stream)
+
+
+@router.get("/streams/{stream}/attempts", response_model_exclude_none=True)
+async def list_attempts(stream: str, request: Request) -> list[Attempt]:
+    """Its latest bursts of movement, accepted and rejected, newest first. Any can be taught by its id."""
+    system, is_quiet = System.of(request), True
+    engine = await system.engine()
+    with suppress(MissingError):
+        is_quiet = system.sources.describe(engine.library, stream).state == "quiet"
+    return await system.attempts.recent(engine, stream, is_quiet)
+
+
+@router.get("/streams/{stream}/recurrence", response_class=Response, responses={200: {"content": {"image/png": {}}}})
+async def plot_recurrence(
+    stream: str, request: Request, last: Annotated[float, Query(gt=0, le=LONGEST_PLOT_S)] = 5
+) -> Response:
+    """How far apart every two moments of its last seconds are. Black is alike, and time runs right and up."""
+    system = System.of(request)
+    engine = await system.engine()
+    run = await last_seconds(system.broker, engine.library, stream, last)
+    picture = await asyncio.to_thread(_plot, engine, run.recording)
+    return Response(picture.data, media_type=picture.media_type)
+
+
+@router.get("/services")
+async def list_services(request: Request) -> dict[str, Status]:
+    """Each service's health, and the library that it is serving where that is known."""
+    system = System.of(request)
+    return {**await system.services.statuses(), **await system.statuses()}
+
+
+def _plot(engine: Engine, recording: Trajectory | Reel) -> Picture:
+    from kinestream.matcher.recurrence import recurrence_matrix
+
+    if isinstance(recording, Reel):
+        return shaded(engine.recurrence_plot(recording)[1])
+    points = trace_of(upright(recording, engine.library.settings_for(recording.stream)))[:, 1:]
+    return shaded(recurrence_matrix(points[np.linspace(0, len(points) - 1, min(len(points), PLOT_POINTS)).astype(int)]))

@@ -1,0 +1,58 @@
+"""Serves the gateway on a port, inside the caller's event loop."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from ipaddress import ip_address
+
+import uvicorn
+
+from kinestream.gateway import limits
+from kinestream.gateway.access import Access
+from kinestream.gateway.app import make_app
+from kinestream.gateway.system import System
+from kinestream.runtime.bus import Broker
+from kinestream.runtime.status import Monitored
+from kinestream.runtime.status_pages import listening
+from kinestream.stage import Options
+
+DRAIN_S = 5
+
+
+class Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        """The command has its own handlers."""
+        return nullcontext()
+
+
+@asynccontextmanager
+async def serve_gateway(
+    broker: Broker, services: Monitored, access: Access, port: int, options: Options, owns_services: bool = True
+) -> AsyncIterator[str]:
+    """Yields its URL for this machine. Requests under way are answered before it stops."""
+    system = System(broker, services, options, access.rate)
+    config = uvicorn.Config(
+        make_app(system, access, *([services] if owns_services else [])),
+        lifespan="off",
+        log_config=None,
+        access_log=False,  # a token may be in a query
+        server_header=False,
+        ws="websockets-sansio",
+        ws_max_size=limits.MAX_BODY_BYTES,
+        ws_per_message_deflate=False,
+        limit_concurrency=limits.MAX_CONNECTIONS,
+        timeout_graceful_shutdown=DRAIN_S,
+    )
+    with listening(access.host, port) as socket:
+        host, port = socket.getsockname()[:2]
+        address = ip_address(host)
+        host = {4: "127.0.0.1", 6: "::1"}[address.version] if address.is_unspecified else host
+        async with system.connected():
+            server = Server(config)
+            serving = asyncio.create_task(server.serve([socket]))
+            try:
+                yield f"http://{f'[{host}]' if address.version == 6 else host}:{port}"
+            finally:
+                system.feed.close()
+                server.should_exit = True
+                await serving

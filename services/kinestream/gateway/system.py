@@ -1,0 +1,88 @@
+"""What the routes share: the broker, and what this replica knows of it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+
+from prometheus_client import Metric
+from starlette.requests import HTTPConnection
+
+from kinestream.engine import Engine
+from kinestream.errors import KinestreamError
+from kinestream.gateway.attempts import Attempts
+from kinestream.gateway.feed import Feed
+from kinestream.gateway.intake import Intake
+from kinestream.gateway.rates import Rates
+from kinestream.gateway.sources import Sources
+from kinestream.library.contents import Change, Library
+from kinestream.runtime.bus import Broker
+from kinestream.runtime.metrics import GatewayMetrics
+from kinestream.runtime.records import Outgoing
+from kinestream.runtime.status import Monitored, Status
+from kinestream.runtime.tasks import running
+from kinestream.stage import Options
+from kinestream_schemas.gateway import Changed
+
+NAME = "gateway"
+POLL_S = 1.0  # for the broker's health, and for changes that others made to the library
+
+
+class System:
+    def __init__(self, broker: Broker, services: Monitored, options: Options, rate: int) -> None:
+        self.broker, self.services = broker, services
+        self.measures, self.rates, self.sources = GatewayMetrics(), Rates(rate), Sources()
+        self.feed = Feed(broker, self.sources.observe, self.measures)
+        self.intake, self.attempts = Intake(self.library), Attempts(broker)
+        self._engine = Engine(method=options.method, cache=options.models)
+        self._status = Status()
+        self._changing = asyncio.Lock()
+
+    @staticmethod
+    def of(request: HTTPConnection) -> "System":
+        system: System = request.app.state.system
+        return system
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        await self.library()
+        async with self.feed.following(), running(self._poll()):
+            yield
+
+    async def send(self, records: Sequence[Outgoing]) -> None:
+        await self.broker.send(records)
+        self.measures.records_in.inc(len(records))
+
+    async def library(self) -> Library:
+        library = await self.broker.library()
+        if library.version != self._status.library:
+            self.measures.library.info({"version": library.version})
+        self._status = Status(ready=True, library=library.version)
+        return library
+
+    async def engine(self) -> Engine:
+        """On the current library. It fits a model only when one is needed, so call it in a thread."""
+        if (library := await self.library()).version != self._engine.library.version:
+            self._engine = self._engine.with_library(library)
+        return self._engine
+
+    async def change(self, plan: Callable[[Library], Change]) -> Changed:
+        async with self._changing:
+            before = await self.library()
+            if change := await asyncio.to_thread(plan, before):
+                await self.broker.apply(change)
+            return Changed(added=len(change.put), removed=len(change.remove), library=(await self.library()).version)
+
+    async def statuses(self) -> Mapping[str, Status]:
+        return {NAME: self._status}
+
+    async def metrics(self) -> Mapping[str, Iterable[Metric]]:
+        self.measures.open_streams.set(len(self.sources))
+        return {NAME: self.measures.registry.collect()}
+
+    async def _poll(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_S)
+            try:
+                await self.library()
+            except KinestreamError:  # starting it again would not bring the broker back, so it stays healthy
+                self._status = Status(ready=False, library=self._status.library)

@@ -1,0 +1,52 @@
+"""Small pictures of recordings."""
+
+from base64 import b64encode
+from io import BytesIO
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from kinestream.arrays import Floats
+from kinestream.paths.examples import INK, trace_of
+from kinestream.paths.trajectory import Trajectory
+from kinestream.vision.footage import Reel
+from kinestream.vision.pictures import decode, encode
+from kinestream_schemas.library import ClipExample, Example
+
+SIDE = 128
+SKETCH_POINTS = 200
+SKETCH = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="-62 -62 124 124">'
+    '<path d="{path}" fill="none" stroke="#14a38b" stroke-width="5" stroke-linecap="round" stroke-linejoin="round"/>'
+    '<circle cx="{x:.0f}" cy="{y:.0f}" r="7" fill="#e8833a"/></svg>'
+)
+
+
+class Picture(NamedTuple):
+    data: bytes
+    media_type: str
+
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{b64encode(self.data).decode()}"
+
+
+def thumbnail(recording: Example | Trajectory | ClipExample | Reel) -> Picture:
+    """A path from above, with a dot at its start; or a clip's middle frame."""
+    if isinstance(recording, ClipExample | Reel):
+        images = recording.frames if isinstance(recording, ClipExample) else recording.images
+        return Picture(encode(decode(images[len(images) // 2], "RGB", SIDE)), "image/jpeg")
+    trace = trace_of(recording)
+    places = trace[:, 1:3] - (trace[:, 1:3].max(axis=0) + trace[:, 1:3].min(axis=0)) / 2
+    places *= np.array([50, -50]) / (np.abs(places).max() or 1)
+    shown = np.linspace(0, len(trace) - 1, min(len(trace), SKETCH_POINTS)).astype(int)
+    lifts = np.diff(np.cumsum(trace[:, INK] == 0)[shown], prepend=0)
+    path = "".join(f"{'M' if lift else 'L'}{x:.0f} {y:.0f}" for lift, (x, y) in zip(lifts, places[shown], strict=True))
+    return Picture(SKETCH.format(path=path, x=places[0, 0], y=places[0, 1]).encode(), "image/svg+xml")
+
+
+def shaded(matrix: Floats) -> Picture:
+    """Gray, with the first row at the bottom, and white for the largest value."""
+    levels = np.flipud(255 * matrix / (matrix.max() or 1)).astype(np.uint8)
+    Image.fromarray(levels).save(file := BytesIO(), "PNG")
+    return Picture(file.getvalue(), "image/png")

@@ -1,0 +1,24 @@
+"""The services of a system as its broker sees them."""
+
+from collections.abc import Iterable, Mapping
+
+from prometheus_client import Metric
+
+from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.runtime.services import SERVICES
+from kinestream.runtime.status import Status
+
+
+class Groups:
+    """A service counts as well while its consumer group has members at work."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    async def statuses(self) -> Mapping[str, Status]:
+        groups = {service: f"{self._cluster.prefix}.{service}" for service in SERVICES}
+        active = await self._cluster.active_groups(list(groups.values()))
+        return {service: Status(group in active, group in active) for service, group in groups.items()}
+
+    async def metrics(self) -> Mapping[str, Iterable[Metric]]:
+        return {}

@@ -1,0 +1,56 @@
+"""What a live stream did lately."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from kinestream.errors import InputError, MissingError
+from kinestream.library.contents import Library
+from kinestream.paths.trajectory import Trajectory
+from kinestream.runtime.bus import Broker, Extent
+from kinestream.runtime.lookback import EFFORT_BYTES, Place, look_back
+from kinestream.runtime.runs import Run, runs_in
+from kinestream.vision.footage import Reel
+from kinestream_schemas.limits import MAX_CLIP_S, STREAM_EXPIRY_S
+from kinestream_schemas.topics import SENSOR_TOPICS
+
+
+async def recent_runs(
+    broker: Broker,
+    library: Library,
+    stream: str,
+    up_to: tuple[Place, int] | None = None,
+    effort_bytes: int = EFFORT_BYTES,
+) -> AsyncGenerator[list[Run], None]:
+    """Its runs, each time from further back, so the first may lack its beginning. `up_to` names a last record."""
+    extents = {topic: await broker.extent(topic) for topic in ([up_to[0][0]] if up_to else SENSOR_TOPICS)}
+    if up_to:
+        (topic, partition), last_offset = up_to
+        firsts, ends = extents[topic]
+        extents[topic] = Extent(firsts, {n: min(end, last_offset + 1) for n, end in ends.items() if n == partition})
+    unit = library.settings_for(stream).time_unit
+    async with aclosing(look_back(broker, extents, stream, effort_bytes)) as tails:
+        async for place, records in tails:
+            if runs := await asyncio.to_thread(runs_in, place, records, stream, unit):
+                yield runs
+
+
+async def last_seconds(broker: Broker, library: Library, stream: str, seconds: float) -> Run:
+    """By the stream's own clock, up to the last that it sent, and from no further back than its run began."""
+    if not 0 < seconds <= MAX_CLIP_S:
+        raise InputError(f"the last seconds of a stream must be more than 0 and up to {MAX_CLIP_S:.0f}")
+    runs: list[Run] = []
+    async with aclosing(recent_runs(broker, library, stream)) as tails:
+        async for runs in tails:
+            if len(runs) > 1 or runs[0].seconds > seconds:
+                break
+    if not runs:
+        raise MissingError(
+            f"the stream {stream!r} has sent nothing usable in the last {STREAM_EXPIRY_S / 60:.0f} minutes"
+        )
+    return runs[-1].between(runs[-1].t[-1] - seconds, runs[-1].t[-1])
+
+
+def named(run: Run) -> Trajectory | Reel:
+    """Its recording, with a name that tells it from every other of its stream."""
+    return run.recording.replace(recording=f"{run.recording.stream} at {run.t[0]:.2f} s, record {run.offsets[-1]}")
