@@ -572,6 +572,21 @@ components:
           - type: 'null'
           default: null
           description: Where an object is
+        hull:
+          anyOf:
+          - items:
+              maxItems: 2
+              minItems: 2
+              items:
+              - type: number
+              - type: number
+              type: array
+            type: array
+          - type: 'null'
+          default: null
+          description: 'The corners of an object''s convex hull: x and y, measured
+            as its box is'
+          title: Hull
         library:
           description: The version of the library that decided
           title: Library

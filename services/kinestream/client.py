@@ -15,7 +15,7 @@ from kinestream.runtime.bus import Broker, Bus, Listener
 from kinestream.runtime.events import AnyEvent, each_once, is_wanted
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.recent import last_seconds, named
+from kinestream.runtime.recent import last_seconds
 from kinestream.runtime.records import Outgoing, frame_record, points_record
 from kinestream.runtime.tasks import in_background
 from kinestream.vision.footage import Footage
@@ -98,7 +98,7 @@ class Client:
 
     async def recent(self, stream: str, last_s: float) -> Trajectory | Footage:
         """The last seconds that a live stream sent, by its own clock, ready to `teach`."""
-        return named(await last_seconds(cast(Broker, self._bus), await self.library(), stream, last_s))
+        return await last_seconds(cast(Broker, self._bus), await self.library(), stream, last_s)
 
     async def teach_movements(self, table: MovementTable) -> None:
         """Gives the labeler a table of its own to learn from."""

@@ -4,76 +4,20 @@ import asyncio
 import json
 import time
 from contextlib import aclosing
-from dataclasses import dataclass
 
 import pytest
 
-from kinestream import Client, Engine, KinestreamError, LabelSettings, StreamSettings
+from kinestream import Engine, KinestreamError, LabelSettings, StreamSettings
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.bus import Bus
-from kinestream.runtime.embedded import Embedded
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.records import Outgoing
-from kinestream.runtime.status_pages import serve_status
-from kinestream_schemas import DeadLetter, Movements, Recognition, Spikes
-from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS, RECOGNITIONS, SPIKES, TRAJECTORIES
-from tests.support import commands
-from tests.support.commands import get, metric, receive, serving, take, until
+from kinestream_schemas import DeadLetter, Movements, Spikes
+from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS, RECOGNITIONS, SPIKES
+from tests.support.commands import get, metric, receive, take, until
 from tests.support.drawings import GRID_LABELS, GRID_WALK, lessons, offline, performance, rng, stroke
 from tests.support.footage import ACTIONS, film, labels, named, watcher
 from tests.support.props import waved
+from tests.support.subscribers import made_up
 
 HOOK = {"hook": [(1, 1), (1, 0), (0, 0), (0, 0.5)]}
-
-
-@dataclass
-class System:
-    bus: Bus
-    client: Client
-    url: str
-
-    async def caught_up(self):
-        await serving(self.url, (await self.client.library()).version)
-
-    async def expected(self, stream, path):
-        return Engine(await self.client.library()).recognize(path.replace(stream=stream))
-
-    async def send(self, key, *values):
-        await self.bus.send([Outgoing(TRAJECTORIES, key, value) for value in values])
-
-
-@pytest.fixture(scope="module")
-def kafka_url(broker, tmp_path_factory):
-    flags = "--data", tmp_path_factory.mktemp("up"), "--broker", broker, "--prefix", "suite", "--partitions", 3
-    with commands.started("up", *flags, "--port", 0) as process:
-        yield json.loads(process.stdout.readline())["url"]
-
-
-@pytest.fixture
-async def embedded(data):
-    bus = Embedded(data)
-    async with serve_status(bus, "127.0.0.1", 0) as port, bus.serving(), Client(bus) as client:
-        yield await prepared(System(bus, client, f"http://127.0.0.1:{port}"))
-
-
-@pytest.fixture
-async def kafka(broker, kafka_url):
-    async with Client(bus := KafkaBus(Cluster(broker, "suite"))) as client:
-        yield await prepared(System(bus, client, kafka_url))
-
-
-async def prepared(system):
-    library = await system.bus.library()
-    if change := library.adding(library.lesson(*lesson)[1] for lesson in lessons(SHAPES)):
-        await system.bus.apply(change)
-    await system.caught_up()
-    return system
-
-
-@pytest.fixture(params=["embedded", "kafka"])
-def system(request):
-    return request.getfixturevalue(request.param)
 
 
 @pytest.mark.parametrize("size", [1, 32, 5000])
@@ -229,17 +173,11 @@ async def test_recognitions_are_cloud_events(system):
     assert (headers["ce_specversion"], headers["ce_source"]) == ("1.0", "/kinestream/streams/a%20b")
 
 
-def made_up(name, stream="robot", age_s=0.0):
-    fields = {"kind": "gesture", "label": name, "score": 1, "start": 0, "end": 1, "library": ""}
-    event = Recognition(id=name, stream=stream, received=time.time() - age_s, **fields)
-    return Outgoing(RECOGNITIONS, b"robot", event.model_dump_json().encode())
-
-
 async def test_a_subscription_starts_now_and_drops_repeats_strangers_and_stale_events(system):
     await system.bus.send([made_up("before")])
     events = system.client.subscribe(stream="robot", max_age_s=300)
     await system.client.subscribed()
-    await system.bus.send([made_up("a"), made_up("a"), made_up("b", "other"), made_up("c", age_s=600), made_up("d")])
+    await system.bus.send([made_up("a"), made_up("a"), made_up("b", "robot ii"), made_up("c", age_s=600), made_up("d")])
     assert [event.id for event in await take(events, 2)] == ["a", "d"]
 
 

@@ -20,10 +20,13 @@ expect.set_options(timeout=1000 * PATIENCE_S)
 
 def sketch(page, corners, random):
     """One stroke with the mouse. Its times are given to the browser, so a busy machine draws the same."""
-    path, box = draw(corners, random, duration_s=1.0, rate_hz=36), page.locator("#view").bounding_box()
+    path, box = draw(corners, random, duration_s=1.0, rate_hz=24), page.locator("#view").bounding_box()
     places = np.column_stack([path.x, -path.y])
     places = (places - (places.max(axis=0) + places.min(axis=0)) / 2) / np.ptp(places, axis=0).max()
-    places = 0.7 * min(box["width"], box["height"]) * places + [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2]
+    places = 0.7 * min(box["width"], box["height"]) * places + [
+        box["x"] + box["width"] / 2,
+        box["y"] + box["height"] / 2,
+    ]
     mouse, began = page.context.new_cdp_session(page), page.evaluate("Date.now() / 1000")
     kinds = ["mousePressed", *["mouseMoved"] * (len(places) - 2), "mouseReleased"]
     for kind, t, (x, y) in zip(kinds, path.t.tolist(), places.tolist(), strict=True):

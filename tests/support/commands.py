@@ -8,6 +8,8 @@ from contextlib import contextmanager, nullcontext
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.forks import run_forked
+
 PATIENCE_S = 90  # only a failing test waits this long
 
 
@@ -18,6 +20,9 @@ def command(*arguments, prelude=None):
 
 
 def run(*arguments, **options):
+    """A command that is given an environment or input starts from nothing, and any other in a fork."""
+    if options.keys() <= {"cwd"}:
+        return run_forked(list(map(str, arguments)), 2 * PATIENCE_S, **options)
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=2 * PATIENCE_S, **options)
 
 

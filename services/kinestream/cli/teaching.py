@@ -81,7 +81,7 @@ def _teach_live(place: PlaceFlags, fields: dict[str, object]) -> None:
     from kinestream.cli.terminal import result
     from kinestream.engine import Engine
     from kinestream.library.summaries import summary_of
-    from kinestream.runtime.recent import last_seconds, named
+    from kinestream.runtime.recent import last_seconds
     from kinestream.runtime.remote import Remote
     from kinestream_schemas.gateway import Lesson, Taught
 
@@ -90,7 +90,7 @@ def _teach_live(place: PlaceFlags, fields: dict[str, object]) -> None:
 
     async def through(broker: "Broker") -> Taught:
         library = await broker.library()
-        recording = named(await last_seconds(broker, library, lesson.stream or "", lesson.last or 0))
+        recording = await last_seconds(broker, library, lesson.stream or "", lesson.last or 0)
         example_id, example = Engine(library).lesson(lesson.label, recording, lesson.kind)
         if change := library.adding([example]):
             await broker.apply(change)

@@ -13,19 +13,22 @@ from kinestream.engine import Engine
 from kinestream.errors import InputError, MissingError
 from kinestream.gateway.bursts import Burst, bursts_of
 from kinestream.gateway.thumbnails import thumbnail
-from kinestream.library.contents import Library, name_of
+from kinestream.library.contents import Library
 from kinestream.matches import Match
 from kinestream.paths.examples import moves, trace_of, upright
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.bus import Broker
 from kinestream.runtime.lookback import TooFarBack, look_back
-from kinestream.runtime.recent import named, recent_runs
+from kinestream.runtime.recent import name_for, recent_runs
 from kinestream.runtime.runs import Run
+from kinestream.vision.footage import Reel
 from kinestream_schemas.gateway import Attempt
+from kinestream_schemas.names import BACKGROUND, as_label
 from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.topics import FRAMES, RECOGNITIONS, SENSOR_TOPICS, TRAJECTORIES
 
 LOOK_BACK_S, MOST = 60.0, 12  # of the stream's own time, and attempts
+CONTEXT_S, CONTEXT_RECORDS = 0.6, 500  # the second among those of all its partition's streams
 EFFORT_BYTES = 64 * 2**20
 _ID = re.compile(r"([tf])(\d{1,9})_(\d{1,18})_(-?[\d.]+(?:e-?\d+)?)_(-?[\d.]+(?:e-?\d+)?)", re.ASCII)
 
@@ -49,19 +52,28 @@ class Attempts:
             events = await self._events(stream, runs[0].received[0]) if runs else []
             return await asyncio.to_thread(list, islice(self._judged(engine, runs, events, is_quiet), MOST))
 
-    async def find(self, library: Library, stream: str, attempt: str) -> Run:
+    async def find(self, library: Library, stream: str, attempt: str, label: str) -> Trajectory | Reel:
+        """Ready to teach. Background keeps its surroundings, since a false event could be cut in other ways too."""
+        margin_s = CONTEXT_S if as_label(label) == BACKGROUND else 0.0
         try:
             initial, partition, offset, *times = match.groups() if (match := _ID.fullmatch(attempt)) else ()
             start, end = map(float, times)
         except ValueError:
             raise InputError("attempt must be an id from /v1/streams/{stream}/attempts") from None
         (topic,) = (topic for topic in SENSOR_TOPICS if topic.name[0] == initial)
-        up_to = (topic, int(partition)), int(offset)
+        up_to = (topic, int(partition)), int(offset) + CONTEXT_RECORDS
         async with aclosing(recent_runs(self._broker, library, stream, up_to)) as tails:
+            found = None
             async for runs in tails:
-                for part in (run.between(start, end) for run in reversed(runs)):
-                    if len(part.t) and _id_of(part) == attempt:
-                        return part
+                for run in runs:
+                    if len((part := run.between(start, end)).t) and _id_of(part) == attempt:
+                        found = run.between(start - margin_s, end + margin_s).recording.replace(
+                            recording=name_for(part)
+                        )
+                        if run is not runs[0] or run.t[0] <= start - margin_s:
+                            return found
+        if found is not None:
+            return found
         raise MissingError(f"the stream {stream!r} has no such attempt, or it is no longer kept")
 
     async def _events(self, stream: str, since: float) -> list[Recognition]:
@@ -88,7 +100,7 @@ class Attempts:
             for burst in reversed(bursts_of(recent, own, is_over=run.ended or is_quiet)):
                 with suppress(InputError):  # it has nothing to show
                     part = run.between(burst.start, burst.end)
-                    yield self._attempt(engine, part, burst, taught.get(name_of(named(part))))
+                    yield self._attempt(engine, part, burst, taught.get(name_for(part)))
 
     def _attempt(self, engine: Engine, part: Run, burst: Burst, taught: str | None) -> Attempt:
         recording, stream = part.recording, part.recording.stream_id
@@ -97,13 +109,17 @@ class Attempts:
             if not moves(trace_of(recording)):
                 raise InputError("it does not move")
         event, closest = burst.event, None if burst.event else self._closest(engine, part)
+        if taught:
+            why = _why_taught(self._closest(engine, part) if taught == BACKGROUND else "")
+        else:
+            why = _why_accepted(event) if event else _why_rejected(engine.library, part, closest or "")
         return Attempt(
             id=_id_of(part),
             stream=stream,
             start=part.t[0],
             end=part.t[-1],
             accepted=event is not None,
-            why=_why_accepted(event) if event else _why_rejected(engine.library, part, closest or ""),
+            why=why,
             event=event,
             closest=closest.label if isinstance(closest, Match) else None,
             score=event.score if event else closest.score if isinstance(closest, Match) else None,
@@ -141,6 +157,12 @@ def _gave(run: Run, event: Recognition) -> bool:
 def _why_accepted(event: Recognition) -> str:
     rival = f", ahead of {event.runner_up} at {event.runner_up_score:.2f}" if event.runner_up_score else ""
     return f"It fired as {event.label} at {event.score:.2f}{rival}."
+
+
+def _why_taught(closest: Match | str) -> str:
+    if isinstance(closest, str) or not closest.accepted:
+        return "It is in the library."
+    return f"It is so like {closest.label} that it still fires. Teach more like it as none, or raise that threshold."
 
 
 def _why_rejected(library: Library, part: Run, closest: Match | str) -> str:

@@ -34,7 +34,7 @@ from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.topics import DEAD_LETTERS, FRAMES, SENSOR_TOPICS, TRAJECTORIES, Topic
 
 QUIET_S = SILENCE_S[1]
-KEPT_BYTES = 4096  # of a path's last records, which are read only when somebody asks about it
+KEPT_BYTES = 2048  # of each of a path's last records. A smaller one is read only when somebody asks about it.
 
 
 class Sample(NamedTuple):
@@ -111,26 +111,18 @@ class Sources:
         self._heard.move_to_end(stream)
         heard.at = at
         count = USELESS_STEPS + 1 if topic is FRAMES else GAPS + 1
-        if topic is TRAJECTORIES and len(records[-1].value or b"") > KEPT_BYTES / count:
-            heard.samples = [_shortened(records[-1])]
-        else:
-            heard.samples = [*heard.samples, *(_sample(topic, record) for record in records[-count:])][-count:]
+        heard.samples = [*heard.samples, *(_sample(topic, record) for record in records[-count:])][-count:]
 
 
 def _sample(topic: Topic[BaseModel], record: Record) -> Sample:
+    value, headers = record.value or b"", list[tuple[str, bytes]]()
     if topic is FRAMES:
-        return Sample(b"", [(n, (v or b"")[:40]) for n, v in record.headers if n in HEADERS], record.timestamp / 1000)
-    if len(record.value or b"") > KEPT_BYTES:
-        return _shortened(record)
-    return Sample(record.value or b"", (), record.timestamp / 1000)
-
-
-def _shortened(record: Record) -> Sample:
-    if len(value := record.value or b"") > KEPT_BYTES:
+        value, headers = b"", [(name, (text or b"")[:40]) for name, text in record.headers if name in HEADERS]
+    elif len(value) > KEPT_BYTES:
         points = TRAJECTORIES.read(value)
         tails = {name: column[-GAPS - 1 :] for name, column in points if isinstance(column, list)}
         value = points.model_copy(update=tails).model_dump_json().encode()
-    return Sample(value, (), record.timestamp / 1000)
+    return Sample(value, headers, record.timestamp / 1000)
 
 
 def _path_obstacle(samples: list[Sample], settings: StreamSettings, library: Library) -> str:

@@ -80,11 +80,6 @@ def check_recording(path: object, only: type | None = None) -> None:
         raise InputError(f"this takes one {wanted}, not a {type(path).__name__}")
 
 
-def name_of(path: Trajectory | Footage) -> str | None:
-    """As its example will be named."""
-    return (path.recording or path.stream or "")[-MAX_NAME_LENGTH:].strip() or None
-
-
 @dataclass(frozen=True)
 class Change:
     """Applied whole or not at all. False when it would change nothing."""
@@ -201,7 +196,8 @@ class Library:
         """A recording as an example, read by its stream's settings, and the id that it would have."""
         check_recording(path)
         label = as_label(label)
-        name, settings = name_of(path), self.settings_for(path.stream)
+        name = (path.recording or path.stream or "")[-MAX_NAME_LENGTH:] or None
+        settings = self.settings_for(path.stream)
         example: Example | ClipExample
         with about(f"cannot teach {path.recording or path.stream or 'the recording'} as {label!r}"):
             if isinstance(path, Trajectory):

@@ -11,7 +11,7 @@ from kinestream.runtime.bus import Broker, Extent
 from kinestream.runtime.lookback import EFFORT_BYTES, Place, look_back
 from kinestream.runtime.runs import Run, runs_in
 from kinestream.vision.footage import Reel
-from kinestream_schemas.limits import MAX_CLIP_S, STREAM_EXPIRY_S
+from kinestream_schemas.limits import MAX_CLIP_S, MAX_NAME_LENGTH, STREAM_EXPIRY_S
 from kinestream_schemas.topics import SENSOR_TOPICS
 
 
@@ -35,7 +35,7 @@ async def recent_runs(
                 yield runs
 
 
-async def last_seconds(broker: Broker, library: Library, stream: str, seconds: float) -> Run:
+async def last_seconds(broker: Broker, library: Library, stream: str, seconds: float) -> Trajectory | Reel:
     """By the stream's own clock, up to the last that it sent, and from no further back than its run began."""
     if not 0 < seconds <= MAX_CLIP_S:
         raise InputError(f"the last seconds of a stream must be more than 0 and up to {MAX_CLIP_S:.0f}")
@@ -48,9 +48,10 @@ async def last_seconds(broker: Broker, library: Library, stream: str, seconds: f
         raise MissingError(
             f"the stream {stream!r} has sent nothing usable in the last {STREAM_EXPIRY_S / 60:.0f} minutes"
         )
-    return runs[-1].between(runs[-1].t[-1] - seconds, runs[-1].t[-1])
+    part = runs[-1].between(runs[-1].t[-1] - seconds, runs[-1].t[-1])
+    return part.recording.replace(recording=name_for(part))
 
 
-def named(run: Run) -> Trajectory | Reel:
-    """Its recording, with a name that tells it from every other of its stream."""
-    return run.recording.replace(recording=f"{run.recording.stream} at {run.t[0]:.2f} s, record {run.offsets[-1]}")
+def name_for(run: Run) -> str:
+    """One that tells it from every other recording of its stream."""
+    return f"{run.recording.stream} at {run.t[0]:.2f} s, record {run.offsets[-1]}"[-MAX_NAME_LENGTH:].strip()

@@ -52,10 +52,12 @@ async def status_page(name: str, *monitored: Monitored) -> Page:
 def listening(host: str, port: int) -> socket.socket:
     """On a free port if 0 is asked for."""
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         reason = (error.strerror or "").partition(" (")[0]
         raise InputError(f"cannot listen on {host}:{port} ({reason}); choose another --port") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only to sockets of its own
+    return listener
 
 
 @asynccontextmanager

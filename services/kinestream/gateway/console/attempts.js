@@ -94,7 +94,7 @@ export class Attempts {
         el("img.thumbnail", { src: attempt.thumbnail, alt: "" })),
       el("div", {},
         el(event && !taught ? "p.accepted" : "p", {}, el("b", {}, title)),
-        el("p.muted", {}, taught ? "It is in the library." : attempt.why)),
+        el("p.muted", {}, attempt.why)),
       el("div.chips", { role: "group", ariaLabel: "Say what it was" },
         el("small", {}, "It was"),
         others.slice(0, buttons).map((label) => chip(label, `Teach it as ${label}`)),

@@ -12,7 +12,7 @@ from kinestream.gateway.thumbnails import thumbnail
 from kinestream.library.contents import Change, Library
 from kinestream.library.summaries import summary_of
 from kinestream.paths.trajectory import Trajectory
-from kinestream.runtime.recent import last_seconds, named
+from kinestream.runtime.recent import last_seconds
 from kinestream.vision.footage import Footage
 from kinestream_schemas.gateway import Changed, ExampleSummary, Lesson, Taught
 from kinestream_schemas.library import ClipExample, Example
@@ -67,9 +67,9 @@ async def show_thumbnail(id: str, request: Request) -> Response:
 
 async def _recording(system: System, library: Library, lesson: Lesson) -> Trajectory | Footage:
     if lesson.stream and lesson.attempt is not None:
-        return named(await system.attempts.find(library, lesson.stream, lesson.attempt))
+        return await system.attempts.find(library, lesson.stream, lesson.attempt, lesson.label)
     if lesson.stream and lesson.last is not None:
-        return named(await last_seconds(system.broker, library, lesson.stream, lesson.last))
+        return await last_seconds(system.broker, library, lesson.stream, lesson.last)
     return Trajectory(**lesson.model_dump(exclude={"label", "last", "attempt", "kind", "name"}), recording=lesson.name)
 
 

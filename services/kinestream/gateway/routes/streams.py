@@ -57,8 +57,8 @@ async def plot_recurrence(
     """How far apart every two moments of its last seconds are. Black is alike, and time runs right and up."""
     system = System.of(request)
     engine = await system.engine()
-    run = await last_seconds(system.broker, engine.library, stream, last)
-    picture = await asyncio.to_thread(_plot, engine, run.recording)
+    recording = await last_seconds(system.broker, engine.library, stream, last)
+    picture = await asyncio.to_thread(_plot, engine, recording)
     return Response(picture.data, media_type=picture.media_type)
 
 
