@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready .venv/kernels
 
-.PHONY: demo test compiled lint format schemas bench
+.PHONY: demo console test compiled lint format schemas bench
 
 demo: $(READY)
 	$(BIN)/kinestream demo $(if $(BROKER),--broker $(BROKER))
+
+console: $(READY)
+	$(BIN)/kinestream up $(if $(BROKER),--broker $(BROKER))
 
 test:
 	$(MAKE) --no-print-directory --jobs 2 lint compiled
@@ -31,6 +34,7 @@ schemas: .venv/dev-ready
 bench: .venv/dev-ready $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers.txt
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/gateway.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/video.py
 	$(BIN)/python benchmarks/objects.py

@@ -1,11 +1,13 @@
 import json
 import os
+from tempfile import TemporaryDirectory
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 # The tests start some two hundred short-lived processes, which should neither compile our source nor warm up a JIT.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.setdefault("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+os.environ.setdefault("TEST_SCRATCH", (SCRATCH := TemporaryDirectory()).name)
 
 import pytest
 from hypothesis import HealthCheck, settings

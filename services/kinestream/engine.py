@@ -21,7 +21,7 @@ from kinestream.paths.examples import moves, trace_of, upright
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.replay import Replay
 from kinestream.runtime.services import stage_type
-from kinestream.stage import Options, Stage
+from kinestream.stage import MODELS_FOLDER, Options, Stage
 from kinestream.vision.footage import Footage
 from kinestream_schemas.associations import Association, Recalled
 from kinestream_schemas.library import ClipExample, Example, Fact, LabelSettings, MovementTable, StreamSettings
@@ -36,8 +36,6 @@ if TYPE_CHECKING:
     from kinestream.classifier.stage import Classifier
     from kinestream.detector.dssd import Detection
     from kinestream.matcher.stage import Matcher
-
-CACHE_FOLDER = "models"
 
 # The services that a recording passes through, for each kind of event.
 PATH_CHAINS = {"gesture": ("encoder", "classifier")}
@@ -71,7 +69,7 @@ class Engine:
         method_named(method)
         folder = Path(library).expanduser() if isinstance(library, str | PathLike) else None
         self._store = SqliteLibrary(folder) if folder else None
-        self._options = Options(method, fspath(saliency), provider, cache or (folder and folder / CACHE_FOLDER))
+        self._options = Options(method, fspath(saliency), provider, cache or (folder and folder / MODELS_FOLDER))
         self._in_memory = library if isinstance(library, Library) else Library()
         self._stages: dict[str, Stage[Any, Any]] = {}
 

@@ -15,6 +15,8 @@ from kinestream_schemas.topics import Topic
 Value = TypeVar("Value", bound=BaseModel)
 State = TypeVar("State")
 
+MODELS_FOLDER = "models"  # in a data folder
+
 
 @dataclass(slots=True)
 class Item(Generic[Value, State]):

@@ -103,7 +103,7 @@ def test_one_bad_recording_teaches_nothing(tmp_path):
         ("library export .", "an ordinary file"),
         ("library forget star", "no label or example"),
         ("stream set a", "give a setting"),
-        ("publish hand.csv", "needs Kafka"),
+        ("publish hand.csv", "start `kinestream up`"),
         ("run matchr", "choose from"),
         ("tail --broker localhost", "HOST:PORT"),
         ("library list --broker 127.0.0.1:{port}", "cannot reach Kafka"),

@@ -22,6 +22,7 @@ def teach(folder, *place):
 
 def test_teach_recognize_plot_and_list(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KINESTREAM_METHOD", "recurrence")  # the test on Kafka has the default
     show = film(ACTIONS)
     write_video("phone.MOV", show, rotation=-90)
     assert "no action has been taught" in complaint("recognize", "--kind", "action", "phone.MOV")
@@ -38,7 +39,7 @@ def test_teach_recognize_plot_and_list(tmp_path, monkeypatch):
     assert len(Image.open("phone.recurrence.png").getcolors(100_000)) > 200
 
     write_video("rolled.mp4", Clip(show.t, [frame.swapaxes(0, 1) for frame in show.frames]))
-    events = results("recognize", "--kind", "action", "rolled.mp4", "--method", "recurrence", "--plot", "rolled.png")
+    events = results("recognize", "--kind", "action", "rolled.mp4", "--plot", "rolled.png")
     assert [event["label"] for event in events] == ACTIONS
     assert (tmp_path / "rolled.png").exists()
 

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from kinestream import Engine, KinestreamError, StreamSettings, Trajectory
+from kinestream import Clip, Engine, KinestreamError, StreamSettings, Trajectory
 from kinestream.paths.samples import SHAPES
 from kinestream.runtime.lookback import TooFarBack
 from kinestream.runtime.recent import recent_runs
+from kinestream.vision.pictures import decode
 from tests.support.commands import complaint, results, take
-from tests.support.drawings import performance, rng, stroke
+from tests.support.drawings import lessons, performance, rng, stroke
 from tests.support.footage import film
 from tests.support.props import waved
 
@@ -62,7 +63,14 @@ async def test_the_last_seconds_of_a_path_are_taught_as_the_same_points_from_a_f
     await system.call("DELETE", f"examples/{expected}")
 
 
-async def test_a_camera_s_last_seconds_and_attempts_are_taught_as_clips_or_as_the_held_object_s_path(blank):
+def as_received(clip):
+    return Clip(clip.t, [decode(frame.image, "RGB") for frame in clip.messages()])
+
+
+async def test_a_camera_s_last_seconds_and_attempts_are_taught_as_clips_or_as_the_held_object_s_path(
+    blank, monkeypatch
+):
+    monkeypatch.setattr("kinestream.matcher.stage.model_of", lambda *_: None)  # what is stored matters here
     clip = film(["kick", "sit"], rest_s=1.0)
     await blank.client.publish("hall", clip)
     sit, kick = await blank.call("GET", "streams/hall/attempts")
@@ -73,21 +81,19 @@ async def test_a_camera_s_last_seconds_and_attempts_are_taught_as_clips_or_as_th
     assert (plot.max(), np.flipud(plot).diagonal().max()) == (255, 0)
 
     await blank.client.publish("desk", waved(SHAPES["star"]))
-    lessons = [
+    asked = [
         {"label": "kick", "stream": "hall", "attempt": kick["id"]},
         {"label": "sit", "stream": "hall", "last": 2.5},
         {"label": "star", "stream": "desk", "last": 5, "kind": "gesture"},
     ]
-    examples = [(await blank.call("POST", "examples", 201, json=lesson))["example"] for lesson in lessons]
+    examples = [(await blank.call("POST", "examples", 201, json=lesson))["example"] for lesson in asked]
     assert [example["kind"] for example in examples] == ["action", "action", "gesture"]
     assert [example["seconds"] for example in examples[:2]] == pytest.approx(
         [kick["end"] - kick["start"], 2.5], abs=0.1
     )
     assert (await blank.http.get(f"/v1/examples/{examples[0]['id']}/thumbnail")).content.startswith(b"\xff\xd8")
-    await blank.caught_up()
-    events = blank.client.subscribe("hall", "action")
-    await blank.client.publish("hall", clip, end=True)
-    assert [event.label for event in await take(events, 2)] == ["kick", "sit"]
+    library = await blank.bus.library()
+    assert examples[1]["id"] == library.lesson("sit", as_received(clip[clip.t.searchsorted(clip.t[-1] - 2.5) :]))[0]
 
 
 async def test_attempts_say_why_and_a_false_event_is_corrected_and_corrected_again(system):
@@ -116,7 +122,7 @@ async def test_attempts_say_why_and_a_false_event_is_corrected_and_corrected_aga
 
 
 async def test_a_gesture_that_is_taught_as_none_and_fires_all_the_same_says_so(embedded):
-    await embedded.client.publish("slip", stroke(SHAPES["star"], rng(3)), end=True)
+    await embedded.client.publish("slip", dict(lessons(SHAPES))["star"], end=True)
     (attempt,) = await embedded.call("GET", "streams/slip/attempts")
     await embedded.call("POST", "examples", 201, json={"label": "none", "stream": "slip", "attempt": attempt["id"]})
     assert "so like star that it still fires" in (await embedded.call("GET", "streams/slip/attempts"))[0]["why"]

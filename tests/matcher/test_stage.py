@@ -21,7 +21,7 @@ from kinestream.stage import Options
 from kinestream_schemas import Recognition
 from kinestream_schemas.topics import DEAD_LETTERS
 from tests.support.drawings import offline
-from tests.support.footage import ACTIONS, film, labels, named, watcher
+from tests.support.footage import ACTIONS, MODELS, film, labels, named, watcher
 from tests.support.rig import Rig
 
 SHOW = named(film(ACTIONS), "s")
@@ -30,7 +30,7 @@ CODEC = SnapshotCodec(Matcher.state_type)
 
 
 def rig_for(method="fused", library=None):
-    return Rig(Matcher(library or watcher(method).library, Options(method)))
+    return Rig(Matcher(library or watcher(method).library, Options(method, models=None if library else MODELS)))
 
 
 def records_of(rig, frames=FRAMES, key=b"s"):

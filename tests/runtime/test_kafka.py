@@ -22,7 +22,7 @@ from kinestream_schemas.topics import MOVEMENTS
 from tests.support import commands
 from tests.support.commands import metric, receive, serving, take, until
 from tests.support.drawings import lessons, offline, performance
-from tests.support.footage import ACTIONS, clip_lessons, film, named, watcher
+from tests.support.footage import ACTIONS, clip_lessons, film, lend_model, named, watcher
 
 
 @pytest.fixture
@@ -92,8 +92,9 @@ async def test_killing_services_in_mid_gesture_loses_and_changes_nothing(engine,
     assert sorted(offline(live), key=lambda event: (event.stream, event.end)) == expected
 
 
-async def test_killing_the_matcher_in_mid_action_loses_and_changes_nothing(cluster, bus, start):
+async def test_killing_the_matcher_in_mid_action_loses_and_changes_nothing(cluster, bus, start, data):
     client = Client(bus)
+    lend_model(data)
     for lesson in clip_lessons():
         await client.teach(*lesson)
     clips = {f"cam{seed}": film(ACTIONS, seed=seed) for seed in range(3)}

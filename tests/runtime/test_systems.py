@@ -8,12 +8,13 @@ from contextlib import aclosing
 import pytest
 
 from kinestream import Engine, KinestreamError, LabelSettings, StreamSettings
+from kinestream.library.contents import Change
 from kinestream.paths.samples import SHAPES
 from kinestream_schemas import DeadLetter, Movements, Spikes
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS, RECOGNITIONS, SPIKES
 from tests.support.commands import get, metric, receive, take, until
 from tests.support.drawings import GRID_LABELS, GRID_WALK, lessons, offline, performance, rng, stroke
-from tests.support.footage import ACTIONS, film, labels, named, watcher
+from tests.support.footage import ACTIONS, MODELS, film, labels, lend_model, named, watcher
 from tests.support.props import waved
 from tests.support.subscribers import made_up
 
@@ -90,6 +91,7 @@ async def test_a_bad_record_is_a_dead_letter_and_the_next_one_flows(system, key,
 
 
 async def test_live_actions_equal_offline_ones_past_a_bad_frame(system):
+    lend_model(system.data)
     library = await system.bus.library()
     await system.bus.apply(library.adding(watcher().library.clips.values()))
     await system.caught_up()
@@ -104,11 +106,12 @@ async def test_live_actions_equal_offline_ones_past_a_bad_frame(system):
 
     events = system.client.subscribe(stream="hall", kind="action")
     await system.client.publish("hall", clip, end=True)
-    assert offline(await take(events, 3)) == Engine(await system.bus.library()).recognize(named(clip, "hall"), "action")
+    assert offline(await take(events, 3)) == Engine(await system.bus.library(), cache=MODELS).recognize(
+        named(clip, "hall"), "action"
+    )
     with pytest.raises(KinestreamError, match="up to 1,000,000 bytes"):
         await system.client.publish_frame("hall", bytes(2_000_000))
-    for label in ACTIONS:
-        await system.client.forget(label)
+    await system.bus.apply(Change(remove=tuple(watcher().library.entries)))
 
 
 async def test_an_object_recalls_forward_and_its_gesture_backward_as_they_do_offline(system):

@@ -1,7 +1,10 @@
 """Drawn footage."""
 
+import os
+import shutil
 from fractions import Fraction
 from functools import cache
+from pathlib import Path
 
 import av
 import numpy as np
@@ -9,6 +12,7 @@ import numpy as np
 from kinestream import Clip, Engine
 from kinestream.vision.figures import MOVEMENTS, Studio
 
+MODELS = Path(os.environ["TEST_SCRATCH"], "models")  # shared by the workers of one run
 SECONDS = {"walk": 2.4, "kick": 1.3, "sit": 1.6, "wave": 2.5}
 ACTIONS = ["walk", "kick", "sit"]
 UNSEEN = {"azimuth_deg": 305, "elevation_deg": 20, "height": 0.55, "seed": 7}
@@ -30,10 +34,16 @@ def clip_lessons():
 @cache
 def watcher(method="fused"):
     """Knows the ACTIONS. Do not teach it more."""
-    engine = Engine(method=method)
+    engine = Engine(method=method, cache=MODELS)
     for lesson in clip_lessons():
         engine.teach(*lesson)
     return engine
+
+
+def lend_model(data):
+    """Gives a data folder the watcher's model, which its services would take seconds to fit again."""
+    watcher().classify(clip_lessons()[0][1])
+    shutil.copytree(MODELS, data / "models", dirs_exist_ok=True, ignore=shutil.ignore_patterns("tmp*"))
 
 
 def changed(clip, change):

@@ -3,6 +3,7 @@
 import json
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 import pytest
@@ -27,6 +28,7 @@ from tests.support.drawings import lessons
 class System:
     bus: Broker
     client: Client
+    data: Path
     url: str
     http: httpx.AsyncClient
 
@@ -55,19 +57,24 @@ def http_client(url, **options):
 @asynccontextmanager
 async def embedded_system(folder, **access):
     """With nothing taught."""
-    bus = Embedded(folder, Options(saliency="contrast") if access else None)
+    bus = Embedded(folder, Options(models=folder / "models"))
     async with (
         serve_gateway(bus, bus, Access(**access), 0, Options()) as url,
         bus.serving(),
         Client(bus) as client,
         http_client(url) as http,
     ):
-        yield System(bus, client, url, http)
+        yield System(bus, client, folder, url, http)
 
 
 @pytest.fixture(scope="session")
-def kafka_url(broker, tmp_path_factory):
-    flags = "--data", tmp_path_factory.mktemp("up"), "--broker", broker, "--prefix", "suite", "--partitions", 3
+def kafka_data(tmp_path_factory):
+    return tmp_path_factory.mktemp("up")
+
+
+@pytest.fixture(scope="session")
+def kafka_url(broker, kafka_data):
+    flags = "--data", kafka_data, "--broker", broker, "--prefix", "suite", "--partitions", 3
     with commands.started("up", *flags, "--port", 0) as process:
         yield json.loads(process.stdout.readline())["url"]
 
@@ -84,9 +91,9 @@ async def embedded(blank):
 
 
 @pytest.fixture
-async def kafka(broker, kafka_url):
+async def kafka(broker, kafka_data, kafka_url):
     async with Client(bus := KafkaBus(Cluster(broker, "suite"))) as client, http_client(kafka_url) as http:
-        yield await prepared(System(bus, client, kafka_url, http))
+        yield await prepared(System(bus, client, kafka_data, kafka_url, http))
 
 
 async def prepared(system):

@@ -85,10 +85,10 @@ class MethodFlags:
     ] = "dinov2"
     provider: Annotated[str, flag("--provider", "Where onnxruntime runs that model, such as cuda.")] = "cpu"
 
-    def options(self) -> "Options":
-        from kinestream.stage import Options
+    def options(self, data: Path) -> "Options":
+        from kinestream.stage import MODELS_FOLDER, Options
 
-        return Options(self.method, self.saliency, self.provider)
+        return Options(self.method, self.saliency, self.provider, data / MODELS_FOLDER)
 
 
 @dataclass(frozen=True)

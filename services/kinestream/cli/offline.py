@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 def offline_engine(place: PlaceFlags, reading: FileFlags, methods: MethodFlags) -> "Engine":
     """On a copy of the library, wherever that is, with the flags on top of its settings."""
     from kinestream.cli.place import Place
-    from kinestream.engine import CACHE_FOLDER, Engine
+    from kinestream.engine import Engine
 
-    library, cache = read_library(place).overriding(reading.settings()), Place.of(place).data / CACHE_FOLDER
+    library, cache = read_library(place).overriding(reading.settings()), methods.options(Place.of(place).data).models
     return Engine(library, methods.method, saliency=methods.saliency, provider=methods.provider, cache=cache)
 
 

@@ -31,9 +31,11 @@ def up(
         raise InputError("--stdin is for the embedded runtime; with a broker, use `kinestream publish`")
     with where.occupied():
         if where.broker:
-            run_async(serve_supervised(where, methods.options(), access, port, partitions), until_stopped=True)
+            run_async(
+                serve_supervised(where, methods.options(where.data), access, port, partitions), until_stopped=True
+            )
         else:
-            run_async(serve_embedded(where, methods.options(), access, port, stdin), until_stopped=True)
+            run_async(serve_embedded(where, methods.options(where.data), access, port, stdin), until_stopped=True)
 
 
 def run(
@@ -54,7 +56,8 @@ def run(
 
     if service not in (*SERVICES, GATEWAY):
         raise InputError(f"there is no service {service!r}; choose from {', '.join(SERVICES)}, {GATEWAY}")
-    where, options = Place.of(place), methods.options()
+    where = Place.of(place)
+    options = methods.options(where.data)
     if service == GATEWAY:
         work = run_gateway(
             where, options, gateway.access(place.token), GATEWAY_PORT if port is None else port, partitions

@@ -29,9 +29,15 @@ from kinestream_schemas.topics import RECOGNITIONS, TRAJECTORIES
 STARTING = "Starting the services. The first start on a machine compiles their kernels, in about 20 s."
 
 
-def supervisor(cluster: Cluster, options: Options) -> Supervisor:
+def supervisor(place: Place, cluster: Cluster, options: Options) -> Supervisor:
     def command(service: str, port: int) -> list[str]:
-        flags = {"broker": cluster.address, "prefix": cluster.prefix, "host": LOOPBACK, "port": port}
+        flags = {
+            "data": place.data,
+            "broker": cluster.address,
+            "prefix": cluster.prefix,
+            "host": LOOPBACK,
+            "port": port,
+        }
         flags |= {"method": options.method, "saliency": options.saliency, "provider": options.provider}
         return [sys.executable, "-P", "-m", "kinestream", "run", service, *(f"--{k}={v}" for k, v in flags.items())]
 
@@ -40,7 +46,7 @@ def supervisor(cluster: Cluster, options: Options) -> Supervisor:
 
 async def serve_supervised(place: Place, options: Options, access: Access, port: int, partitions: int) -> None:
     async with place.cluster(partitions) as cluster, aclosing(KafkaBus(cluster)) as bus:
-        services = supervisor(cluster, options)
+        services = supervisor(place, cluster, options)
         async with serve_gateway(bus, services, access, port, options) as url:
             await _bring_library(place, bus)
             place.remember(url)

@@ -133,11 +133,12 @@ async def _scratch_system(
         async with embedded.serving():
             yield embedded, embedded
         return
-    async with Place(scratch, broker, f"kinestream-demo-{uuid4().hex[:8]}").cluster() as cluster:
+    place = Place(scratch, broker, f"kinestream-demo-{uuid4().hex[:8]}")
+    async with place.cluster() as cluster:
         try:
             async with aclosing(KafkaBus(cluster)) as bus:
                 await teach(bus)
-                async with (services := supervisor(cluster, Options())).serving():
+                async with (services := supervisor(place, cluster, Options())).serving():
                     yield bus, services
         finally:
             if broker != LOCAL:
