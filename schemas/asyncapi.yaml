@@ -333,6 +333,12 @@ components:
           description: This run is over. May be sent with no point.
           title: End
           type: boolean
+        silent:
+          default: false
+          description: The sensor has stopped for now, but its run goes on. May be
+            sent with no point.
+          title: Silent
+          type: boolean
         time_unit:
           anyOf:
           - enum:
@@ -702,8 +708,8 @@ components:
       title: Association
       type: object
     DeadLetter:
-      description: A record that was refused, or the record at which a stream was
-        found unable to fire.
+      description: A record that was refused or lost, or the record at which a stream
+        was found unable to fire.
       properties:
         service:
           title: Service
@@ -717,6 +723,13 @@ components:
         offset:
           title: Offset
           type: integer
+        last_offset:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+          description: 'For records that expired: the last of their range'
+          title: Last Offset
         stream:
           anyOf:
           - type: string

@@ -50,12 +50,15 @@ class Points(BaseModel):
         default_factory=list, description="A new number means that the pen was lifted. One for all, or each."
     )
     end: bool = Field(default=False, description="This run is over. May be sent with no point.")
+    silent: bool = Field(
+        default=False, description="The sensor has stopped for now, but its run goes on. May be sent with no point."
+    )
     time_unit: TimeUnit | None = Field(default=None, description="Overrides the stream's setting.")
 
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
         count = len(self.x)
-        if not count and not self.end and "x" not in self.model_fields_set:
+        if not count and not (self.end or self.silent) and "x" not in self.model_fields_set:
             raise ValueError('there is no "x"; send {"t": 0.5, "x": 4, "y": 5}, or columns of them')
         for name, length, allowed in (
             ("y", len(self.y), ()),

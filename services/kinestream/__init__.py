@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kinestream.matcher.recurrence import recurrence_matrix as recurrence_matrix
     from kinestream.matches import Match as Match
     from kinestream.paths.trajectory import Trajectory as Trajectory
+    from kinestream.runtime.kafka.security import Security as Security
     from kinestream.spiking.coding import xor_phase as xor_phase
     from kinestream.vision.footage import Clip as Clip
     from kinestream_schemas.associations import Association as Association
@@ -39,6 +40,7 @@ _HOMES = {
     "Recalled": "kinestream_schemas.associations",
     "Recognition": "kinestream_schemas.recognitions",
     "SECoS": "kinestream.labeler.secos",
+    "Security": "kinestream.runtime.kafka.security",
     "SpikingBAM": "kinestream.associator.bam",
     "StreamSettings": "kinestream_schemas.library",
     "Trajectory": "kinestream.paths.trajectory",

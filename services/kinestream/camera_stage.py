@@ -1,7 +1,6 @@
 """What the stages that read `frames` share: a camera's clock, its runs and its settings."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
@@ -29,11 +28,9 @@ State = TypeVar("State", bound=CameraState)
 
 class CameraStage(Stage[Frame, State]):
     reads = FRAMES
+    most_streams = 250
     mode: ClassVar[Mode]  # how it wants its pictures,
     side: ClassVar[int] = SIDE  # and how large at most
-
-    def process(self, batch: Sequence[Item[Frame, State]]) -> list[list[Output]]:
-        return [self._read(item) for item in batch]
 
     @abstractmethod
     def see(self, item: Item[Frame, State], t: float, picture: Pixels) -> list[Output]:
@@ -47,7 +44,7 @@ class CameraStage(Stage[Frame, State]):
         picture = decode(frame.image, self.mode, side or self.side)
         return np.ascontiguousarray(picture[:, ::-1]) if self.library.settings_for(stream).mirror else picture
 
-    def _read(self, item: Item[Frame, State]) -> list[Output]:
+    def read(self, item: Item[Frame, State]) -> list[Output]:
         stream, frame, state = item.stream, item.value, item.state
         try:
             t = frame_time(frame, self.library.settings_for(stream).time_unit, item.received)

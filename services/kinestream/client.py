@@ -15,6 +15,7 @@ from kinestream.runtime.bus import Broker, Bus, Listener
 from kinestream.runtime.events import AnyEvent, each_once, is_wanted
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.runtime.kafka.security import Security
 from kinestream.runtime.recent import last_seconds
 from kinestream.runtime.records import Outgoing, frame_record, points_record
 from kinestream.runtime.tasks import in_background
@@ -30,8 +31,10 @@ from kinestream_schemas.trajectories import Points
 class Client:
     """Use it with `async with`, or call `close`. It connects when first used."""
 
-    def __init__(self, broker: str | Bus, prefix: str = DEFAULT_PREFIX) -> None:
-        self._bus = KafkaBus(Cluster(broker, prefix)) if isinstance(broker, str) else broker
+    def __init__(self, broker: str | Bus, prefix: str = DEFAULT_PREFIX, security: Security | None = None) -> None:
+        self._bus = (
+            KafkaBus(Cluster(broker, prefix, security=security or Security())) if isinstance(broker, str) else broker
+        )
         self._subscriptions: set[asyncio.Task[Listener]] = set()
 
     async def __aenter__(self) -> Self:

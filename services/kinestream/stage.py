@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -37,6 +37,7 @@ class Options:
     saliency: str = "dinov2"  # the detector's plug-in: that, "contrast", or an ONNX file
     provider: str = "cpu"  # where onnxruntime runs it
     models: Path | None = None  # a folder in which a model that is slow to fit is kept for the next process
+    max_lag_s: float | None = None  # a service that is behind skips frames older than this
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,14 @@ class Notice:
     reason: str
 
 
-Output = BaseModel | Refusal | Notice
+@dataclass(frozen=True, slots=True)
+class Crash:
+    """A bug. The stream's state, which it may have left half changed, is that of a new stream."""
+
+    error: Exception
+
+
+Output = BaseModel | Refusal | Notice | Crash
 
 
 class Stage(ABC, Generic[Value, State]):
@@ -64,7 +72,7 @@ class Stage(ABC, Generic[Value, State]):
 
     Outputs may depend only on the library, the state and the records: never on how records were grouped
     into batches, and, for events, not on how points were cut into records. A record's fault is returned as
-    a `Refusal`. Anything raised is a bug, and ends the service.
+    a `Refusal`. Anything raised is a bug, which costs that record and its stream's state.
     """
 
     name: ClassVar[str]
@@ -72,6 +80,7 @@ class Stage(ABC, Generic[Value, State]):
     writes: ClassVar[Topic[BaseModel]]
     ending: ClassVar[str] = ""  # added to a stream's id, in what it writes
     uses: ClassVar[frozenset[str]]  # the kinds of library entry that it needs
+    most_streams: ClassVar[int] = 25_000  # in one partition
     state_type: type[State]  # a dataclass that pydantic can store; with no arguments, a new stream's state
 
     def __init__(self, library: Library, options: Options) -> None:
@@ -86,8 +95,28 @@ class Stage(ABC, Generic[Value, State]):
         return stage
 
     @abstractmethod
+    def read(self, item: Item[Value, State]) -> list[Output]:
+        """One record's outputs. The state is updated in place."""
+
     def process(self, batch: Sequence[Item[Value, State]]) -> list[list[Output]]:
-        """Each item's outputs, in order. States are updated in place."""
+        """Each item's outputs, in order."""
+        outputs = []
+        for item in batch:
+            try:
+                outputs.append(self.read(item))
+            except Exception as error:
+                self.reset(item.state)
+                outputs.append([Crash(error)])
+        return outputs
+
+    def reset(self, state: State) -> None:
+        fresh: Any = self.state_type()
+        for field in fields(fresh):
+            setattr(state, field.name, getattr(fresh, field.name))
+
+    def awaits(self, state: State) -> bool:
+        """Whether the service before this one still owes the stream something, however long it may be down."""
+        return False
 
     def settle(self, stream: str, state: State) -> list[BaseModel]:
         """The stream's sensor fell silent: decide what later points might have extended."""

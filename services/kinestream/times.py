@@ -1,11 +1,15 @@
 """How a stream's clock is read, for points and frames alike."""
 
+import re
+from datetime import UTC, datetime
+
 from kinestream.errors import InputError
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.limits import MAX_TIME_S
 from kinestream_schemas.trajectories import TICKS_PER_SECOND, TimeUnit
 
 RESTART_S = 0.25  # a clock that goes back further than this has restarted
+ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 
 
 def in_seconds(times: list[float], unit: TimeUnit | None) -> list[float]:
@@ -21,3 +25,9 @@ def in_seconds(times: list[float], unit: TimeUnit | None) -> list[float]:
 
 def frame_time(frame: Frame, unit: TimeUnit | None, received: float | None) -> float:
     return (received or 0.0) if frame.t is None else in_seconds([frame.t], frame.time_unit or unit)[0]
+
+
+def epoch_seconds(text: str) -> float:
+    """Of an ISO date. One with no zone is in UTC."""
+    moment = datetime.fromisoformat(text.strip())
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

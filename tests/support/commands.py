@@ -22,7 +22,7 @@ def command(*arguments, prelude=None):
 def run(*arguments, **options):
     """A command that is given an environment or input starts from nothing, and any other in a fork."""
     if options.keys() <= {"cwd"}:
-        return run_forked(list(map(str, arguments)), 2 * PATIENCE_S, **options)
+        return run_forked(arguments, 2 * PATIENCE_S, **options)
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=2 * PATIENCE_S, **options)
 
 

@@ -1,6 +1,5 @@
 """The associator: `recognitions` in, `associations` out."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -31,10 +30,7 @@ class Associator(Stage[Recognition, AssociatorState]):
         self.memory = Memory(library.facts.values())
         self._recalled = lru_cache(maxsize=2000)(self._recall)
 
-    def process(self, batch: Sequence[Item[Recognition, AssociatorState]]) -> list[list[Output]]:
-        return [self._read(item) for item in batch]
-
-    def _read(self, item: Item[Recognition, AssociatorState]) -> list[Output]:
+    def read(self, item: Item[Recognition, AssociatorState]) -> list[Output]:
         event, forward = item.value, item.value.kind == "object"
         cue = (event.color, event.shape, None) if forward else (None, None, event.label)
         if not any(cue):

@@ -1,6 +1,6 @@
 """The classifier: `spikes` in, `recognitions` out. Of a stream it sees only spikes and their times."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
 
@@ -30,6 +30,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
     reads = SPIKES
     writes = RECOGNITIONS
     uses = frozenset({"gesture", "label"})
+    most_streams = 2 * Stage.most_streams  # so that the encoder's last word on a stream still finds it
     state_type = ClassifierState
 
     def __init__(self, library: Library, options: Options) -> None:
@@ -43,10 +44,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
         }
         self._kin = {axes: find_kin(self.networks[axes], examples.values()) for axes, examples in taught.items()}
 
-    def process(self, batch: Sequence[Item[Spikes, ClassifierState]]) -> list[list[Output]]:
-        return [self._read(item) for item in batch]
-
-    def _read(self, item: Item[Spikes, ClassifierState]) -> list[Output]:
+    def read(self, item: Item[Spikes, ClassifierState]) -> list[Output]:
         spikes, state = item.value, item.state
         if fault := _fault(spikes):
             return [Refusal(fault)]
@@ -59,6 +57,9 @@ class Classifier(Stage[Spikes, ClassifierState]):
             state.arbiter.offer(claim)
         decided += self._release(state, inf if spikes.settled else spikes.until)
         return [event.model_copy(update={"received": item.received}) for event in decided]
+
+    def awaits(self, state: ClassifierState) -> bool:
+        return bool(state.arbiter.held)
 
     def _release(self, state: ClassifierState, until: float) -> Iterator[Recognition]:
         for event in state.arbiter.release(until):

@@ -22,8 +22,18 @@ if TYPE_CHECKING:
 
 def flag(name: str, text: str, **options: Any) -> Any:
     """An option that is also read from KINESTREAM_<NAME>."""
-    variable = "KINESTREAM_" + name.partition("/")[0].removeprefix("--").replace("-", "_").upper()
-    return typer.Option(name, help=text, envvar=variable, show_envvar=False, **options)
+    return typer.Option(name, help=text, envvar=variable_for(name), show_envvar=False, **options)
+
+
+def variable_for(name: str) -> str:
+    return "KINESTREAM_" + name.partition("/")[0].removeprefix("--").replace("-", "_").upper()
+
+
+def field_names(text: str | None) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in text.split(",")] if text else []
+    if not all(name.strip() for _, _, name in pairs):
+        raise InputError("--fields takes pairs, as in x=x8,y=y8")
+    return {role.strip().lower(): name.strip() for role, _, name in pairs}
 
 
 def _only_files(files: list[Path]) -> list[Path]:
@@ -42,7 +52,11 @@ Files = Annotated[
 ]
 Host = Annotated[str, flag("--host", "The address to listen on. Beyond loopback, the gateway needs --token.")]
 Port = Annotated[int, flag("--port", "The port to listen on; 0 takes a free one.", min=0, max=65_535)]
-Partitions = Annotated[int, flag("--partitions", "For topics that do not exist yet.", min=1)]
+TimeUnitFlag = Annotated[Literal["s", "ms", "us", "ns"] | None, flag("--time-unit", "What times count.")]
+MaxLag = Annotated[
+    float | None,
+    flag("--max-lag", "A video service that is behind skips frames older than this.", min=0, metavar="SECONDS"),
+]
 StreamId = Annotated[str | None, flag("--stream", "The stream id. [default: the file's name]", metavar="ID")]
 
 
@@ -56,6 +70,24 @@ class PlaceFlags:
     prefix: Annotated[str | None, flag("--prefix", "Names a separate system on the same broker.")] = None
     url: Annotated[str | None, flag("--url", "A gateway to go through, as in http://localhost:8080.")] = None
     token: Annotated[str | None, flag("--token", "The gateway's token.")] = None
+    tls: Annotated[bool | None, flag("--tls/--no-tls", "Reach Kafka over TLS.")] = None
+    tls_ca: Annotated[Path | None, flag("--tls-ca", "The authority to trust, as PEM.", metavar="FILE")] = None
+    tls_cert: Annotated[Path | None, flag("--tls-cert", "Our own certificate.", metavar="FILE")] = None
+    tls_key: Annotated[Path | None, flag("--tls-key", "Its key.", metavar="FILE")] = None
+    sasl: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None,
+        flag("--sasl", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.", case_sensitive=False, metavar="KIND"),
+    ] = None
+    username: Annotated[str | None, flag("--username", "For SASL.")] = None
+    password: Annotated[str | None, flag("--password", "Better given as KINESTREAM_PASSWORD.")] = None
+
+
+@dataclass(frozen=True)
+class TopicFlags:
+    partitions: Annotated[int, flag("--partitions", "For topics that do not exist yet.", min=1)] = 8
+    replication_factor: Annotated[
+        int | None, flag("--replication-factor", "Likewise. [default: 3, or as many as there are brokers]", min=1)
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -85,10 +117,10 @@ class MethodFlags:
     ] = "dinov2"
     provider: Annotated[str, flag("--provider", "Where onnxruntime runs that model, such as cuda.")] = "cpu"
 
-    def options(self, data: Path) -> "Options":
+    def options(self, data: Path, max_lag_s: float | None = None) -> "Options":
         from kinestream.stage import MODELS_FOLDER, Options
 
-        return Options(self.method, self.saliency, self.provider, data / MODELS_FOLDER)
+        return Options(self.method, self.saliency, self.provider, data / MODELS_FOLDER, max_lag_s)
 
 
 @dataclass(frozen=True)
@@ -96,7 +128,7 @@ class SettingFlags:
     y_down: Annotated[bool | None, flag("--y-down/--y-up", "y grows downward, as on a screen.")] = None
     mirror: Annotated[bool | None, flag("--mirror/--no-mirror", "Swap left and right.")] = None
     aspect: Annotated[float | None, flag("--aspect", "Width / height, when x and y each run 0..1.")] = None
-    time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, flag("--time-unit", "What times count.")] = None
+    time_unit: TimeUnitFlag = None
     dead_zone: Annotated[float | None, flag("--dead-zone", "A move this small is no move.")] = None
     max_gap: Annotated[float | None, flag("--max-gap", "Seconds with no point that break a path. [default: 2]")] = None
 
@@ -117,10 +149,7 @@ class FileFlags(SettingFlags):
     def read(self, file: Path, by_label: bool = False) -> list["Trajectory"]:
         from kinestream.files.trajectories import read_trajectories
 
-        pairs = [pair.partition("=") for pair in self.fields.split(",")] if self.fields else []
-        if not all(name for _, _, name in pairs):
-            raise InputError("--fields takes pairs, as in x=x8,y=y8")
-        fields = {role: name for role, _, name in pairs}
+        fields = field_names(self.fields)
         return read_trajectories(file, fields=fields, fps=self.fps, time_unit=self.time_unit, by_label=by_label)
 
     def read_streams(self, file: Path, stream: str | None) -> list["Trajectory"]:

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from kinestream.cli import demo, evaluate, facts, library, offline, publish, serve, streams, teaching
+from kinestream.cli import bridge, demo, evaluate, facts, library, offline, publish, serve, streams, teaching
 from kinestream.cli.flags import expand_groups
 from kinestream.errors import KinestreamError
 
@@ -52,6 +52,7 @@ def make_app() -> typer.Typer:
         serve.broker,
         publish.publish,
         streams.tail,
+        bridge.bridge,
     )
     app.add_typer(group("Settings for live streams.", streams.set_, streams.unset), name="stream")
     app.add_typer(

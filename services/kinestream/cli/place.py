@@ -2,18 +2,19 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
-from kinestream.cli.flags import PlaceFlags
+from kinestream.cli.flags import PlaceFlags, TopicFlags
 from kinestream.errors import BrokerError, InputError
 from kinestream.library.whereabouts import Whereabouts
 from kinestream.runtime.bus import Bus
-from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX
+from kinestream.runtime.kafka.security import Security
+from kinestream_schemas.topics import DEFAULT_PREFIX
 
 if TYPE_CHECKING:
     from kinestream.runtime.kafka.cluster import Cluster
@@ -30,16 +31,28 @@ class Place:
     remembered: bool = False
     url: str | None = None  # a gateway to go through
     token: str | None = field(default=None, repr=False)
+    security: Security = field(default_factory=Security)
+    topics: TopicFlags = field(default_factory=TopicFlags)
 
     @classmethod
-    def of(cls, flags: PlaceFlags, follow: bool = True) -> Self:
+    def of(cls, flags: PlaceFlags, topics: TopicFlags | None = None, follow: bool = True) -> Self:
         data = (flags.data or user_data_path("kinestream")).expanduser()
         if data.exists() and not data.is_dir():
             raise InputError(f"--data must be a folder, and {data} is a file")
         last = Whereabouts.read(data) if follow else Whereabouts()
         broker = flags.broker or last.broker
         prefix = flags.prefix or (last.prefix if broker == last.broker else DEFAULT_PREFIX)
-        return cls(data, None if broker == NONE else broker, prefix, not flags.broker, flags.url, flags.token)
+        given = {f.name: value for f in fields(Security) if (value := getattr(flags, f.name)) is not None}
+        chosen: dict[str, Any] = (
+            {} if broker == LOCAL else {**(last.security if broker == last.broker else {}), **given}
+        )
+        broker, topics = None if broker == NONE else broker, topics or TopicFlags()
+        return cls(data, broker, prefix, not flags.broker, flags.url, flags.token, Security(**chosen), topics)
+
+    def security_flags(self) -> dict[str, str | bool]:
+        """Those that are set, with whole paths."""
+        values = ((f.name, getattr(self.security, f.name)) for f in fields(Security))
+        return {name: str(value.absolute()) if isinstance(value, Path) else value for name, value in values if value}
 
     @contextmanager
     def occupied(self) -> Iterator[None]:
@@ -53,10 +66,11 @@ class Place:
             yield
 
     def remember(self, url: str) -> None:
-        Whereabouts(broker=self.broker, prefix=self.prefix, url=url).write(self.data)
+        security = {name: value for name, value in self.security_flags().items() if name != "password"}
+        Whereabouts(broker=self.broker, prefix=self.prefix, security=security, url=url).write(self.data)
 
     @asynccontextmanager
-    async def cluster(self, partitions: int = DEFAULT_PARTITIONS, live: bool = True) -> AsyncIterator["Cluster"]:
+    async def cluster(self, live: bool = True) -> AsyncIterator["Cluster"]:
         """If the broker is the folder's own and is not running, it is started for as long as the block.
 
         But work that is `live` is pointless without the services, so for that it starts only when asked by name.
@@ -69,7 +83,9 @@ class Place:
         own = local_broker(self.data, may_start=not (live and self.remembered))
         async with own if self.broker == LOCAL else nullcontext(self.broker) as address:
             try:
-                yield Cluster(address, self.prefix, partitions)
+                yield Cluster(
+                    address, self.prefix, self.topics.partitions, self.topics.replication_factor, self.security
+                )
             except BrokerError as error:
                 if self.remembered and not live:
                     raise BrokerError(

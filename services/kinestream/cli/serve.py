@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kinestream.cli.flags import Data, GatewayFlags, MethodFlags, Partitions, PlaceFlags, Port, flag
+from kinestream.cli.flags import Data, GatewayFlags, MaxLag, MethodFlags, PlaceFlags, Port, TopicFlags, flag
 from kinestream.errors import InputError
 from kinestream.runtime.services import SERVICES
 
@@ -15,8 +15,9 @@ def up(
     place: PlaceFlags,
     methods: MethodFlags,
     gateway: GatewayFlags,
+    topics: TopicFlags,
     port: Port = GATEWAY_PORT,
-    partitions: Partitions = 8,
+    max_lag: MaxLag = None,
     stdin: Annotated[
         bool, flag("--stdin", "With no broker: read points as JSON lines, print events, and stop at the end.")
     ] = False,
@@ -26,16 +27,16 @@ def up(
     from kinestream.cli.place import Place
     from kinestream.cli.systems import serve_embedded, serve_supervised
 
-    where, access = Place.of(place, follow=False), gateway.access(place.token)
+    where, access = Place.of(place, topics, follow=False), gateway.access(place.token)
     if stdin and where.broker:
         raise InputError("--stdin is for the embedded runtime; with a broker, use `kinestream publish`")
     with where.occupied():
         if where.broker:
-            run_async(
-                serve_supervised(where, methods.options(where.data), access, port, partitions), until_stopped=True
-            )
+            run_async(serve_supervised(where, methods.options(where.data, max_lag), access, port), until_stopped=True)
         else:
-            run_async(serve_embedded(where, methods.options(where.data), access, port, stdin), until_stopped=True)
+            run_async(
+                serve_embedded(where, methods.options(where.data, max_lag), access, port, stdin), until_stopped=True
+            )
 
 
 def run(
@@ -43,11 +44,12 @@ def run(
     place: PlaceFlags,
     methods: MethodFlags,
     gateway: GatewayFlags,
+    topics: TopicFlags,
     port: Annotated[
         int | None,
         flag("--port", f"Where it listens. [default: {GATEWAY_PORT} for the gateway, else any]", min=0, max=65_535),
     ] = None,
-    partitions: Partitions = 8,
+    max_lag: MaxLag = None,
 ) -> None:
     """Run one service on Kafka. Replicas share its partitions."""
     from kinestream.cli.loop import run_async
@@ -56,14 +58,12 @@ def run(
 
     if service not in (*SERVICES, GATEWAY):
         raise InputError(f"there is no service {service!r}; choose from {', '.join(SERVICES)}, {GATEWAY}")
-    where = Place.of(place)
-    options = methods.options(where.data)
+    where = Place.of(place, topics)
+    options = methods.options(where.data, max_lag)
     if service == GATEWAY:
-        work = run_gateway(
-            where, options, gateway.access(place.token), GATEWAY_PORT if port is None else port, partitions
-        )
+        work = run_gateway(where, options, gateway.access(place.token), GATEWAY_PORT if port is None else port)
     else:
-        work = run_stage(service, where, options, gateway.host, port or 0, partitions)
+        work = run_stage(service, where, options, gateway.host, port or 0)
     run_async(work, until_stopped=True, service=True)
 
 

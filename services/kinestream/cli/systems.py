@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, aclosing
 
 from pydantic_core import from_json
 
+from kinestream.cli.flags import variable_for
 from kinestream.cli.place import LOCAL, Place
 from kinestream.cli.terminal import counted, result, say
 from kinestream.cli.watch import print_records
@@ -41,11 +42,14 @@ def supervisor(place: Place, cluster: Cluster, options: Options) -> Supervisor:
         flags |= {"method": options.method, "saliency": options.saliency, "provider": options.provider}
         return [sys.executable, "-P", "-m", "kinestream", "run", service, *(f"--{k}={v}" for k, v in flags.items())]
 
-    return Supervisor(command)
+    # Other users can read a command line, so what may be secret goes in the environment.
+    passed = {**place.security_flags(), "max_lag": options.max_lag_s, "replication_factor": cluster.replicas}
+    variables = {variable_for(name): str(value) for name, value in passed.items() if value is not None}
+    return Supervisor(command, os.environ | variables)
 
 
-async def serve_supervised(place: Place, options: Options, access: Access, port: int, partitions: int) -> None:
-    async with place.cluster(partitions) as cluster, aclosing(KafkaBus(cluster)) as bus:
+async def serve_supervised(place: Place, options: Options, access: Access, port: int) -> None:
+    async with place.cluster() as cluster, aclosing(KafkaBus(cluster)) as bus:
         services = supervisor(place, cluster, options)
         async with serve_gateway(bus, services, access, port, options) as url:
             await _bring_library(place, bus)

@@ -14,6 +14,7 @@ from kinestream_schemas.dead_letters import DeadLetter
 from kinestream_schemas.library import Fact
 from kinestream_schemas.movements import Movements
 from kinestream_schemas.recognitions import Recognition
+from kinestream_schemas.trajectories import Points
 
 REPEAT_AFTER_S = 5.0
 
@@ -38,6 +39,11 @@ def show(record: BaseModel) -> None:
     else:
         text = record.model_dump_json(exclude_none=True)
     print(text, flush=True)
+
+
+def show_points(stream: str, points: Points) -> None:
+    """On Kafka only the key says whose they are."""
+    print(json.dumps({"stream": stream} | json.loads(points.model_dump_json(exclude_unset=True))), flush=True)
 
 
 def described(fact: Fact | Recalled) -> str:

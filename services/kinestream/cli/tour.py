@@ -22,6 +22,7 @@ from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.bus import Broker, Bus
 from kinestream.runtime.embedded import Embedded
 from kinestream.runtime.kafka.bus import KafkaBus
+from kinestream.runtime.kafka.topics import delete_topics
 from kinestream.runtime.status import Monitored
 from kinestream.runtime.tasks import forever
 from kinestream.stage import Options
@@ -142,4 +143,4 @@ async def _scratch_system(
                     yield bus, services
         finally:
             if broker != LOCAL:
-                await cluster.delete_topics()
+                await delete_topics(cluster)

@@ -4,7 +4,7 @@ import json
 
 from pydantic import BaseModel
 
-from kinestream.cli.terminal import say, show
+from kinestream.cli.terminal import say, show, show_points
 from kinestream.errors import explain
 from kinestream.runtime.bus import Listener
 from kinestream.runtime.events import SeenEvents
@@ -34,11 +34,8 @@ async def print_records(
             seen.add(value)
         if is_history:
             continue
-        if isinstance(value, Points):  # only the key says whose they are
-            print(
-                json.dumps({"stream": key} | json.loads(value.model_dump_json(exclude_unset=True))),
-                flush=True,
-            )
+        if isinstance(value, Points):
+            show_points(key, value)
         elif isinstance(value, Frame):
             print(json.dumps({"stream": key, "t": value.t, "bytes": len(value.image)}), flush=True)
         else:

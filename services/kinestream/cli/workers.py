@@ -1,4 +1,4 @@
-"""One service in a process of its own, as `run` starts it."""
+"""One service in a process of its own, as `run` and `bridge` start it."""
 
 import gc
 import logging
@@ -6,36 +6,47 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from kinestream.cli.place import Place
+from kinestream.runtime.status_pages import serve_status
 from kinestream.runtime.tasks import forever
 from kinestream.stage import Options
 
 if TYPE_CHECKING:
+    from kinestream.bridge.fields import Fields
+    from kinestream.bridge.service import Bridge
     from kinestream.gateway.access import Access
+    from kinestream.runtime.kafka.service import KafkaService
 
 log = logging.getLogger(__name__)
 
 
-async def run_stage(service: str, place: Place, options: Options, host: str, port: int, partitions: int) -> None:
+async def run_stage(service: str, place: Place, options: Options, host: str, port: int) -> None:
     from kinestream.runtime.kafka.service import KafkaService
-    from kinestream.runtime.status_pages import serve_status
 
-    async with place.cluster(partitions) as cluster:
-        worker = KafkaService(service, cluster, options)
-        async with serve_status(worker, host, port) as bound, worker.serving():
-            await _stay(service, f"http://{host}:{bound}")
+    async with place.cluster() as cluster:
+        await _serve(service, KafkaService(service, cluster, options), host, port)
 
 
-async def run_gateway(place: Place, options: Options, access: "Access", port: int, partitions: int) -> None:
+async def run_gateway(place: Place, options: Options, access: "Access", port: int) -> None:
     from kinestream.gateway.server import serve_gateway
     from kinestream.runtime.kafka.bus import KafkaBus
     from kinestream.runtime.kafka.groups import Groups
 
-    async with (
-        place.cluster(partitions) as cluster,
-        aclosing(KafkaBus(cluster)) as bus,
-        serve_gateway(bus, Groups(cluster), access, port, options, owns_services=False) as url,
-    ):
-        await _stay("gateway", url)
+    async with place.cluster() as cluster, aclosing(KafkaBus(cluster)) as bus:
+        await cluster.wait_for_broker()
+        async with serve_gateway(bus, Groups(cluster), access, port, options, owns_services=False) as url:
+            await _stay("gateway", url)
+
+
+async def run_bridge(place: Place, source: str, fields: "Fields", from_now: bool, host: str, port: int) -> None:
+    from kinestream.bridge.service import Bridge
+
+    async with place.cluster() as cluster:
+        await _serve("bridge", Bridge(cluster, source, fields, from_now), host, port)
+
+
+async def _serve(service: str, worker: "KafkaService | Bridge", host: str, port: int) -> None:
+    async with serve_status(worker, host, port) as bound, worker.serving():
+        await _stay(service, f"http://{host}:{bound}")
 
 
 async def _stay(service: str, url: str) -> None:

@@ -1,6 +1,5 @@
 """The encoder: `trajectories` in, `spikes` out."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel
@@ -23,6 +22,7 @@ class EncoderState:
     trail: Trail = field(default_factory=Trail)
     gaps: int | None = 0  # in this run, while it has had nothing else
     notice: str = ""  # why the stream cannot fire, as last reported
+    silent: bool = False  # as its last record said
 
 
 class Encoder(Stage[Points, EncoderState]):
@@ -38,13 +38,13 @@ class Encoder(Stage[Points, EncoderState]):
             axes: templates_of(poses_of(taught, library.label_settings)) for axes, taught in library.gestures().items()
         }
 
-    def process(self, batch: Sequence[Item[Points, EncoderState]]) -> list[list[Output]]:
-        return [self._read(item) for item in batch]
-
     def settle(self, stream: str, state: EncoderState) -> list[BaseModel]:
         return [*Search(stream, state.trail, self._templates).settle()]
 
-    def _read(self, item: Item[Points, EncoderState]) -> list[Output]:
+    def awaits(self, state: EncoderState) -> bool:
+        return state.trail.open and not state.silent
+
+    def read(self, item: Item[Points, EncoderState]) -> list[Output]:
         state = item.state
         try:
             fixes = follow(state.cursor, item.value, self.library.settings_for(item.stream), item.received)
@@ -52,6 +52,9 @@ class Encoder(Stage[Points, EncoderState]):
             return [Refusal(str(error))]
         search = Search(item.stream, state.trail, self._templates)
         outputs: list[Output] = [*search.extend(fixes, item.value.end)]
+        state.silent = item.value.silent
+        if state.silent:
+            outputs += self.settle(item.stream, state)
         if not self._templates and item.stream.endswith(OBJECT_ENDING):  # a camera need not be meant for gestures
             return outputs
         if (obstacle := self._obstacle(state, fixes)) and obstacle != state.notice:

@@ -25,17 +25,20 @@ class Labeler(Stage[Points, Cursor]):
         super().__init__(library, options)
         self.network = StepNetwork(library.movement_table)
 
+    def read(self, item: Item[Points, Cursor]) -> list[Output]:
+        return self.process([item])[0]
+
     def process(self, batch: Sequence[Item[Points, Cursor]]) -> list[list[Output]]:
         # The network labels the steps of the whole batch in one call.
         steps: list[float] = []
-        readings = [self._read(item, steps) for item in batch]
+        readings = [self._follow(item, steps) for item in batch]
         labels = iter(self.network.label(np.array(steps).reshape(-1, 2)))
         return [
             [reading if isinstance(reading, Refusal) else self._movements(item.stream, reading, labels)]
             for item, reading in zip(batch, readings, strict=True)
         ]
 
-    def _read(self, item: Item[Points, Cursor], steps: list[float]) -> list[Fix] | Refusal:
+    def _follow(self, item: Item[Points, Cursor], steps: list[float]) -> list[Fix] | Refusal:
         """The record's fixes. Adds x and y of each step among them to `steps`."""
         last = item.state.position
         try:

@@ -1,5 +1,6 @@
 """A whole library as one JSON file."""
 
+import os
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import TypeVar
@@ -25,6 +26,8 @@ def write_export(library: Library, file: Path) -> None:
         raise InputError(f"cannot export to {file}: name an ordinary file, in a folder that exists")
     with NamedTemporaryFile("w", encoding="utf-8", dir=file.parent, delete=False) as draft:
         draft.write(dump_export(library))
+        draft.flush()
+        os.fsync(draft.fileno())
     Path(draft.name).replace(file)
 
 

@@ -14,6 +14,7 @@ FILE_NAME = "broker.json"
 class Whereabouts(BaseModel):
     broker: str | None = None  # None: the folder's own library
     prefix: str = DEFAULT_PREFIX
+    security: dict[str, str | bool] = {}  # its flags for TLS and SASL, but never the password
     url: str | None = None  # of its gateway
 
     @classmethod

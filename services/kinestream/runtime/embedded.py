@@ -20,12 +20,12 @@ from kinestream.runtime.learner import Learner
 from kinestream.runtime.logs import Log, LogListener
 from kinestream.runtime.records import Outgoing, Record
 from kinestream.runtime.services import SERVICES
-from kinestream.runtime.status import Status
+from kinestream.runtime.status import Pulse, Status
 from kinestream.runtime.streams import Partition
 from kinestream.runtime.tasks import running
 from kinestream.stage import Options
 from kinestream_schemas.limits import STREAM_EXPIRY_S
-from kinestream_schemas.topics import DEFAULT_PREFIX, FRAMES, TOPICS, Topic
+from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, FRAMES, TOPICS, Topic
 
 POLL_S = 0.2  # for silence, and for changes that other processes made to the library
 KEPT_BYTES, KEPT_FRAME_BYTES = 32 * 2**20, 128 * 2**20  # of each topic
@@ -44,6 +44,7 @@ class Embedded:
         # One for each topic, so that points never wait for video. The topics form no cycle, so neither do these.
         self._turns: dict[Topic[BaseModel], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._reading = asyncio.Lock()
+        self._pulses = {service: Pulse() for service in SERVICES}
 
     @property
     def where(self) -> str:
@@ -53,7 +54,7 @@ class Embedded:
     async def serving(self) -> AsyncIterator[None]:
         """Enters once every service is ready."""
         learners = [await asyncio.to_thread(Learner, service, DEFAULT_PREFIX, self._options) for service in SERVICES]
-        self._services = [(learner, Partition(0)) for learner in learners]
+        self._services = [(learner, Partition(0, breadth=DEFAULT_PARTITIONS)) for learner in learners]
         tending = [self._keep_tending(*service) for service in self._services]
         async with running(self._keep_house(), *tending, *(learner.run() for learner in learners)):
             for learner in learners:
@@ -103,7 +104,10 @@ class Embedded:
         self._groups.clear()
 
     async def statuses(self) -> Mapping[str, Status]:
-        started = {learner.service: Status(True, self._serving, learner.version) for learner, _ in self._services}
+        started = {}
+        for learner, _ in self._services:
+            is_well = learner.is_holding_up or not self._pulses[learner.service].has_stopped
+            started[learner.service] = Status(is_well, self._serving, learner.version)
         return dict.fromkeys(SERVICES, Status()) | started
 
     async def metrics(self) -> Mapping[str, Iterable[Metric]]:
@@ -141,6 +145,7 @@ class Embedded:
     async def _keep_tending(self, learner: Learner, partition: Partition) -> None:
         while True:
             await self._tend(learner, partition, time.time())
+            self._pulses[learner.service].beat()
             await asyncio.sleep(POLL_S)
 
     async def _tend(self, learner: Learner, partition: Partition, now: float) -> None:

@@ -29,6 +29,11 @@ class Learner:
         await self._usable.wait()
         return self._processor
 
+    @property
+    def is_holding_up(self) -> bool:
+        """Whether records must wait for a fit."""
+        return not self._usable.is_set()
+
     def offer(self, library: Library) -> None:
         if self._newest is not None and library.version == self._newest.version:
             return

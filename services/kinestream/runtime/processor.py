@@ -3,18 +3,19 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel
 
 from kinestream.errors import InputError, about, explain
+from kinestream.runtime.letters import Letters
 from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.records import Headers, Outgoing, Record
-from kinestream.runtime.streams import Partition, Stream
-from kinestream.stage import Item, Notice, Refusal, Stage
+from kinestream.runtime.streams import SILENCE_S, Partition, Stream
+from kinestream.stage import Crash, Item, Notice, Refusal, Stage
 from kinestream_schemas.associations import Event
-from kinestream_schemas.dead_letters import PAYLOAD_BYTES, DeadLetter
 from kinestream_schemas.limits import MAX_RECORD_BYTES, MAX_TIME_S
 from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.origins import ORIGIN_HEADER, Origin
@@ -39,7 +40,8 @@ class Processor:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.stage = stage
-        self._prefix, self._metrics, self._clock = prefix, metrics, clock
+        self.letters = Letters(stage.name, stage.reads.under(prefix), metrics)
+        self._metrics, self._clock = metrics, clock
 
     def process(self, partition: Partition, records: Sequence[Record]) -> list[Outgoing]:
         batches = (records[first : first + BATCH_RECORDS] for first in range(0, len(records), BATCH_RECORDS))
@@ -47,9 +49,25 @@ class Processor:
 
     def tend(self, partition: Partition, caught_up_at: float) -> list[Outgoing]:
         """Settles silent streams and forgets idle ones. Nothing was left to read at `caught_up_at`."""
-        outgoing = list(self._settle(partition, caught_up_at))
-        partition.expire(caught_up_at)
-        return self._counted(outgoing)
+        outgoing = [output for s in partition.fall_silent(caught_up_at) for output in self._settle(partition, s)]
+        for stream_id in partition.expired(caught_up_at):
+            if (stream := partition.streams[stream_id]).origins and self.stage.awaits(stream.state):
+                partition.heard(stream_id, caught_up_at)
+            else:
+                partition.forget(stream_id)
+        return self._counted([*outgoing, *self._make_room(partition)])
+
+    def pass_over(self, partition: Partition, record: Record) -> Outgoing:
+        """A record that has killed the process that read it, again and again."""
+        partition.next_offset, stream_id = record.offset + 1, None
+        with suppress(InputError):
+            stream_id = _stream_id(record.key)
+        if stream_id in partition.streams:
+            self.stage.reset(partition.streams[stream_id].state)
+            partition.changed.add(stream_id)
+        self._metrics.crashes.inc()
+        reason = "the service died or hung on this record again and again, so its stream begins anew; please report it"
+        return self.letters.about(record.partition, record.offset, stream_id, reason, record.value)
 
     def tickets(self, partition: Partition) -> list[int]:
         """The offsets of the records that its streams' snapshots need again, in order."""
@@ -79,7 +97,7 @@ class Processor:
                 stream_id = _stream_id(record.key)
                 value, origin = self._value(record), _origin(record.headers)
             except ValueError as error:
-                outgoing.append(self._dead_letter(record, stream_id, Refusal(explain(error))))
+                outgoing.append(self.letters.refused(record, stream_id, explain(error)))
                 continue
             received_ms = min(max(origin.received_ms if origin else record.timestamp, 0), int(1000 * MAX_TIME_S))
             if (stream := partition.streams.get(stream_id)) is None:
@@ -109,15 +127,39 @@ class Processor:
             self._metrics.delay.observe(max(ended - admitted[0][1] / 1000, 0))
         return self._counted(outgoing)
 
-    def _settle(self, partition: Partition, now: float) -> Iterator[Outgoing]:
-        for stream_id in partition.fall_silent(now):
-            stream = partition.streams[stream_id]
-            if stream.origins:  # its sensor is another service's to watch, and that one may only be slow
-                continue
-            for output in self.stage.settle(stream_id, stream.state):
-                yield self._encode(stream_id, output, (partition.number, stream.offset, stream.outputs, stream.last_ms))
-                stream.outputs += 1
-                partition.changed.add(stream_id)
+    def _settle(self, partition: Partition, stream_id: str) -> Iterator[Outgoing]:
+        stream = partition.streams[stream_id]
+        if stream.origins:  # its sensor is another service's to watch, and that one may only be slow
+            return
+        try:
+            outputs = self.stage.settle(stream_id, stream.state)
+        except Exception as error:
+            self.stage.reset(stream.state)
+            partition.changed.add(stream_id)
+            yield self.letters.about(partition.number, stream.offset, stream_id, self._crashed(error))
+            return
+        for output in outputs:
+            yield self._encode(stream_id, output, (partition.number, stream.offset, stream.outputs, stream.last_ms))
+            stream.outputs += 1
+            partition.changed.add(stream_id)
+
+    def _make_room(self, partition: Partition) -> Iterator[Outgoing]:
+        """Only streams that may still have been sending are news."""
+        surplus = partition.surplus(self.stage.most_streams)
+        if talking := [stream_id for stream_id in surplus if stream_id in partition.talking]:
+            last, newest = (partition.streams[s] for s in (talking[-1], next(reversed(partition.talking))))
+            if newest.last_ms - last.last_ms < 1000 * SILENCE_S[1]:
+                reason = (
+                    f"the partition has more than {partition.breadth * self.stage.most_streams:,} streams, so this one "
+                    f"and {len(talking) - 1:,} more were forgotten, with any movement under way; use more partitions"
+                )
+                yield self.letters.about(partition.number, last.offset, talking[-1], reason)
+        for stream_id in talking:
+            yield from self._settle(partition, stream_id)
+        for stream_id in surplus:
+            partition.forget(stream_id)
+        if surplus:
+            self._metrics.evicted.inc(len(surplus))
 
     def _value(self, record: Record) -> BaseModel:
         if not record.value:
@@ -134,19 +176,18 @@ class Processor:
             headers += output.cloud_event_headers()
         return Outgoing(self.stage.writes, (stream_id + self.stage.ending).encode(), _to_json(output), headers)
 
-    def _dead_letter(self, record: Record, stream_id: str | None, fault: Refusal | Notice) -> Outgoing:
-        (self._metrics.errors if isinstance(fault, Refusal) else self._metrics.notices).inc()
-        log.warning("%s, stream %r: %s", self.stage.name, stream_id, fault.reason)
-        letter = DeadLetter(
-            service=self.stage.name,
-            topic=self.stage.reads.under(self._prefix),
-            partition=record.partition,
-            offset=record.offset,
-            stream=stream_id,
-            reason=fault.reason,
-            payload=(record.value or b"")[:PAYLOAD_BYTES].decode(errors="replace"),
+    def _dead_letter(self, record: Record, stream_id: str, fault: Refusal | Notice | Crash) -> Outgoing:
+        if isinstance(fault, Crash):
+            reason = self._crashed(fault.error)
+            return self.letters.about(record.partition, record.offset, stream_id, reason, record.value)
+        return (self.letters.refused if isinstance(fault, Refusal) else self.letters.noticed)(
+            record, stream_id, fault.reason
         )
-        return Outgoing(DEAD_LETTERS, record.key if stream_id else None, _to_json(letter))
+
+    def _crashed(self, error: Exception) -> str:
+        self._metrics.crashes.inc()
+        log.error("%s failed on a record", self.stage.name, exc_info=error)
+        return f"the service failed on it, so its stream begins anew; please report this: {error!r}"
 
     def _counted(self, outgoing: list[Outgoing]) -> list[Outgoing]:
         self._metrics.records_out.inc(sum(record.topic is not DEAD_LETTERS for record in outgoing))

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from kinestream.errors import CannotFireWarning, InputError
-from kinestream.stage import Item, Notice, Refusal, Stage
+from kinestream.stage import Crash, Item, Notice, Refusal, Stage
 
 
 class Replay:
@@ -20,6 +20,8 @@ class Replay:
     def feed(self, value: BaseModel) -> Iterator[BaseModel]:
         """What the last stage writes for it."""
         for output in self._stage.process([Item(self._stream, value, self._state)])[0]:
+            if isinstance(output, Crash):
+                raise output.error
             if isinstance(output, Refusal):
                 raise InputError(output.reason)
             if isinstance(output, Notice):

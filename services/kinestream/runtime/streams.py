@@ -1,6 +1,9 @@
 """What a runtime remembers about the streams of one partition."""
 
+from collections import OrderedDict
 from dataclasses import dataclass, field
+from itertools import chain, islice, takewhile
+from math import inf
 from typing import Any, Generic
 
 from kinestream.stage import State
@@ -9,6 +12,8 @@ from kinestream_schemas.origins import Origin
 
 # A sensor is silent after this many of its usual spacings between records, within these bounds.
 SILENT_SPACINGS, SILENCE_S = 3.0, (1.0, 5.0)
+# A broker that has not answered for so long may have kept sensors waiting too, and they get so long to come back.
+OUTAGE_S, PATIENCE_S = 2.0, 10.0
 
 
 @dataclass(slots=True)
@@ -56,26 +61,48 @@ class Partition:
     number: int
     streams: dict[str, Stream[Any]] = field(default_factory=dict)
     next_offset: int = 0
-    changed: set[str] = field(default_factory=set)  # since the last checkpoint; expired streams too
-    _talking: dict[str, float] = field(default_factory=dict)  # when each was last heard
-    _silent: dict[str, float] = field(default_factory=dict)  # when each was found silent, oldest first
+    safe_offset: float = inf  # the records before it will not be read again
+    breadth: int = 1  # how many partitions' worth of streams it may hold
+    changed: set[str] = field(default_factory=set)  # since the last checkpoint; forgotten streams too
+    talking: OrderedDict[str, float] = field(default_factory=OrderedDict)  # when each was last heard, oldest first
+    _silent: OrderedDict[str, float] = field(default_factory=OrderedDict)  # when each was found silent, likewise
+    _contact: float = inf
+    _outage_ended: float = -inf
 
     def heard(self, stream_id: str, now: float) -> None:
         self._silent.pop(stream_id, None)
-        self._talking[stream_id] = now
+        self.talking[stream_id] = now
+        self.talking.move_to_end(stream_id)
+
+    def note_contact(self, answered_at: float) -> None:
+        if answered_at - self._contact > OUTAGE_S:
+            self.be_patient(answered_at)
+        self._contact = answered_at or inf
+
+    def be_patient(self, now: float) -> None:
+        """With the streams that were last heard before now."""
+        self._outage_ended = now
 
     def fall_silent(self, now: float) -> list[str]:
         """The streams that have just become silent."""
-        quiet = [s for s, heard in self._talking.items() if now - heard > self.streams[s].silence_s]
+        excused_until = self._outage_ended if now < self._outage_ended + PATIENCE_S else -inf
+        unheard = takewhile(lambda pair: now - pair[1] > SILENCE_S[0], self.talking.items())
+        quiet = [s for s, heard in unheard if heard > excused_until and now - heard > self.streams[s].silence_s]
         for stream_id in quiet:
-            del self._talking[stream_id]
+            del self.talking[stream_id]
             self._silent[stream_id] = now
         return quiet
 
-    def expire(self, now: float) -> None:
-        while self._silent:
-            stream_id, since = next(iter(self._silent.items()))
-            if now - since < STREAM_EXPIRY_S:
-                break
-            del self._silent[stream_id], self.streams[stream_id]
-            self.changed.add(stream_id)
+    def expired(self, now: float) -> list[str]:
+        return [s for s, _ in takewhile(lambda pair: now - pair[1] >= STREAM_EXPIRY_S, self._silent.items())]
+
+    def surplus(self, capacity: int) -> list[str]:
+        """The longest unheard of the streams that it has no room for. A replay must not meet one that is forgotten."""
+        oldest = islice(chain(self._silent, self.talking), max(len(self.streams) - self.breadth * capacity, 0))
+        return [stream_id for stream_id in oldest if self.streams[stream_id].offset < self.safe_offset]
+
+    def forget(self, stream_id: str) -> None:
+        self._silent.pop(stream_id, None)
+        self.talking.pop(stream_id, None)
+        del self.streams[stream_id]
+        self.changed.add(stream_id)

@@ -10,7 +10,7 @@ const SHOWN = 6;
 export class Attempts {
   #stream = null;
   #attempts = [];
-  #labels = [];
+  #examples = [];
   #choices = new Map(); // what the user ticked or unticked, by id
   #changed;
   #taught;
@@ -18,6 +18,7 @@ export class Attempts {
   /** `changed` is called when the selection may have; `taught` with the label, once it is stored. */
   constructor(changed, taught) {
     [this.#changed, this.#taught] = [changed, taught];
+    $("kind").onchange = () => this.#show();
     $("teach").onsubmit = action(async ({ submitter }) => {
       const sources = submitter === $("teach-last") ? [{ last: $("last").valueAsNumber }] : this.selected.map(sourceOf);
       await this.#teach($("label").value, sources);
@@ -32,6 +33,12 @@ export class Attempts {
     return this.#attempts.filter((attempt) => this.#choices.get(attempt.id) ?? suggested.includes(attempt));
   }
 
+  /** Those of the kind that would be taught. */
+  get labels() {
+    const kind = $("kind").hidden ? "gesture" : $("kind").value;
+    return [...new Set(this.#examples.filter((e) => e.kind === kind && e.label !== "none").map((e) => e.label))];
+  }
+
   watch(stream) {
     [this.#stream, this.#attempts] = [stream, []];
     this.#choices.clear();
@@ -39,8 +46,8 @@ export class Attempts {
     this.refresh();
   }
 
-  offer(labels) {
-    this.#labels = labels;
+  offer(examples) {
+    this.#examples = examples;
     this.refresh();
   }
 
@@ -52,7 +59,7 @@ export class Attempts {
   });
 
   async #teach(label, sources) {
-    const kind = (!$("kind").hidden && $("kind").value) || undefined;
+    const kind = $("kind").hidden ? undefined : $("kind").value;
     let taught;
     try {
       for (const source of sources) {
@@ -68,7 +75,8 @@ export class Attempts {
 
   #show() {
     const selected = this.selected;
-    const rows = this.#attempts.map((attempt) => ({ attempt, labels: this.#labels, ticked: selected.includes(attempt) }));
+    const labels = this.labels;
+    const rows = this.#attempts.map((attempt) => ({ attempt, labels, ticked: selected.includes(attempt) }));
     showRows($("attempts"), rows, (row) => this.#row(row));
     $("teach-selected").disabled = !selected.length;
     $("teach-selected").textContent = selected.length ? `Teach ${counted(selected.length, "attempt")}` : "Teach";

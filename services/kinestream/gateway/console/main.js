@@ -24,7 +24,7 @@ const PAD = `pad-${sessionStorage.tab}`;
 const CAMERA = `camera-${sessionStorage.tab}`;
 
 let watched = { stream: PAD, mode: "pad", socket: null, heardAt: 0 };
-let known = { version: null, worst: "starting", examples: [], lastTaught: null };
+const known = { version: null, worst: "starting", lastTaught: null };
 let verdictTimer;
 let learningTimer;
 
@@ -92,9 +92,8 @@ function showVerdict(text) {
 
 /** Says what to do next. */
 function guide() {
-  const kind = watched.mode === "camera" ? "action" : "gesture";
   const make = watched.mode === "pad" ? "Draw the same shape" : "Make the same movement";
-  const labels = known.examples.filter((example) => example.kind === kind && example.label !== "none").map((example) => example.label);
+  const labels = attempts.labels;
   const ticked = attempts.selected.length;
   let text = `Try “${labels.includes(known.lastTaught) ? known.lastTaught : labels[0]}”, or teach something new.`;
   if (known.worst === "learning") text = "Learning…";
@@ -119,8 +118,8 @@ const refreshStatus = refreshing(async () => {
   const { worst, version } = await showServices();
   if (version && version !== known.version) {
     const [examples] = await Promise.all([showLibrary(refreshStatus), facts.load()]);
-    known = { ...known, version, examples };
-    attempts.offer([...new Set(examples.map((example) => example.label))].filter((label) => label !== "none"));
+    known.version = version;
+    attempts.offer(examples);
   }
   known.worst = worst;
   guide();

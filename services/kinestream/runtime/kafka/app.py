@@ -36,10 +36,9 @@ class App(faust.App):
             stream_buffer_maxsize=16,
             stream_recovery_delay=0,
             stream_wait_empty=False,
-            broker_session_timeout=6,
-            broker_heartbeat_interval=1,
         )
-        self.transport = Transport(self.conf.broker_consumer, self)
+        self.transport = transport = Transport(self.conf.broker_consumer, self)
+        transport.cluster = cluster
 
     async def on_first_start(self) -> None:
         """Faust would make folders for its tables in the working directory."""

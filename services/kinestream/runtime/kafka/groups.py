@@ -17,7 +17,9 @@ class Groups:
 
     async def statuses(self) -> Mapping[str, Status]:
         groups = {service: f"{self._cluster.prefix}.{service}" for service in SERVICES}
-        active = await self._cluster.active_groups(list(groups.values()))
+        async with self._cluster.admin() as admin:
+            answers = [(await admin.describe_consumer_groups([group]))[0] for group in groups.values()]
+        active = {name for answer in answers for _, name, state, *_ in answer.groups if state == "Stable"}
         return {service: Status(group in active, group in active) for service, group in groups.items()}
 
     async def metrics(self) -> Mapping[str, Iterable[Metric]]:

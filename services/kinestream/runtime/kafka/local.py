@@ -121,7 +121,9 @@ async def _prepare(java: list[str], home: Path, wanted_port: int | None) -> str:
 
 async def _is_ours(address: str, home: Path) -> bool:
     """Whether this folder's Kafka answers there. Another's must never be given the folder's library."""
-    cluster_id = await Cluster(address).identity()
+    cluster_id = None
+    with suppress(BrokerError):
+        cluster_id = await Cluster(address).identity()
     return cluster_id is not None and f"cluster.id={cluster_id}" in (home / IDENTITY_FILE).read_text()
 
 

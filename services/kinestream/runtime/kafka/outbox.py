@@ -12,14 +12,14 @@ class Outbox:
     """Sends whole batches, which is several times faster than records one by one."""
 
     def __init__(self, producer: AIOKafkaProducer, partitions: dict[str, int]) -> None:
-        self._producer, self._partitions = producer, partitions
+        self._producer, self.partitions = producer, partitions
         self._acks: list[asyncio.Future[object]] = []
 
     async def send(
         self, topic: str, source_partition: int, records: Iterable[tuple[bytes | None, bytes | None, Headers]]
     ) -> None:
         """Writes to the partition that matches the input's. Clients hash keys differently, so we never do."""
-        partition = source_partition % self._partitions[topic]
+        partition = source_partition % self.partitions[topic]
         batch = self._producer.create_batch()
         for key, value, headers in records:
             # An empty batch takes a record of any size.

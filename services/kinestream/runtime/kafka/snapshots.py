@@ -1,5 +1,6 @@
 """Streams' states in a compacted topic, partitioned like the service's input."""
 
+import logging
 import time
 from contextlib import aclosing
 from typing import Any
@@ -7,13 +8,16 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
-from kinestream.errors import BrokerError
+from kinestream.errors import BrokerError, explain
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.outbox import Outbox
+from kinestream.runtime.kafka.reading import read_to_end
 from kinestream.runtime.streams import Partition, Stream
 
 SNAPSHOT_FORMAT = 1
 ROUNDS_BETWEEN_FULL = 20  # a restore reads about this many snapshots for each stream, at most
+
+log = logging.getLogger(__name__)
 
 
 class SnapshotCodec:
@@ -24,13 +28,16 @@ class SnapshotCodec:
         return b'{"format":%d,"stream":%b}' % (SNAPSHOT_FORMAT, self._adapter.dump_json(stream))
 
     def load(self, snapshot: bytes) -> Stream[Any]:
+        """Raises a ValueError for what is no snapshot, and a BrokerError for one of another format."""
         document = from_json(snapshot)
+        if not (isinstance(document, dict) and "format" in document):
+            raise ValueError("it is no snapshot")
         if document["format"] != SNAPSHOT_FORMAT:
             raise BrokerError(
                 f"a snapshot is in format {document['format']}, and this release reads format {SNAPSHOT_FORMAT}; "
                 "upgrade Kinestream"
             )
-        return self._adapter.validate_python(document["stream"])
+        return self._adapter.validate_python(document.get("stream"))
 
 
 class Snapshots:
@@ -48,21 +55,27 @@ class Snapshots:
     async def restore(self, cluster: Cluster) -> None:
         """For each stream the furthest snapshot wins, which defeats a frozen owner that woke and wrote late."""
         partition, streams = self.partition, self.partition.streams
-        async with aclosing(cluster.read(self._topic, partition.number, self.base)) as batches:
+        async with aclosing(read_to_end(cluster, self._topic, partition.number, self.base)) as batches:
             async for records, _ in batches:
                 self._since_base += len(records)
                 for record in records:
-                    stream_id = (record.key or b"").decode()
+                    stream_id = (record.key or b"").decode(errors="replace")
                     if record.value is None:
                         streams.pop(stream_id, None)
                         continue
-                    found = self._codec.load(record.value)
+                    try:
+                        found = self._codec.load(record.value)
+                    except ValueError as error:
+                        log.warning("skipping offset %d of %s: %s", record.offset, self._topic, explain(error))
+                        continue
                     if _progress(found) >= _progress(streams.get(stream_id, found)):
                         streams[stream_id] = found
                     else:
                         partition.changed.add(stream_id)  # write it again, or compaction keeps the stale one
-        for stream_id in streams:
-            partition.heard(stream_id, time.time())
+        now = time.time()
+        for stream_id in sorted(streams, key=lambda stream_id: streams[stream_id].offset):
+            partition.heard(stream_id, now)
+        partition.be_patient(now)  # the last owner may have gone in an outage that cut off the sensors too
 
     async def save(self, outbox: Outbox) -> None:
         """Writes the streams that changed, and a tombstone for each that expired. The outbox must be empty."""

@@ -3,32 +3,46 @@
 This is the only module that touches private parts of Faust and aiokafka, whose versions are pinned.
 """
 
-from asyncio import CancelledError
-from collections.abc import Iterator, Mapping
+import time
+from asyncio import CancelledError, sleep
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from aiokafka import AIOKafkaConsumer, OffsetAndMetadata, TopicPartition
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP
 
-from kinestream.runtime.kafka.cluster import try_commit
+from kinestream.runtime.kafka.cluster import Cluster, try_commit
 
 FETCH_WAIT_S = 0.25  # how stale a partition's progress may get; records arrive at once regardless
+HELD_WAIT_S = 0.01  # while a partition that is held back may soon be wanted again
+FETCH_RECORDS = 5000  # a megabyte from a producer that compresses may hold a hundred times as many
+SESSION_S, HEARTBEAT_S, REBALANCE_S = 6.0, 1.0, 60.0  # the first is the least that brokers allow by default
 
 
 class Progress(NamedTuple):
     """One partition, as of the broker's last answer."""
 
-    unfetched: int
     fetched_to: int  # the offset after the last record handed to Faust
+    position: int  # which may be past that, by what is not to be read
+    readable_to: int
+    end: int  # with open transactions
     as_of: float  # epoch seconds
 
     def lag(self, next_offset: int) -> int:
-        """Records on the broker or in Faust's queue, for a reader that has got to `next_offset`."""
-        return self.unfetched + max(self.fetched_to - next_offset, 0)
+        """Records on the broker or on their way to the stage, for a reader that has got to `next_offset`."""
+        return max(self.readable_to - self.position, 0) + max(self.fetched_to - next_offset, 0)
+
+
+class Forgetful(dict[TP, None]):
+    """Faust drops a record whose offset is below the last that it read, as all are in a topic that was made again."""
+
+    def __getitem__(self, partition: TP) -> None:
+        return None
 
 
 class BatchScheduler(DefaultSchedulingStrategy):
@@ -41,12 +55,19 @@ class BatchScheduler(DefaultSchedulingStrategy):
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
     progress: Mapping[int, Progress] = {}  # by partition; replaced whole, as another thread reads it
+    held_back: Collection[int] = ()
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
-        consumer = super()._create_worker_consumer(transport)
-        consumer._isolation_level = "read_committed"  # Faust would read aborted transactions too
-        consumer._fetch_max_wait_ms = int(1000 * FETCH_WAIT_S)
-        return consumer
+        """Faust's would read aborted transactions too."""
+        self._assignor = RoundRobinPartitionAssignor
+        return cast(Transport, transport).cluster.consumer(
+            group_id=self.app.conf.id,
+            partition_assignment_strategy=[self._assignor],
+            fetch_max_wait_ms=int(1000 * FETCH_WAIT_S),
+            session_timeout_ms=int(1000 * SESSION_S),
+            heartbeat_interval_ms=int(1000 * HEARTBEAT_S),
+            rebalance_timeout_ms=int(1000 * REBALANCE_S),
+        )
 
     async def on_thread_stop(self) -> None:
         with suppress(CancelledError):  # aiokafka lets its fetch's cancellation out when the broker is down
@@ -60,16 +81,20 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         max_records: int | None = None,
     ) -> Any:
         consumer._coordinator.check_errors()  # otherwise a failed coordinator leaves the worker alive and idle
-        records = await super()._fetch_records(consumer, active_partitions, FETCH_WAIT_S, max_records)
+        wanted = {place for place in active_partitions if place.partition not in self.held_back}
+        wait_s = FETCH_WAIT_S if wanted == active_partitions else HELD_WAIT_S
+        # To aiokafka no partitions means all of them.
+        records = await (
+            super()._fetch_records(consumer, wanted, wait_s, FETCH_RECORDS) if wanted else sleep(wait_s, {})
+        )
         progress = {}
         for place in consumer.assignment():
             state = consumer._subscription.subscription.assignment.state_value(place)
             if state.has_valid_position and state.lso is not None and state.timestamp:
-                before = self.progress.get(place.partition, Progress(0, 0, 0.0))
-                fetched_to = records[place][-1].offset + 1 if place in records else before.fetched_to
-                progress[place.partition] = Progress(
-                    max(state.lso - state.position, 0), fetched_to, state.timestamp / 1000
-                )
+                before = self.progress[place.partition].fetched_to if place.partition in self.progress else 0
+                fetched_to = records[place][-1].offset + 1 if place in records else min(before, state.position)
+                answer = state.lso, state.highwater, state.timestamp / 1000
+                progress[place.partition] = Progress(fetched_to, state.position, *answer)
         self.progress = progress
         return records
 
@@ -77,10 +102,10 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         """Faust drops what it had fetched when a rebalance comes, so a partition with no commit rewinds too."""
 
         async def rewind(consumer: AIOKafkaConsumer) -> dict[TP, int]:
-            self.progress = {}
             committed = await consumer.seek_to_committed()
             if unread := [place for place, offset in committed.items() if not offset]:
                 await consumer.seek_to_beginning(*unread)
+            self.progress = {}
             return {TP(*place): offset or 0 for place, offset in committed.items()}
 
         rewound: Mapping[TP, int] = await self.call_thread(rewind, self._ensure_consumer())
@@ -89,6 +114,10 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
 
 class Consumer(driver.Consumer):
     _thread: ConsumerThread
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._read_offset = cast(Any, Forgetful())
 
     def _new_consumer_thread(self) -> ConsumerThread:
         return ConsumerThread(self, loop=self.loop, beacon=self.beacon)
@@ -103,6 +132,15 @@ class Consumer(driver.Consumer):
     def progress(self) -> Mapping[int, Progress]:
         return self._thread.progress
 
+    def answered_at(self, partitions: Iterable[int]) -> float:
+        """When the broker had last answered for all of these."""
+        progress = self.progress
+        return min((progress[n].as_of if n in progress else 0.0 for n in partitions), default=time.time())
+
+    def hold_back(self, partitions: Collection[int]) -> None:
+        """Fetches nothing more of these for now."""
+        self._thread.held_back = partitions
+
     async def committed(self, topic: str, partitions: list[int]) -> dict[int, OffsetAndMetadata]:
         coordinator = self._thread._ensure_consumer()._coordinator
         places = [TopicPartition(topic, number) for number in partitions]
@@ -116,3 +154,4 @@ class Consumer(driver.Consumer):
 
 class Transport(driver.Transport):
     Consumer = Consumer
+    cluster: Cluster

@@ -1,0 +1,1 @@
+"""Feeds `trajectories` from a topic that the user already has."""

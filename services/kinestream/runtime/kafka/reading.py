@@ -1,0 +1,108 @@
+"""Reading topics by offset, with no group."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterable, Sequence
+from math import inf
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from kinestream.runtime.bus import Extent, Offsets
+from kinestream.runtime.kafka.cluster import CONNECT_TIMEOUT_S, Cluster
+from kinestream.runtime.records import Record
+
+# A waiting fetch delays every other request, so only a follower's may wait for long. Records arrive at once regardless.
+BRIEF_WAIT_MS, FOLLOW_WAIT_MS = 5, 2000
+BATCH_RECORDS = 2000
+ELECTION_S = 60.0  # long enough for a new leader to be chosen
+
+
+class Surveyor:
+    """Asks where partitions begin and end, on a connection that it keeps."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._consumer: AIOKafkaConsumer | None = None
+        self._connecting = asyncio.Lock()
+
+    async def extent(self, topic: str, partitions: Iterable[int], patience_s: float = CONNECT_TIMEOUT_S) -> Extent:
+        if not (places := [TopicPartition(topic, number) for number in partitions]):
+            return Extent({}, {})
+        with self._cluster.explaining():
+            async with asyncio.timeout(patience_s):
+                async with self._connecting:
+                    self._consumer = self._consumer or await self._cluster.consumer().__aenter__()
+                found = await self._consumer.beginning_offsets(places), await self._consumer.end_offsets(places)
+        return Extent(*({place.partition: offset for place, offset in offsets.items()} for offsets in found))
+
+    async def expired(self, topic: str, partition: int, passed: range) -> range:
+        """Of the offsets that a consumer passed over, those that had expired. The rest are transactions' own."""
+        if not passed:
+            return passed
+        first = (await self.extent(topic, [partition], ELECTION_S)).firsts[partition]
+        return range(passed.start, min(first, passed.stop))
+
+    async def aclose(self) -> None:
+        consumer, self._consumer = self._consumer, None
+        if consumer:
+            await consumer.stop()
+
+
+async def read_between(
+    cluster: Cluster, topic: str, starts: Offsets, ends: Offsets | None
+) -> AsyncGenerator[list[Record], None]:
+    """As `Broker.read`."""
+    stops = {TopicPartition(topic, n): ends[n] if ends else inf for n in starts if not ends or starts[n] < ends[n]}
+    if not stops:
+        return
+    with cluster.explaining():
+        async with cluster.consumer(fetch_max_wait_ms=BRIEF_WAIT_MS if ends else FOLLOW_WAIT_MS) as consumer:
+            consumer.assign(list(stops))
+            for place in stops:
+                consumer.seek(place, starts[place.partition])
+            while stops:
+                fetched = await consumer.getmany(timeout_ms=100 if ends else 60_000, max_records=BATCH_RECORDS)
+                if batch := [r for place, records in fetched.items() for r in records if r.offset < stops[place]]:
+                    yield batch
+                for place in list(stops) if ends else ():
+                    if await consumer.position(place) >= stops[place]:
+                        consumer.pause(place)
+                        del stops[place]
+
+
+async def read_to_end(
+    cluster: Cluster, topic: str, partition: int, start: int = 0, follow: bool = False
+) -> AsyncGenerator[tuple[list[Record], bool], None]:
+    """Batches of one partition, each with whether it reached the end. It stops there, unless it is to `follow`."""
+    place = TopicPartition(topic, partition)
+    async with cluster.consumer(fetch_max_wait_ms=FOLLOW_WAIT_MS if follow else BRIEF_WAIT_MS) as consumer:
+        first, end = await _assign(consumer, place)
+        consumer.seek(place, start if first <= start <= end else first)
+        records: list[Record] = []
+        while True:
+            at_end = await consumer.position(place) >= (consumer.highwater(place) or end)
+            if records or at_end:
+                yield records, at_end
+            if at_end and not follow:
+                return
+            records = (await consumer.getmany(timeout_ms=60_000 if at_end else 100)).get(place, [])
+
+
+async def read_at(cluster: Cluster, topic: str, partition: int, offsets: Sequence[int]) -> list[Record]:
+    """The records at these rising offsets, but for those that the partition does not have."""
+    place, wanted = TopicPartition(topic, partition), set(offsets)
+    found: list[Record] = []
+    async with cluster.consumer(fetch_max_wait_ms=BRIEF_WAIT_MS) as consumer:
+        position, end = await _assign(consumer, place)
+        for offset in offsets:
+            if position <= offset < end:
+                consumer.seek(place, offset)
+                while (position := await consumer.position(place)) <= offset:
+                    records = (await consumer.getmany(timeout_ms=100)).get(place, [])
+                    found += [record for record in records if record.offset in wanted]
+    return found
+
+
+async def _assign(consumer: AIOKafkaConsumer, place: TopicPartition) -> tuple[int, int]:
+    """Returns the partition's first offset and its end."""
+    consumer.assign([place])
+    return (await consumer.beginning_offsets([place]))[place], (await consumer.end_offsets([place]))[place]

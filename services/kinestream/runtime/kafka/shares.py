@@ -1,0 +1,57 @@
+"""One partition, as the replica that owns it sees it."""
+
+from collections import deque
+
+from kinestream.runtime.kafka.snapshots import Snapshots
+from kinestream.runtime.kafka.suspicion import Suspicion
+from kinestream.runtime.kafka.transport import Progress
+from kinestream.runtime.records import Record
+
+STEP_BYTES = 65_536  # a few frames, or a few thousand points
+FULL_BATCHES = 2  # no more is fetched for a partition that has so many waiting
+
+
+class Share:
+    def __init__(self, snapshots: Snapshots, mark: int) -> None:
+        self.snapshots, self.partition, self.suspicion = snapshots, snapshots.partition, Suspicion(mark)
+        self.inbox: deque[list[Record]] = deque()  # as they were fetched
+        self._taken = 0  # of the first of those
+        self._goal: Progress | None = None
+        self._caught_up_at = 0.0
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.inbox) >= FULL_BATCHES
+
+    def take(self) -> list[Record]:
+        """The next few records, all from one fetch."""
+        records = self.inbox[0][self._taken : self._taken + self.suspicion.step_records]
+        size = 0
+        for count, record in enumerate(records, 1):
+            if (size := size + len(record.value or b"")) >= STEP_BYTES:
+                del records[count:]
+                break
+        self._taken += len(records)
+        if self._taken == len(self.inbox[0]):
+            self.inbox.popleft()
+            self._taken = 0
+        return records
+
+    def caught_up_at(self, progress: Progress) -> float:
+        """The latest moment all of whose records have been processed. It moves on under a steady lag too."""
+        for goal in (self._goal or progress, progress):
+            if self.partition.next_offset < min(goal.end, progress.end):
+                self._goal = goal
+                break
+            self._goal, self._caught_up_at = None, goal.as_of
+        return self._caught_up_at
+
+    def note(self, mark: int = 0) -> str:
+        """What is committed beside its offset."""
+        return f"{self.snapshots.base} {mark}" if mark else str(self.snapshots.base)
+
+
+def read_note(note: str) -> tuple[int, int]:
+    """Where a restore starts, and the mark of suspicion."""
+    base, _, mark = note.partition(" ")
+    return int(base) if base.isdecimal() else 0, int(mark) if mark.isdecimal() else 0

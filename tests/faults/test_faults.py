@@ -1,0 +1,38 @@
+"""A short run of the harness, over TLS and SCRAM. `benchmarks/faults.py` is the long one."""
+
+import pytest
+
+from tests.faults.brokers import PASSWORD, USERNAME
+from tests.faults.harness import SERVICES, Harness
+from tests.support.forks import Forked
+
+pytestmark = pytest.mark.xdist_group("faults")
+
+# A busy machine may keep the sensors waiting, which is not their falling silent. And a death is noticed sooner.
+PRELUDE = """
+from kinestream.runtime import streams
+from kinestream.runtime.kafka import transport
+streams.SILENCE_S = 600, 600
+transport.SESSION_S, transport.HEARTBEAT_S = 3, 0.3
+"""
+
+
+def test_no_fault_loses_or_changes_an_event(brokers, tmp_path, monkeypatch):
+    def launch(arguments, log):
+        return Forked(arguments, (log, log), PRELUDE)
+
+    monkeypatch.setenv("KINESTREAM_PASSWORD", PASSWORD)
+    flags = "--broker", brokers.address("SECURE"), "--tls-ca", brokers.certificate, "--sasl", "SCRAM-SHA-512"
+    pace = {"hands": 8, "rounds_per_s": 40, "frames_per_s": 8, "seed": 0}
+    with Harness(brokers, tmp_path, launch, (*flags, "--username", USERNAME), "contrast", **pace) as harness:
+        harness.start(contested=["encoder"])
+        harness.compact(["encoder"])
+        faults = dict.fromkeys(SERVICES, harness.kill) | {"classifier": harness.freeze, "labeler": harness.hand_over}
+        harness.each(lambda service: faults[service](service), SERVICES)
+        harness.outage(restarted=["classifier", "labeler"])
+        harness.fleet.wait(lambda: harness.sensors.frames > 120, "a whole scene")
+        kinds, tallies = harness.verdict()
+    assert set(kinds) == {"gesture", "gesture of a held object", "action", "object"}
+    assert {topic: (tally.missing, tally.wrong) for topic, tally in tallies.items()} == dict.fromkeys(tallies, ([], []))
+    assert all(tally.expected for tally in tallies.values())
+    assert not any(PASSWORD in log.read_text() for log in tmp_path.glob("*.log"))
