@@ -1,6 +1,6 @@
 """Kinestream as a plain Python object: the services' own stages, run on recordings."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from os import PathLike, fspath
 from pathlib import Path
@@ -178,6 +178,16 @@ class Engine:
         found = cast(list[Recognition], events)
         return sorted(found, key=lambda event: event.end) if len(replays) > 1 else found
 
+    def gestures_along(self, stream: str, messages: Iterable[Points]) -> Iterator[Recognition]:
+        """As `recognize`, for a path that is too long to hold. Its last message must `end` the run."""
+        replay = self._replay(stream, *PATH_CHAINS["gesture"])
+        return (cast(Recognition, event) for points in messages for event in replay.feed(points))
+
+    def labels_along(self, stream: str, messages: Iterable[Points]) -> Iterator[list[str]]:
+        """As `label`, for each message."""
+        replay = self._replay(stream, "labeler")
+        return (cast(Movements, record).labels for points in messages for record in replay.feed(points))
+
     def detect(self, image: Pixels) -> "Detection | None":
         """The salient object in an RGB or gray array, or None for an empty scene."""
         from kinestream.detector.dssd import detect
@@ -224,9 +234,7 @@ class Engine:
     def label(self, path: Trajectory) -> list[str]:
         """A movement label for each point: S where the path starts, then U, L, R, D or N."""
         check_recording(path, Trajectory)
-        replay = self._replay(path.stream_id, "labeler")
-        records = [cast(Movements, record) for points in path.messages() for record in replay.feed(points)]
-        return [label for record in records for label in record.labels]
+        return [label for labels in self.labels_along(path.stream_id, path.messages()) for label in labels]
 
     def _kinds_in(self, path: Trajectory | Footage) -> set[Kind | None]:
         if isinstance(path, Trajectory):

@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import subprocess
 
 import pytest
 from confluent_kafka import Consumer, Producer
@@ -47,8 +48,10 @@ async def test_up_teach_publish_with_another_client_stop_and_start_again(tmp_pat
         tailed = results("tail", "--from-start", "--stream", "again", "--count", 5)
         assert offline(tailed) == results("recognize", hand, "--stream", "again")
 
+        children = subprocess.check_output(["pgrep", "-P", str(up.pid)]).split()
         up.send_signal(signal.SIGINT)
-        assert up.wait(PATIENCE_S) == 0
+        assert (up.wait(PATIENCE_S), len(children)) == (0, 8)
+        assert subprocess.run(["ps", "-p", b",".join(children)], capture_output=True).returncode == 1
     host, port = ready["broker"].split(":")
     with socket.socket() as probe:
         assert probe.connect_ex((host, int(port))) != 0

@@ -107,7 +107,7 @@ def test_one_bad_recording_teaches_nothing(tmp_path):
         ("run matchr", "choose from"),
         ("tail --broker localhost", "HOST:PORT"),
         ("library list --broker 127.0.0.1:{port}", "cannot reach Kafka"),
-        ("run labeler --broker 127.0.0.1:{port}", "cannot reach Kafka"),
+        ("up --port 0 --broker 127.0.0.1:{port}", "cannot reach Kafka"),
     ],
 )
 def test_a_mistake_gets_one_line(arguments, reason):

@@ -39,15 +39,16 @@ log.dirs=topics
 
 def wait_until(condition, what):
     """Returns what the condition gave. A Kafka error counts as "not yet"."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline, trouble = time.monotonic() + PATIENCE_S, None
     while time.monotonic() < deadline:
         try:
             if answer := condition():
                 return answer
-        except KafkaException:
-            pass
-        time.sleep(0.1)
-    raise TimeoutError(f"waited {PATIENCE_S} s for {what}")
+            trouble = None
+        except KafkaException as error:
+            trouble = error
+        time.sleep(0.2)
+    raise TimeoutError(f"waited {PATIENCE_S} s for {what}") from trouble
 
 
 def lasting_port():

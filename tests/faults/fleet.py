@@ -28,7 +28,7 @@ class Fleet:
 
     def __init__(self, client, prefix, flags, stage_flags, launch, logs):
         self.exits = []
-        self._prefix, self._launch, self._logs, self._partitions = prefix, launch, logs, {}
+        self._prefix, self._launch, self._logs = prefix, launch, logs
         groups = {name: f"{prefix}.{name}" + (f".{SOURCE}" if name == "bridge" else "") for name in (*INPUTS, None)}
         self._watchers = {name: Consumer(client | {"group.id": group}) for name, group in groups.items()}  # never join
         self._flags, self._stage_flags = (*flags, "--prefix", prefix), stage_flags
@@ -111,9 +111,8 @@ class Fleet:
         return f"{self._prefix}.{INPUTS[service]}" if INPUTS[service] else SOURCE
 
     def _places(self, watcher, topic):
-        if topic not in self._partitions:
-            self._partitions[topic] = list(watcher.list_topics(topic, timeout=2).topics[topic].partitions)
-        return [TopicPartition(topic, number) for number in self._partitions[topic]]
+        """Asking each time also tells the watcher of new leaders."""
+        return [TopicPartition(topic, n) for n in watcher.list_topics(topic, timeout=2).topics[topic].partitions]
 
     def _ends(self, watcher, topic):
         return {p.partition: watcher.get_watermark_offsets(p, timeout=2)[1] for p in self._places(watcher, topic)}

@@ -1,128 +1,34 @@
-"""What only real Kafka can show: crashes, replicas, snapshots and other people's clients."""
+"""What only real Kafka can show: replicas, snapshots and other people's clients."""
 
 import asyncio
 import json
-from contextlib import ExitStack, aclosing
-from uuid import uuid4
+from contextlib import aclosing
 
 import pytest
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Producer
 
 from kinestream import Client, KinestreamError
 from kinestream.labeler.stage import Labeler
 from kinestream.paths.following import Cursor
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.outbox import Outbox
+from kinestream.runtime.kafka.reading import read_at
 from kinestream.runtime.kafka.snapshots import SnapshotCodec, Snapshots
-from kinestream.runtime.processes import free_port
+from kinestream.runtime.kafka.topics import ensure_topics
 from kinestream.runtime.streams import Partition, Stream
-from kinestream_schemas.topics import MOVEMENTS
-from tests.support import commands
-from tests.support.commands import metric, receive, serving, take, until
-from tests.support.drawings import lessons, offline, performance
-from tests.support.footage import ACTIONS, clip_lessons, film, lend_model, named, watcher
-
-
-@pytest.fixture
-def cluster(broker):
-    return Cluster(broker, f"test-{uuid4().hex[:8]}", partitions=4)
-
-
-@pytest.fixture
-async def bus(cluster):
-    async with aclosing(KafkaBus(cluster)) as bus:
-        yield bus
-
-
-@pytest.fixture
-def start(cluster, bus):
-    """Starts replicas of services. Gives each one's process and address once it is ready."""
-
-    async def start(*services, prelude=None):
-        version, replicas = (await bus.library()).version, []
-        for service in services:
-            flags = "--broker", cluster.address, "--prefix", cluster.prefix, "--port", (port := free_port())
-            process = stack.enter_context(commands.started("run", service, *flags, prelude=prelude))
-            replicas.append((process, f"http://127.0.0.1:{port}"))
-        for _, url in replicas:
-            await serving(url, version)
-        return replicas
-
-    with ExitStack() as stack:
-        yield start
-
-
-async def committed_everything(cluster, service, topic):
-    consumer = Consumer({"bootstrap.servers": cluster.address, "group.id": f"{cluster.prefix}.{service}"})
-    places = [TopicPartition(f"{cluster.prefix}.{topic}", number) for number in range(cluster.partitions)]
-
-    def done():
-        commits = consumer.committed(places, timeout=30)
-        return all(max(place.offset, 0) == consumer.get_watermark_offsets(place, timeout=30)[1] for place in commits)
-
-    await until(lambda: asyncio.to_thread(done))
-    consumer.close()
-
-
-async def test_killing_services_in_mid_gesture_loses_and_changes_nothing(engine, cluster, bus, start):
-    client = Client(bus)
-    for lesson in lessons(SHAPES):
-        await client.teach(*lesson)
-    paths = {f"s{seed}": performance(list(SHAPES), seed=seed) for seed in range(6)}
-    expected = [event for name, path in paths.items() for event in engine.recognize(path.replace(stream=name))]
-
-    async def publish(first, stop):
-        for at in range(first, stop, 10):
-            await asyncio.gather(*(client.publish(name, path[at : at + 10]) for name, path in paths.items()))
-
-    replicas, events = await start("encoder", "classifier"), client.subscribe()
-    await publish(0, 220)  # into the second gesture
-    await committed_everything(cluster, "encoder", "trajectories")
-    await publish(220, 480)  # past the last snapshot
-    live = await take(events, 18)
-    for process, _ in replicas:
-        process.kill()
-    await publish(480, 730)
-    await start("encoder", "classifier")
-    live += await take(events, 12)
-    await client.close()
-    assert len(expected) == 30
-    assert sorted(offline(live), key=lambda event: (event.stream, event.end)) == expected
-
-
-async def test_killing_the_matcher_in_mid_action_loses_and_changes_nothing(cluster, bus, start, data):
-    client = Client(bus)
-    lend_model(data)
-    for lesson in clip_lessons():
-        await client.teach(*lesson)
-    clips = {f"cam{seed}": film(ACTIONS, seed=seed) for seed in range(3)}
-    expected = [event for name, clip in clips.items() for event in watcher().recognize(named(clip, name), "action")]
-
-    async def publish(frames, end=False):
-        await asyncio.gather(*(client.publish(name, clip[frames], end=end) for name, clip in clips.items()))
-
-    # The cameras wait here for a snapshot, which must not count as their falling silent.
-    patient = "import kinestream.runtime.streams as streams; streams.SILENCE_S = (600, 600)"
-    ((process, _),), events = await start("matcher", prelude=patient), client.subscribe()
-    await publish(slice(60))  # into the walk
-    await committed_everything(cluster, "matcher", "frames")
-    process.kill()
-    await publish(slice(60, None), end=True)
-    await start("matcher")
-    live = await take(events, 9)
-    await client.close()
-    assert sorted(offline(live), key=lambda event: (event.stream, event.end)) == expected
+from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS
+from tests.support.clusters import committed_everything, stopped
+from tests.support.commands import metric, receive, serving
+from tests.support.drawings import lessons
 
 
 async def test_records_are_read_again_by_their_offsets(cluster):
     topic = f"{cluster.prefix}.frames"
     async with cluster.producer() as producer:
-        outbox = Outbox(producer, await cluster.ensure_topics())
+        outbox = Outbox(producer, await ensure_topics(cluster))
         await outbox.send(topic, 1, [(b"cam", b"%06d" % number * 20_000, ()) for number in range(40)])
         await outbox.flush()
-    records = await cluster.read_at(topic, 1, [2, 3, 25, 39, 40, 99])
+    records = await read_at(cluster, topic, 1, [2, 3, 25, 39, 40, 99])
     assert [(record.offset, int(record.value[:6])) for record in records] == [(2, 2), (3, 3), (25, 25), (39, 39)]
 
 
@@ -139,20 +45,19 @@ async def test_replicas_share_streams_hand_them_over_and_all_learn(cluster, bus,
         assert labels == {stream: [expected] for stream in streams}
 
     async with aclosing(await bus.listen(MOVEMENTS)) as listener:
-        ((first, first_url),) = await start("labeler")
+        first = await start("labeler")
         await step(0, "S")
-        ((_, second_url),) = await start("labeler")
+        second = await start("labeler")
         await step(1, "R")
-        shares = [await metric(url, "kinestream_open_streams", "labeler") for url in (first_url, second_url)]
+        shares = [await metric(url, "kinestream_open_streams", "labeler") for url in (first.url, second.url)]
         assert sum(shares) == 16
         assert min(shares) > 0
 
         await client.teach(*lessons(SHAPES)[0])
-        for url in (first_url, second_url):
+        for url in (first.url, second.url):
             await serving(url, (await bus.library()).version)
 
-        first.terminate()
-        assert await asyncio.to_thread(first.wait) == 0
+        assert await stopped(first) == 0
         await step(2, "R")
 
 
@@ -169,11 +74,13 @@ async def test_a_backlog_and_only_committed_transactions_are_read(cluster, bus, 
             finish(60)
         await start("labeler")
         assert [json.loads(record.value)["t"] for record in await receive(listener, 2)] == [[0], [2]]
+    await committed_everything(cluster, "labeler", "trajectories")
+    assert not any((await bus.extent(DEAD_LETTERS)).ends.values())  # what it passed over had not expired
 
 
 async def test_a_restore_ignores_a_stale_writer_and_skips_old_snapshots(cluster):
     topic, codec = f"{cluster.prefix}.state.labeler", SnapshotCodec(Labeler.state_type)
-    counts = await cluster.ensure_topics({topic: f"{cluster.prefix}.trajectories"})
+    counts = await ensure_topics(cluster, {topic: f"{cluster.prefix}.trajectories"})
 
     async def save(snapshots, stream, offset):
         snapshots.partition.streams[stream] = Stream(Cursor(t=offset), offset=offset)
@@ -201,9 +108,9 @@ async def test_a_restore_ignores_a_stale_writer_and_skips_old_snapshots(cluster)
 
 async def test_a_state_topic_that_does_not_match_its_input_is_refused(cluster):
     state = f"{cluster.prefix}.state.labeler"
-    await cluster.ensure_topics({state: f"{cluster.prefix}.trajectories"})
+    await ensure_topics(cluster, {state: f"{cluster.prefix}.trajectories"})
     with pytest.raises(KinestreamError, match="must match"):
-        await cluster.ensure_topics({state: f"{cluster.prefix}.library"})
+        await ensure_topics(cluster, {state: f"{cluster.prefix}.library"})
 
 
 async def test_prefixes_are_separate_systems(cluster, bus):

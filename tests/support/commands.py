@@ -13,10 +13,8 @@ from tests.support.forks import run_forked
 PATIENCE_S = 90  # only a failing test waits this long
 
 
-def command(*arguments, prelude=None):
-    """`prelude` is Python to run first, in the same process."""
-    program = ["-c", f"{prelude}; from kinestream.cli.main import main; main()"] if prelude else ["-m", "kinestream"]
-    return [sys.executable, *program, *map(str, arguments)]
+def command(*arguments):
+    return [sys.executable, "-m", "kinestream", *map(str, arguments)]
 
 
 def run(*arguments, **options):
@@ -43,12 +41,10 @@ def complaint(*arguments, **options):
 
 
 @contextmanager
-def started(*arguments, log=None, prelude=None):
+def started(*arguments, log=None):
     with (
         log.open("w") if log else nullcontext() as errors,
-        subprocess.Popen(
-            command(*arguments, prelude=prelude), stdout=subprocess.PIPE, stderr=errors, text=True
-        ) as process,
+        subprocess.Popen(command(*arguments), stdout=subprocess.PIPE, stderr=errors, text=True) as process,
     ):
         try:
             yield process

@@ -135,8 +135,9 @@ def _runs(engine: "Engine", file: Path, reading: FileFlags) -> Iterator[tuple[st
                 events = [event for kind in engine.library.clip_kinds for event in engine.recognize(clip, kind)]
                 runs = [(clip.stream_id, np.array([t for t, _ in clip.shots()]), events)]
             else:
-                runs = []
-                for path in reading.read_streams(file, None):
+                with reading.open_streams(file, None) as stored:
+                    paths, runs = [path.whole() for path in stored], []
+                for path in paths:
                     t = upright(path, engine.library.settings_for(path.stream)).t
                     runs.append((path.stream_id, nominal_times(len(path)) if t is None else t, engine.recognize(path)))
         except CannotFireWarning as warning:

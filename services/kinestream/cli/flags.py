@@ -1,7 +1,8 @@
 """Flags that several commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -13,6 +14,7 @@ from kinestream.errors import InputError, about
 from kinestream.gateway.limits import DEFAULT_RATE
 
 if TYPE_CHECKING:
+    from kinestream.files.stored import StoredPath
     from kinestream.gateway.access import Access
     from kinestream.paths.trajectory import Trajectory
     from kinestream.stage import Options
@@ -152,23 +154,24 @@ class FileFlags(SettingFlags):
         fields = field_names(self.fields)
         return read_trajectories(file, fields=fields, fps=self.fps, time_unit=self.time_unit, by_label=by_label)
 
-    def read_streams(self, file: Path, stream: str | None) -> list["Trajectory"]:
+    @contextmanager
+    def open_streams(self, file: Path, stream: str | None) -> Iterator[list["StoredPath"]]:
         """Each with a stream id: `stream`, else the file's own, else its recording's or the file's name.
 
         If the file has several streams, `stream` picks one.
         """
+        from kinestream.files.trajectories import open_trajectories
         from kinestream_schemas.names import check_stream_id
 
-        paths = self.read(file)
-        if stream and len({path.stream for path in paths}) > 1:
-            paths = [path for path in paths if path.stream == stream]
-            if not paths:
-                raise InputError(f"{file} holds several streams, and {stream!r} is not among them")
-        name = Path(file.name.removesuffix(".gz")).stem
-        with about(f"{file}: a stream id"):
-            return [
-                path.replace(stream=check_stream_id(stream or path.stream or path.recording or name)) for path in paths
-            ]
+        with open_trajectories(file, field_names(self.fields), self.fps, self.time_unit) as paths:
+            if stream and len({path.stream for path in paths}) > 1:
+                paths = [path for path in paths if path.stream == stream]
+                if not paths:
+                    raise InputError(f"{file} holds several streams, and {stream!r} is not among them")
+            name = Path(file.name.removesuffix(".gz")).stem
+            with about(f"{file}: a stream id"):
+                named = [p.replace(stream=check_stream_id(stream or p.stream or p.recording or name)) for p in paths]
+            yield named
 
     def open_footage(self, file: Path, stream: str | None) -> "Footage":
         """With a stream id: `stream`, else the file's name."""

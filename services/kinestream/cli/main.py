@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from kinestream.cli import bridge, demo, evaluate, facts, library, offline, publish, serve, streams, teaching
+from kinestream.cli import bridge, demo, evaluate, facts, labels, library, offline, publish, serve, streams, teaching
 from kinestream.cli.flags import expand_groups
 from kinestream.errors import KinestreamError
 
@@ -43,7 +43,7 @@ def make_app() -> typer.Typer:
         demo.demo,
         teaching.teach,
         offline.recognize,
-        offline.label,
+        labels.label,
         evaluate.evaluate,
         facts.fact,
         facts.recall,

@@ -1,6 +1,8 @@
-"""`recognize` and `label`: what the services would say about a file."""
+"""`recognize`: what the services would say about a file."""
 
 import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -10,6 +12,8 @@ from kinestream.errors import CannotFireWarning, InputError, about
 
 if TYPE_CHECKING:
     from kinestream.engine import Engine
+    from kinestream_schemas.recognitions import Recognition
+    from kinestream_schemas.trajectories import Points
 
 
 def offline_engine(place: PlaceFlags, reading: FileFlags, methods: MethodFlags) -> "Engine":
@@ -33,7 +37,7 @@ def recognize(
     ] = None,
 ) -> None:
     """Print the events in uncut recordings or a photograph. A `stream` column splits a table into streams."""
-    from kinestream.cli.terminal import counted, progress, say, show
+    from kinestream.cli.terminal import counted, progress, say
     from kinestream.files.media import has_pictures, is_footage
 
     if plot and not (all(map(is_footage, files)) and (len(files) == 1 or plot.is_dir())):
@@ -50,18 +54,13 @@ def recognize(
             if has_pictures(file):
                 with progress(f"Watching {file.name}"):
                     events = engine.recognize(footage := reading.open_footage(file, stream), kind)
+                found += _show_all(events)
             else:
-                with progress(f"Reading {file.name}"):
-                    paths = reading.read_streams(file, stream)
-                with about(str(file)), progress(f"Searching {file.name}", sum(map(len, paths))) as advance:
-                    events = [event for path in paths for event in engine.recognize(path, kind, advance)]
-            for event in events:
-                show(event)
-            found += len(events)
+                found += _show_all(e for e in _gestures_in(file, reading, stream, engine) if kind in (None, e.kind))
             if plot:
-                from kinestream.cli.plots import plot_recurrence
+                from kinestream.cli.plots import picture_file, plot_recurrence
 
-                with about(str(picture := _picture_file(plot, file, "recurrence"))), progress(f"Drawing {picture}"):
+                with about(str(picture := picture_file(plot, file, "recurrence"))), progress(f"Drawing {picture}"):
                     actions = [event for event in events if event.kind == "action"]
                     plot_recurrence(*engine.recurrence_plot(footage), actions, file.name, picture)
                 say(f"Drew {picture}")
@@ -73,47 +72,26 @@ def recognize(
     say(counted(found, "event"))
 
 
-def label(
-    file: Path,
-    reading: FileFlags,
-    place: PlaceFlags,
-    stream: StreamId = None,
-    table: Annotated[bool, flag("--table", "Print rows of X Y U L R D N.")] = False,
-    plot: Annotated[Path | None, flag("--plot", "Draw the path with its labels.", metavar="[OUT.png]")] = None,
-    train: Annotated[
-        Path | None, flag("--train", "Learn from this table of X, Y and one-hot labels.", metavar="FILE")
-    ] = None,
-) -> None:
-    """Label each step of a path. S is a start; then U, L, R, D, or N for no move."""
-    from kinestream.cli.terminal import progress, result, say
-    from kinestream.engine import Engine
-    from kinestream.files.movements import read_movement_table, table_lines
-    from kinestream.labeler.steps import StepNetwork
-    from kinestream.paths.examples import upright
+def _show_all(events: Iterable["Recognition"]) -> int:
+    from kinestream.cli.terminal import show
 
-    paths = reading.read_streams(file, stream)
-    engine = Engine(read_library(place).overriding(reading.settings()))
-    if train:
-        engine.teach_movements(read_movement_table(train))
-    with about(str(file)), progress(f"Labelling {file.name}"):
-        labels = [engine.label(path) for path in paths]
-
-    if table:
-        network = StepNetwork(engine.library.movement_table)
-        print("\n".join(table_lines(zip(paths, labels, strict=True), network.labels, network.no_move)))
-    else:
-        for path, named in zip(paths, labels, strict=True):
-            times = {} if path.t is None else {"t": path.t.tolist()}
-            result({"stream": path.stream, **times, "labels": named}, f"{path.stream}  {' '.join(named)}")
-    if plot:
-        from kinestream.cli.plots import plot_labels
-
-        drawn = [upright(path, engine.library.settings_for(path.stream), keep_lost=True) for path in paths]
-        with about(str(plot := _picture_file(plot, file, "labels"))):
-            plot_labels(list(zip(drawn, labels, strict=True)), file.name, plot)
-        say(f"Drew {plot}")
+    return sum(1 for _ in map(show, events))
 
 
-def _picture_file(plot: Path, source: Path, what: str) -> Path:
-    """In a folder, it is named after its source."""
-    return plot / f"{source.resolve().stem}.{what}.png" if plot.is_dir() else plot
+def _gestures_in(file: Path, reading: FileFlags, stream: str | None, engine: "Engine") -> Iterator["Recognition"]:
+    from kinestream.cli.terminal import progress
+
+    with ExitStack() as stack:
+        with progress(f"Reading {file.name}"):
+            paths = stack.enter_context(reading.open_streams(file, stream))
+        with about(str(file)), progress(f"Searching {file.name}", sum(map(len, paths))) as advance:
+            for path in paths:
+                path.check_times(engine.library.settings_for(path.stream).time_unit)
+            for path in paths:
+                yield from engine.gestures_along(path.stream_id, _counted(path.messages(), advance))
+
+
+def _counted(messages: Iterable["Points"], advance: Callable[[int], None]) -> Iterator["Points"]:
+    for points in messages:
+        yield points
+        advance(len(points.x))

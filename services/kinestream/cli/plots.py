@@ -90,3 +90,8 @@ def plot_confusions(counts: Mapping[tuple[str, str], int], file: Path) -> None:
     axes.set_yticks(range(len(labels)), names, parse_math=False)
     axes.set(xlabel="heard", ylabel="true")
     figure.savefig(file, dpi=120)
+
+
+def picture_file(plot: Path, source: Path, what: str) -> Path:
+    """In a folder, it is named after its source."""
+    return plot / f"{source.resolve().stem}.{what}.png" if plot.is_dir() else plot

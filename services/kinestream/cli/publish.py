@@ -9,7 +9,7 @@ from kinestream.cli.flags import FileFlags, PlaceFlags, StreamId, flag
 from kinestream.errors import about
 
 if TYPE_CHECKING:
-    from kinestream.paths.trajectory import Trajectory
+    from kinestream.files.stored import StoredPath
     from kinestream.vision.footage import Footage
 
 Source = Annotated[
@@ -40,11 +40,12 @@ def publish(
     elif has_pictures(file := Path(source)):
         run_async(_send_frames(reading.open_footage(file, stream), file.name, reading, place, fast))
     else:
-        run_async(_send_points(reading.read_streams(file, stream), file, reading, place, fast))
+        with reading.open_streams(file, stream) as paths:
+            run_async(_send_points(paths, file, reading, place, fast))
 
 
 async def _send_points(
-    paths: list["Trajectory"], file: Path, reading: FileFlags, place: PlaceFlags, fast: bool
+    paths: list["StoredPath"], file: Path, reading: FileFlags, place: PlaceFlags, fast: bool
 ) -> None:
     from kinestream.cli.place import Place
     from kinestream.cli.replay import prepare, replay

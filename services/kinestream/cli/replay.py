@@ -8,20 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinestream.arrays import Floats
 from kinestream.client import Client
 from kinestream.errors import InputError
+from kinestream.files.stored import StoredPath
 from kinestream.paths.examples import upright
-from kinestream.paths.trajectory import MESSAGE_POINTS, Trajectory, nominal_times
+from kinestream.paths.following import Cursor
+from kinestream.paths.trajectory import MESSAGE_POINTS
 from kinestream_schemas.library import StreamSettings
 
 MESSAGE_EVERY_S = 0.02
 LONGEST_WAIT_S = 5.0  # a longer gap, or a wild timestamp, is not sat through
+PACED_POINTS, FAST_STREAMS = 500, 16  # read ahead for each stream; and how many are sent at once when there is no pace
 
 
 class Take(NamedTuple):
-    path: Trajectory
-    due_s: Floats  # for each point, from the first
+    path: StoredPath
+    settings: StreamSettings  # to apply before it is sent
 
 
 def own_settings(flags: StreamSettings, live: StreamSettings) -> StreamSettings:
@@ -34,29 +36,39 @@ def own_settings(flags: StreamSettings, live: StreamSettings) -> StreamSettings:
     return StreamSettings(**own, time_unit=live.time_unit)
 
 
-def prepare(path: Trajectory, flags: StreamSettings, live: StreamSettings) -> Take:
-    ready = upright(path, own_settings(flags, live), keep_lost=True)
-    t = nominal_times(len(path)) if ready.t is None else ready.t
-    due_s = np.cumsum(np.clip(np.diff(t, prepend=t[:1]), 0, LONGEST_WAIT_S))
-    return Take(ready.replace(t=t, stream=path.stream_id), due_s)
+def prepare(path: StoredPath, flags: StreamSettings, live: StreamSettings) -> Take:
+    path.check_times(live.time_unit)
+    return Take(path, own_settings(flags, live))
 
 
 async def replay(client: Client, takes: Sequence[Take], fast: bool, advance: Callable[[int], None]) -> None:
     """Streams play side by side. The takes of one stream follow each other, each as a run of its own."""
-
-    async def play(stream_takes: list[Take]) -> None:
-        for path, due_s in stream_takes:
-            began, sent = time.monotonic(), 0
-            while sent < len(path):
-                if not fast:
-                    await asyncio.sleep(max(began + due_s[sent] - time.monotonic(), MESSAGE_EVERY_S))
-                due = len(path) if fast else int(due_s.searchsorted(time.monotonic() - began, side="right"))
-                until = min(max(due, sent + 1), sent + MESSAGE_POINTS)
-                await client.publish(path.stream_id, path[sent:until], end=until == len(path))
-                advance(until - sent)
-                sent = until
-
     by_stream = defaultdict(list)
     for take in takes:
         by_stream[take.path.stream].append(take)
-    await asyncio.gather(*map(play, by_stream.values()))
+    waiting = iter(by_stream.values())
+
+    async def player() -> None:
+        for stream_takes in waiting:
+            for take in stream_takes:
+                await _play(client, take, fast, advance)
+
+    await asyncio.gather(*(player() for _ in range(FAST_STREAMS if fast else len(by_stream))))
+
+
+async def _play(client: Client, take: Take, fast: bool, advance: Callable[[int], None]) -> None:
+    cursor, unsent, last_due = Cursor(), len(take.path), time.monotonic()
+    for raw in take.path.pieces(MESSAGE_POINTS if fast else PACED_POINTS):
+        last_t, piece = cursor.t, upright(raw, take.settings, keep_lost=True, cursor=cursor)
+        assert piece.t is not None
+        steps_s = np.diff(piece.t, prepend=piece.t[0] if last_t is None else last_t)
+        due, sent = last_due + np.cumsum(np.clip(steps_s, 0, LONGEST_WAIT_S)), 0
+        while sent < len(piece):
+            if not fast:
+                await asyncio.sleep(max(due[sent] - time.monotonic(), MESSAGE_EVERY_S if sent else 0))
+            until = len(piece) if fast else max(int(due.searchsorted(time.monotonic(), side="right")), sent + 1)
+            unsent -= until - sent
+            await client.publish(take.path.stream_id, piece[sent:until], end=not unsent)
+            advance(until - sent)
+            sent = until
+        last_due = float(due[-1])

@@ -95,6 +95,6 @@ def progress(text: str, total: int | None = None) -> Iterator[Callable[[int], No
         TaskProgressColumn(),
         TimeElapsedColumn(),
     )
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(text, total=total)
         yield lambda done: bar.advance(task, done)

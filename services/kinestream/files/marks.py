@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kinestream.errors import InputError, about
+from kinestream.files.columns import numbers_in
 from kinestream.files.tables import read_headed_table
 
 
@@ -26,7 +27,7 @@ def read_marks(file: str | PathLike[str]) -> list[Mark]:
         header, table = read_headed_table(Path(file), is_header, wanted="label, start and end, in seconds")
         column = {name: number for number, name in enumerate(names_of(header))}
         texts = {name: table.texts(column[name]) for name in column.keys() & {"stream", "label"}}
-        starts, ends = (table.numbers(column[name]).tolist() for name in ("start", "end"))
+        starts, ends = (numbers_in(table, column[name]).tolist() for name in ("start", "end"))
         marks = []
         for row, line in enumerate(table.lines):
             text = {name: cells[row] for name, cells in texts.items()}

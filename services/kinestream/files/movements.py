@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kinestream.errors import InputError, about
+from kinestream.files.columns import numbers_in
 from kinestream.files.tables import read_table
 from kinestream.paths.trajectory import Trajectory
 from kinestream_schemas.library import MovementTable
@@ -27,7 +28,7 @@ def read_movement_table(file: str | PathLike[str]) -> MovementTable:
         axes = [[name.lower() for name in names].index(axis) for axis in "xy"]
         rest = [column for column in range(len(names)) if column not in axes]
         labels = [names[column] for column in rest]
-        x, y, *flags = (table.numbers(column) for column in (*axes, *rest))
+        x, y, *flags = (numbers_in(table, column) for column in (*axes, *rest))
         hot = np.nan_to_num(np.column_stack(flags))
         valid = np.isin(hot, (0, 1)).all(axis=1) & (hot.sum(axis=1) == 1)
         valid[0] = True

@@ -4,26 +4,25 @@ import csv
 import gzip
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
-from math import nan
 from pathlib import Path
 
-import numpy as np
 import orjson
 
-from kinestream.arrays import Floats
 from kinestream.errors import InputError
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 HEADER_WITHIN_LINES = 50
 MAX_LINE_LENGTH = 1_000_000
-MAX_CELLS = 100_000_000
+CHUNK_CELLS = 200_000
+MAX_CELLS = 10_000_000  # of a table that is read whole
+MAX_FIELDS = 10_000  # in JSON lines, where each line may bring new ones
 MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|nan", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 Rows = Iterator[tuple[int, list[str]]]  # line number and cells
 
@@ -34,26 +33,6 @@ class Table:
     columns: list[list[str]]
     lines: Sequence[int]  # where each row is in the file
     separator: str
-
-    def numbers(self, column: int) -> Floats:
-        """NaN for an empty cell. A decimal comma is read as a point, unless it may mark thousands."""
-        cells = self.columns[column]
-        try:
-            return np.array(cells, dtype=np.float64)
-        except ValueError:
-            cells = [cell.strip().replace("−", "-") for cell in cells]
-        with_commas = [row for row, cell in enumerate(cells) if "," in cell]
-        if with_commas and self.separator != ";" and all(_THOUSANDS.fullmatch(cells[row]) for row in with_commas):
-            raise self.fault(with_commas[0], column, "may have a decimal or a thousands comma; save it with neither")
-        values = np.empty(len(cells))
-        for row, cell in enumerate(cells):
-            try:
-                values[row] = nan if cell.lower() in MISSING else float(cell.replace(",", "."))
-            except ValueError:
-                raise self.fault(row, column, "is not a number") from None
-        if with_commas and (with_points := [row for row, cell in enumerate(cells) if "." in cell]):
-            raise self.fault(with_points[0], column, "has a point where others have a decimal comma")
-        return values
 
     def texts(self, column: int) -> list[str]:
         """With spaces tidied."""
@@ -66,21 +45,33 @@ class Table:
 
 
 def read_table(file: Path, is_header: Callable[[list[str]], bool], wanted: str) -> Table:
+    with closing(read_chunks(file, is_header, wanted, MAX_CELLS)) as chunks:
+        table = next(chunks)
+        if next(chunks, None):
+            raise InputError(f"it has more than {MAX_CELLS:,} cells; split it")
+    return table
+
+
+def read_chunks(
+    file: Path, is_header: Callable[[list[str]], bool], wanted: str, size: int | None = None
+) -> Generator[Table, None, None]:
     """Reads separated text or JSON lines, gzipped or not. Titles above the header and empty rows are skipped.
 
-    `wanted` describes the header, for the message when there is none.
+    There is at least one chunk, and each has rows. `wanted` describes the header, for the message when there is none.
     """
+    size = size or CHUNK_CELLS
     opener = gzip.open if file.suffix.lower() == ".gz" else open
     try:
         with opener(file, "rt", encoding="utf-8-sig", newline="") as text:
             lines = iter(lambda: text.readline(MAX_LINE_LENGTH), "")
             head = list(islice(lines, HEADER_WITHIN_LINES))
             if "".join(head).lstrip().startswith("{"):
-                return _json_lines(chain(head, lines))
+                yield from _json_lines(chain(head, lines), size)
+                return
             if re.match(r"\s*\[\s*[{\[]", "".join(head)):
                 raise InputError("it is a JSON array; save it as JSON lines, one object on each")
             separator, first_line, header = _layout(head, is_header, wanted)
-            return _gather(header, _rows(chain(head[first_line:], lines), separator, first_line), separator)
+            yield from _gather(header, _rows(chain(head[first_line:], lines), separator, first_line), separator, size)
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8 text; save it as CSV in UTF-8") from None
     except (OSError, EOFError, zlib.error, csv.Error) as error:
@@ -127,10 +118,14 @@ def _rows(lines: Iterable[str], separator: str, lines_before: int) -> Rows:
             yield lines_before + reader.line_num, cells
 
 
-def _gather(header: list[str] | None, rows: Rows, separator: str) -> Table:
+def _gather(header: list[str] | None, rows: Rows, separator: str, size: int) -> Iterator[Table]:
     cells: list[str] = []
     lines: list[int] = []
     width = 0
+
+    def chunk() -> Table:
+        return Table(header and header[:width], [cells[column::width] for column in range(width)], lines, separator)
+
     for line, row in rows:
         if row == header or (row[0].startswith("#") and len(row) != (width or len(header or row))):
             continue  # files joined end to end, or a comment
@@ -139,16 +134,17 @@ def _gather(header: list[str] | None, rows: Rows, separator: str) -> Table:
             if len(row) < width or "".join(row[width:]).strip():
                 raise InputError(f"line {line} has {len(row)} values where {width} are expected")
             del row[width:]
+        if len(cells) >= size:
+            yield chunk()
+            cells, lines = [], []
         cells += row
         lines.append(line)
-        if len(cells) > MAX_CELLS:
-            raise InputError(f"it has more than {MAX_CELLS:,} cells; split it")
     if not lines:
         raise InputError("it has a header but no rows")
-    return Table(header and header[:width], [cells[column::width] for column in range(width)], lines, separator)
+    yield chunk()
 
 
-def _json_lines(lines: Iterable[str]) -> Table:
+def _json_lines(lines: Iterable[str], size: int) -> Iterator[Table]:
     """Each line is one point, or columns of points, as on the `trajectories` topic."""
     columns: dict[str, list[str]] = {}
     numbers: list[int] = []
@@ -161,16 +157,23 @@ def _json_lines(lines: Iterable[str]) -> Table:
             record = None
         if not isinstance(record, dict):
             raise InputError(f"line {number} is not a JSON object; put one on each line")
-        record.pop("end", None)
+        record = {name: value for name, value in record.items() if name not in ("end", "silent")}
         counts = {len(value) for value in record.values() if isinstance(value, list)} or {1}
         if len(counts) > 1:
             raise InputError(f"line {number} has columns that differ in length")
-        count = counts.pop() if record else 0
+        if not record or counts == {0}:
+            continue
+        count, width = counts.pop(), len(columns.keys() | record.keys())
+        if width > MAX_FIELDS or width * count > MAX_CELLS:
+            raise InputError(f"line {number} brings the fields to {width:,}, which is too many")
+        if numbers and (len(numbers) + count) * width > size:
+            yield Table(list(columns), list(columns.values()), numbers, ",")
+            columns, numbers = {name: [] for name in columns}, []
         columns |= {name: [""] * len(numbers) for name in record if name not in columns}
-        if (len(numbers) + count) * len(columns) > MAX_CELLS:
-            raise InputError(f"it has more than {MAX_CELLS:,} cells; split it")
         for name, cells in columns.items():
             values = record[name] if isinstance(record.get(name), list) else [record.get(name)] * count
             cells += ["" if value is None else str(value) for value in values]
         numbers += [number] * count
-    return Table(list(columns), list(columns.values()), numbers, ",")
+    if not numbers:
+        raise InputError("it has no rows")
+    yield Table(list(columns), list(columns.values()), numbers, ",")

@@ -18,10 +18,15 @@ CLOSED = 0.25  # of the extent
 KEPT_IDLE_S = 0.5  # at either end of an example
 
 
-def upright(path: Trajectory, settings: StreamSettings, keep_lost: bool = False) -> Trajectory:
-    """The recording with its settings applied. Lost points are left out, or kept as NaN."""
-    cursor = Cursor()
-    fixes = [fix for points in path.messages() for fix in follow(cursor, points, settings)]
+def upright(
+    path: Trajectory, settings: StreamSettings, keep_lost: bool = False, cursor: Cursor | None = None
+) -> Trajectory:
+    """The recording with its settings applied. Lost points are left out, or kept as NaN.
+
+    A `cursor` carries a long recording on from one piece to the next.
+    """
+    cursor = cursor or Cursor()
+    fixes = [fix for points in path.messages(end=False) for fix in follow(cursor, points, settings)]
     ready = path_through(fixes).replace(stroke=path.stroke, **({"t": None} if path.t is None else {}))
     return ready if keep_lost else ready[~np.isnan(ready.x)]
 

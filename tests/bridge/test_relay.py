@@ -1,0 +1,128 @@
+"""The bridge's logic, with no Kafka."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kinestream import KinestreamError, Recognition
+from kinestream.bridge.fields import Fields
+from kinestream.bridge.relay import Front, Relay
+from kinestream.classifier.stage import Classifier
+from kinestream.encoder.stage import Encoder
+from kinestream.paths.samples import SHAPES
+from kinestream.runtime.letters import Letters
+from kinestream.runtime.metrics import ServiceMetrics
+from kinestream.runtime.records import PlainRecord
+from kinestream.stage import Options
+from kinestream_schemas.topics import DEAD_LETTERS
+from tests.support.drawings import offline, performance, rng, stroke
+from tests.support.rig import Rig
+
+NESTED = {"stream": "tag", "t": "ts", "x": "pos.x", "y": "pos.y"}
+
+
+def relay(partitions=3):
+    return Relay("tags", Fields({}), Letters("bridge", "tags", ServiceMetrics()), partitions)
+
+
+@pytest.mark.parametrize(
+    ("names", "document", "stream", "message"),
+    [
+        (NESTED, {"tag": 7, "ts": 1, "pos": {"x": 2, "y": 3}, "rssi": -60}, "7", {"t": [1], "x": [2], "y": [3]}),
+        (NESTED, {"tag": "a", "ts": "1.5", "pos.x": "2", "pos.y": "3"}, "a", {"t": [1.5], "x": [2], "y": [3]}),
+        (NESTED, {"tag": "a", "ts": 1, "pos": None}, "a", {"t": [1], "x": [None], "y": [None]}),
+        (
+            NESTED,
+            {"tag": "a", "ts": [1, 2], "pos": [{"x": 1, "y": 2}] * 2},
+            "a",
+            {"t": [1, 2], "x": [1, 1], "y": [2, 2]},
+        ),
+        ({"x": "p.0", "y": "p.1", "z": "p.2"}, {"p": [1, 2]}, "key", {"t": [9], "x": [1], "y": [2], "time_unit": "s"}),
+        (
+            {},
+            {"time": "1970-01-01T00:01:00Z", "x": 1, "y": 2},
+            "key",
+            {"t": [60], "x": [1], "y": [2], "time_unit": "s"},
+        ),
+        (NESTED, {"tag": "a", "end": True}, "a", {"end": True}),
+    ],
+)
+def test_fields_as_people_send_them(names, document, stream, message):
+    found, points = Fields(names).read(b"key", json.dumps(document).encode(), received=9)
+    assert (found, points.model_dump(exclude_unset=True)) == (stream, message)
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        (b"\0\0\0\0\1avro", "not JSON"),
+        (None, "not JSON"),
+        (b'{"tag": "a", "pos": {"x": 1, "y": 1}}', "no field 'ts'"),
+        (b'{"tag": "a", "ts": 1, "pos": {"X": 1, "y": 1}}', "no field 'pos.x'"),
+        (b'{"ts": 1, "pos": {"x": 1, "y": 1}}', "'tag' is no text"),
+        (b'{"tag": "a/b", "ts": 1, "pos": {"x": 1, "y": 1}}', "'/'"),
+        (b'{"tag": "a", "ts": 1, "pos": {"x": "1,5", "y": 1}}', "'1,5' is not a number"),
+    ],
+)
+def test_a_fault_is_named(value, reason):
+    with pytest.raises(KinestreamError, match=reason):
+        Fields(NESTED).read(None, value, 0)
+
+
+@settings(max_examples=150)
+@given(
+    st.binary()
+    | st.recursive(
+        st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3),
+        lambda inner: (
+            st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["stream", *"txyz", "stroke", "end"]), inner)
+        ),
+    ).map(lambda value: json.dumps(value).encode())
+)
+def test_any_record_becomes_one_message_or_one_dead_letter(value):
+    assert len(relay(1).take([PlainRecord(0, 0, b"key", value, ())], 0)) == 1
+
+
+@given(st.integers(0, 10**6), st.lists(st.integers(1, 40), max_size=3), st.booleans())
+def test_streams_spread_over_partitions_give_the_offline_events_through_any_crashes(engine, seed, lives, keyed):
+    # The second stream stops in full swing, so its event needs the bridge's word that it fell silent.
+    paths = {"a": performance(["check", "circle"]), "b": stroke(SHAPES["star"], rng(1))}
+    random, partitions = rng(seed), [[], [], []]
+    for t, stream, x, y in sorted(
+        (t, s, x, y) for s, p in paths.items() for t, x, y in zip(p.t, p.x, p.y, strict=True)
+    ):
+        own = partitions[number := ord(stream) % 3 if keyed else random.integers(3)]
+        value = json.dumps({"stream": stream, "t": t, "x": x, "y": y}).encode()
+        own.append(PlainRecord(len(own), int(10 * t), stream.encode() if keyed else None, value, (), int(number)))
+
+    outgoing, commits, now = [], dict.fromkeys(range(3), 0), 0.0
+    for turns in [*lives, 300]:
+        bridge, positions = relay(), dict(commits)
+        for turn in range(turns):
+            now, number = now + 0.1, int(random.integers(3))
+            fetched = partitions[number][positions[number] :][: random.integers(1, 30)]
+            positions[number] += len(fetched)
+            outgoing += bridge.take(fetched, now)
+            read = [(own, positions[n]) for n, own in enumerate(partitions)]
+            fronts = [Front(now, None if at == len(own) else own[at - 1].timestamp if at else 0) for own, at in read]
+            outgoing += bridge.advance(fronts, now)
+            commits = commits if turn % 5 else bridge.resume_from(positions)
+    assert commits == {number: len(own) for number, own in enumerate(partitions)}
+
+    for rig in (Rig(Encoder(engine.library, Options())), Rig(Classifier(engine.library, Options()))):
+        outgoing = [out for record in outgoing for out in rig.feed(record.value, record.key, record.headers)]
+    assert not any(record.topic is DEAD_LETTERS for record in outgoing)
+    events = sorted(offline(Recognition.model_validate_json(r.value) for r in outgoing), key=lambda e: e.stream)
+    assert events == [
+        event for stream, path in paths.items() for event in engine.recognize(path.replace(stream=stream))
+    ]
+
+
+def test_a_backlog_of_streams_that_came_and_went_is_not_held():
+    bridge = relay(1)
+    for number in range(500):
+        bridge.take([PlainRecord(number, 1000 * number, b"%d" % number, b'{"x": 0, "y": 0}', ())], 0)
+        bridge.advance([Front(0, 1000 * number)], 0)
+    assert (bridge.open_streams, bridge.resume_from({0: 500})) == (6, {0: 494})

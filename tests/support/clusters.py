@@ -1,0 +1,86 @@
+"""A fresh system on the shared broker, and services to start on it, as fixtures."""
+
+import asyncio
+import json
+from contextlib import aclosing
+from uuid import uuid4
+
+import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
+
+from kinestream.runtime.kafka.bus import KafkaBus
+from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.runtime.processes import free_port
+from tests.support.commands import PATIENCE_S, serving, until
+from tests.support.forks import Forked
+
+
+@pytest.fixture
+def cluster(broker):
+    return Cluster(broker, f"test-{uuid4().hex[:8]}", partitions=2)
+
+
+@pytest.fixture
+async def bus(cluster):
+    async with aclosing(KafkaBus(cluster)) as bus:
+        await bus.library()
+        yield bus
+
+
+@pytest.fixture
+def spawn(cluster, bus):
+    """Starts a command on the system. The process has the `url` of its status pages."""
+
+    def spawn(*arguments, prelude=""):
+        flags = "--broker", cluster.address, "--prefix", cluster.prefix, "--port", (port := free_port())
+        processes.append(process := Forked((*arguments, *flags), prelude=prelude))
+        process.url = f"http://127.0.0.1:{port}"
+        return process
+
+    processes = []
+    yield spawn
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.wait(5)
+        process.kill()
+
+
+@pytest.fixture
+def start(spawn, bus):
+    """Starts a replica of a service, and gives its process once it is ready."""
+
+    async def start(service, *flags, prelude=""):
+        process = spawn("run", service, *flags, prelude=prelude)
+        await serving(process.url, (await bus.library()).version)
+        return process
+
+    return start
+
+
+async def stopped(process):
+    """Its exit code after SIGTERM."""
+    process.terminate()
+    return await asyncio.to_thread(process.wait, PATIENCE_S)
+
+
+def produce(cluster, topic, messages, **settings):
+    """Each message is librdkafka's arguments, but that its value may be what to write as JSON."""
+    producer = Producer({"bootstrap.servers": cluster.address} | settings)
+    for message in messages:
+        value = message["value"]
+        producer.produce(topic, **message | {"value": value if isinstance(value, bytes) else json.dumps(value)})
+    assert producer.flush(PATIENCE_S) == 0
+
+
+def unread(cluster, service, topic):
+    consumer = Consumer({"bootstrap.servers": cluster.address, "group.id": f"{cluster.prefix}.{service}"})
+    places = [TopicPartition(f"{cluster.prefix}.{topic}", number) for number in range(cluster.partitions)]
+    commits = consumer.committed(places, timeout=30)
+    count = sum(consumer.get_watermark_offsets(place, timeout=30)[1] - max(place.offset, 0) for place in commits)
+    consumer.close()
+    return count
+
+
+async def committed_everything(cluster, service, topic):
+    await until(lambda: asyncio.to_thread(lambda: not unread(cluster, service, topic)))
