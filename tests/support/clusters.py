@@ -16,8 +16,13 @@ from tests.support.forks import Forked
 
 
 @pytest.fixture
-def cluster(broker):
-    return Cluster(broker, f"test-{uuid4().hex[:8]}", partitions=2)
+def partitions():
+    return 2
+
+
+@pytest.fixture
+def cluster(broker, partitions):
+    return Cluster(broker, f"test-{uuid4().hex[:8]}", partitions)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.conn import create_conn
 from aiokafka.errors import (
     CommitFailedError,
     IllegalSaslStateError,
@@ -103,7 +104,7 @@ class Cluster:
                     await admin.start()
                     yield admin
             except KafkaConnectionError:
-                await self._check_certificate()
+                await self._raise_refusal()
                 raise
             finally:
                 await admin.close()
@@ -121,18 +122,22 @@ class Cluster:
             log.warning("cannot reach Kafka at %s; waiting for it. Do --tls and --sasl match it?", self.address)
             await asyncio.sleep(RETRY_S)
 
-    async def _check_certificate(self) -> None:
-        """aiokafka reports one that is not trusted as it does a broker that is down."""
-        if context := self.security.context:
-            host, _, port = self.servers[0].rpartition(":")
-            try:
-                connecting = asyncio.open_connection(host.strip("[]"), int(port), ssl=context)
-                (await asyncio.wait_for(connecting, CONNECT_TIMEOUT_S))[1].close()
-            except ssl.SSLCertVerificationError as error:
-                reason = error.verify_message
-                raise BrokerError(f"Kafka at {self.address} is not trusted ({reason}); see --tls-ca") from error
-            except OSError:
-                return
+    async def _raise_refusal(self) -> None:
+        """aiokafka reports a wrong password, and a broker that is not trusted, as it does a broker that is down."""
+        host, _, port = self.servers[0].rpartition(":")
+        try:
+            with suppress(KafkaConnectionError):
+                timeout_ms = int(1000 * CONNECT_TIMEOUT_S)
+                (
+                    await create_conn(
+                        host.strip("[]"), int(port), request_timeout_ms=timeout_ms, **self.security.options
+                    )
+                ).close()
+        except ssl.SSLCertVerificationError as error:
+            reason = error.verify_message
+            raise BrokerError(f"Kafka at {self.address} is not trusted ({reason}); see --tls-ca") from error
+        except OSError:
+            return
 
 
 async def try_commit(consumer: AIOKafkaConsumer, offsets: Mapping[TopicPartition, int | tuple[int, str]]) -> bool:
