@@ -39,6 +39,8 @@ bench: .venv/dev-ready $(READY)
 	$(BIN)/python benchmarks/video.py
 	$(BIN)/python benchmarks/objects.py
 	$(BIN)/python benchmarks/memories.py
+	$(BIN)/python benchmarks/overload.py
+	$(BIN)/python benchmarks/faults.py
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12")'

@@ -15,12 +15,14 @@ from kinestream.gateway import limits
 from kinestream.gateway.access import Access
 from kinestream.gateway.cursors import read_cursor, write_cursor
 from kinestream.gateway.server import serve_gateway
+from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.groups import Groups
 from kinestream.runtime.records import Outgoing
 from kinestream.runtime.remote import Remote
 from kinestream.stage import Options
 from kinestream_schemas.topics import ASSOCIATIONS, RECOGNITIONS, TOPICS
+from tests.support.clusters import made_again
 from tests.support.commands import metric, receive, until
 from tests.support.drawings import performance
 from tests.support.subscribers import event_source, hear, made_up, websocket
@@ -88,6 +90,21 @@ async def test_a_subscriber_is_told_when_it_cannot_have_all_that_it_missed(data)
         assert (gap["event"], gap["topic"], event["id"]) == ("gap", "recognitions", "new")
         assert "cursor" in (await after.call("GET", "events?after=yesterday", 422))["detail"]
         assert "kind" in (await after.call("GET", "events?kind=gestures", 422))["detail"]
+
+
+@pytest.mark.parametrize("partitions", [8])
+async def test_a_subscriber_of_a_topic_that_is_made_again_is_not_left_in_silence(cluster, bus):
+    async with (
+        serve_gateway(bus, Groups(cluster), Access(), 0, Options()) as url,
+        aclosing(Remote(url)) as remote,
+        aclosing(await remote.listen(RECOGNITIONS)) as listener,
+    ):
+        await bus.send([made_up(f"old-{number}") for number in range(5)])
+        await receive(listener, 5)
+        await made_again(cluster, bus, RECOGNITIONS)
+        async with aclosing(KafkaBus(cluster)) as writer:
+            await writer.send([made_up("new")])
+        assert json.loads((await receive(listener, 1))[0].value)["id"] == "new"
 
 
 async def test_other_topics_come_under_their_names(system):

@@ -9,10 +9,9 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from kinestream.runtime.kafka.topics import ensure_topics
 from kinestream.vision.pictures import encode
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS, TRAJECTORIES
-from tests.support.clusters import committed_everything, produce, stopped, unread
+from tests.support.clusters import committed_everything, made_again, produce, stopped, unread
 from tests.support.commands import PATIENCE_S, get, metric, receive, until
 from tests.support.props import WALL
 
@@ -57,21 +56,13 @@ async def test_records_that_expired_unread_are_one_dead_letter_for_their_range(c
     assert await metric(labeler.url, "kinestream_expired_total", "labeler") == 10
 
 
-@pytest.mark.parametrize("partitions", [8])  # as the broker will make it, when the service asks for it
+@pytest.mark.parametrize("partitions", [8])
 async def test_a_topic_that_is_made_again_under_a_running_service_is_read_from_its_start(cluster, bus, start):
-    topic = f"{cluster.prefix}.trajectories"
     async with aclosing(await bus.listen(MOVEMENTS)) as moves:
         await start("labeler")
         walk(cluster, range(50))
         await values(moves, 50)
-        async with cluster.admin() as admin:
-            await admin.delete_topics([topic])
-
-        async def is_new():
-            await ensure_topics(cluster)
-            return not any((await bus.extent(TRAJECTORIES)).ends.values())
-
-        await until(is_new)
+        await made_again(cluster, bus, TRAJECTORIES)
         walk(cluster, [50, 51])
         assert [(m["t"], m["labels"]) for m in await values(moves, 2)] == [([50], ["R"]), ([51], ["R"])]
 

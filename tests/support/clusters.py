@@ -10,6 +10,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.runtime.kafka.topics import ensure_topics
 from kinestream.runtime.processes import free_port
 from tests.support.commands import PATIENCE_S, serving, until
 from tests.support.forks import Forked
@@ -89,3 +90,15 @@ def unread(cluster, service, topic):
 
 async def committed_everything(cluster, service, topic):
     await until(lambda: asyncio.to_thread(lambda: not unread(cluster, service, topic)))
+
+
+async def made_again(cluster, bus, topic):
+    """The system needs 8 partitions, as the broker gives a topic that it makes because a reader asks for it."""
+
+    async def is_new():
+        await ensure_topics(cluster)
+        return not any((await bus.extent(topic)).ends.values())
+
+    async with cluster.admin() as admin:
+        await admin.delete_topics([topic.under(cluster.prefix)])
+    await until(is_new)

@@ -43,9 +43,7 @@ class Place:
         broker = flags.broker or last.broker
         prefix = flags.prefix or (last.prefix if broker == last.broker else DEFAULT_PREFIX)
         given = {f.name: value for f in fields(Security) if (value := getattr(flags, f.name)) is not None}
-        chosen: dict[str, Any] = (
-            {} if broker == LOCAL else {**(last.security if broker == last.broker else {}), **given}
-        )
+        chosen: dict[str, Any] = {**(last.security if broker == last.broker else {}), **given}
         broker, topics = None if broker == NONE else broker, topics or TopicFlags()
         return cls(data, broker, prefix, not flags.broker, flags.url, flags.token, Security(**chosen), topics)
 

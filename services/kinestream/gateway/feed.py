@@ -49,14 +49,24 @@ class Channel:
         while True:
             await self.needed.wait()
             try:
-                async with aclosing(self._broker.read(self._topic, dict(self.front))) as batches:
+                read_to = dict(self.front)
+                async with aclosing(self._broker.read(self._topic, dict(read_to))) as batches:
                     async for records in batches:
+                        if any(record.offset < read_to[record.partition] for record in records):
+                            self._begin_anew(read_to, records)
+                        read_to |= {record.partition: record.offset + 1 for record in records}
                         self._observe(self._topic, records, True)
                         await self._offer(records)
                         if not self.needed.is_set():
                             break
             except BrokerError:
                 await asyncio.sleep(RETRY_S)
+
+    def _begin_anew(self, read_to: Offsets, records: list[Record]) -> None:
+        """The topic was made again, so its subscribers' places mean nothing. They are told so when they resume."""
+        self.front |= {r.partition: 0 for r in records if r.offset < read_to[r.partition]}
+        for subscription in set().union(*self.listeners.values()):
+            subscription.cut_off()
 
     async def _offer(self, records: list[Record]) -> None:
         is_event, listeners = self._topic in EVENT_TOPICS, self.listeners

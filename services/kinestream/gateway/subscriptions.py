@@ -78,8 +78,11 @@ class Subscription:
             self._waiting.append(message)
             self._waiting_bytes += len(message.json)
             if self._waiting_bytes > limits.MAX_BACKLOG_BYTES:
-                self._overflowed.set()
+                self.cut_off()
             self._arrived.set()
+
+    def cut_off(self) -> None:
+        self._overflowed.set()
 
     async def overflow(self) -> None:
         """Raises once too much is waiting. Nothing is lost, since the subscriber can resume."""
