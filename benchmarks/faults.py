@@ -70,8 +70,12 @@ def main():
 
     report("records acknowledged", f"{harness.sensors.records:,}")
     for fault, count in harness.faults.items():
-        times = harness.takeovers[fault]
-        report(fault, f"{count}" + (f"; moved on in {median(times):.1f} s, at worst {max(times):.1f}" if times else ""))
+        report(fault, count)
+        if times := [seconds for seconds, _ in harness.takeovers[fault]]:
+            worst, within = max(harness.takeovers[fault]), sum(seconds <= 10 for seconds in times)
+            report(
+                "    moved on in", f"{median(times):.1f} s; {within} within 10 s; at worst {worst[0]:.1f} ({worst[1]})"
+            )
     report("services that exited by themselves", harness.fleet.exits)
     report("events expected", dict(kinds))
     for topic, tally in tallies.items():

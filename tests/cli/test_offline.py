@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import subprocess
@@ -9,7 +10,7 @@ from PIL import Image
 from kinestream.cli.systems import _stream_key
 from kinestream.paths.samples import SHAPES
 from kinestream.runtime.processes import free_port
-from tests.support.commands import complaint, results, run
+from tests.support.commands import complaint, get, results, run, started
 from tests.support.drawings import GRID_LABELS, GRID_WALK, performance, write_csv, write_lessons
 
 GRID_TABLE = """
@@ -125,8 +126,13 @@ def test_a_machine_without_java_or_maven_is_told_what_to_install(tmp_path, java,
     assert "apt install" in line
 
 
-def test_the_demo():
-    lines = results("demo")
+def test_the_demo_shows_every_service_and_stays_up_with_the_console():
+    with started("demo", "--serve", "--port", 0) as demo:
+        lines = [json.loads(demo.stdout.readline())]
+        while "url" not in lines[-1]:
+            lines.append(json.loads(demo.stdout.readline()))
+        streams = json.loads(asyncio.run(get(f"{lines[-1]['url']}/v1/streams"))[1])
+    assert (demo.returncode, {"hand", "camera", "table:object"} <= {stream["id"] for stream in streams}) == (0, True)
     events = " ".join(line["label"] for line in lines if "kind" in line)
     assert events == "circle zigzag star check triangle walk kick sit white rectangle drink"
     cup = {"object": "cup", "color": "white", "shape": "rectangle", "action": "drink", "score": 1}

@@ -141,7 +141,7 @@ class Harness:
         began = time.monotonic()
         self.each(self.fleet.moves_on, services)
         self.faults[fault] += 1
-        self.takeovers[fault].append(time.monotonic() - began)
+        self.takeovers[fault].append((time.monotonic() - began, services[0] if len(services) == 1 else "all"))
 
     async def _store_library(self):
         """With a first entry that is then removed, for compaction to clean."""

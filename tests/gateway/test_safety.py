@@ -15,7 +15,7 @@ from kinestream.gateway import limits
 from kinestream.gateway.access import Access
 from kinestream.gateway.app import CONSOLE
 from kinestream.gateway.rates import Rates
-from tests.support.commands import complaint, results
+from tests.support.commands import PATIENCE_S, complaint, results
 from tests.support.subscribers import hear, websocket
 from tests.support.systems import embedded_system
 
@@ -130,13 +130,22 @@ async def test_a_body_past_its_limit_or_one_that_stalls_is_refused(blank, monkey
             yield b" " * 100_000
 
     assert "1,000,000 bytes" in (await blank.call("POST", "streams/a/points", 413, content=chunks()))["detail"]
-    monkeypatch.setattr(limits, "BODY_PAUSE_S", 0.01)
-    for length, status in ((10**10, b"413"), (10, b"408")):  # no body follows
-        reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(blank.url).port)
-        writer.write(b"POST /v1/examples HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % length)
-        assert (await reader.readline()).split()[1] == status
+    head = b"POST /v1/examples HTTP/1.1\r\nHost: localhost\r\n"
+
+    async def status(request, **lowered):
+        with monkeypatch.context() as patch:
+            reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(blank.url).port)
+            await blank.call("GET", "facts")  # by now the gateway has that connection
+            for name, value in lowered.items():
+                patch.setattr(limits, name, value)
+            writer.write(request)
+            line = await asyncio.wait_for(reader.readline(), PATIENCE_S)
         writer.close()
-    monkeypatch.undo()
+        return line[9:12]
+
+    assert await status(head + b"Content-Length: 10000000000\r\n\r\n") == b"413"
+    assert await status(head + b"Content-Length: 10\r\n\r\n", PAUSE_S=0.01) == b"408"
+    assert await status(head + b"Endless: " + b"x" * 2000, MAX_HEAD_BYTES=1000) == b"400"
     await blank.call("POST", "streams/a/points", 202, json=POINT)
 
     async with websocket(blank.socket_url("stream=a")) as socket:

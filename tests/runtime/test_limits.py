@@ -105,6 +105,16 @@ def test_sensors_get_time_to_come_back_after_an_outage():
     assert [rig.partition.fall_silent(back + wait) for wait in (3, PATIENCE_S + 1)] == [["new"], ["cut off"]]
 
 
+@pytest.mark.parametrize(("stopping", "going_on", "waits"), [(2, 0, False), (3, 2, True), (3, 9, False)])
+def test_most_of_a_partition_s_streams_stopping_at_once_is_taken_for_a_delay(stopping, going_on, waits):
+    rig = Rig(Labeler(Library(), Options()))
+    for number in range(stopping + going_on):
+        rig.now += 0.05 + 1.8 * (number == stopping)
+        rig.feed(POINT, b"%d" % number)
+    assert len(rig.partition.fall_silent(102.2)) == (0 if waits else stopping)
+    assert len(rig.partition.fall_silent(105.5)) >= stopping * waits
+
+
 def test_a_partition_that_always_lags_still_knows_up_to_when_it_has_everything():
     share, moments = Share(Snapshots("", None, Partition(0), 0), mark=0), []
     for second in range(1, 10):

@@ -77,10 +77,10 @@ class Guard:
             nonlocal received
             check(int(request.headers.get("content-length", 0)))
             try:
-                async with asyncio.timeout(limits.BODY_PAUSE_S):
+                async with asyncio.timeout(limits.PAUSE_S):
                     message = await receive()
             except TimeoutError:
-                raise HTTPException(408, f"nothing of the body came for {limits.BODY_PAUSE_S:.0f} s") from None
+                raise HTTPException(408, f"nothing of the body came for {limits.PAUSE_S:.0f} s") from None
             received += (size := len(message.get("body", b"")))
             self._pending_bytes += size
             check(received)

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from pydantic import TypeAdapter
 
 from kinestream.errors import InputError, about
+from kinestream.gateway.limits import MAX_POINTS_BYTES
 from kinestream.library.contents import Library
 from kinestream.runtime.records import Outgoing, frame_record, points_record
 from kinestream.times import in_seconds
@@ -26,6 +27,8 @@ class Intake:
     async def points(self, stream: str, body: bytes) -> list[Outgoing]:
         """One message of the `trajectories` topic, or an array of them."""
         with about("the points"):
+            if len(body) > MAX_POINTS_BYTES:
+                raise InputError(f"they may have up to {MAX_POINTS_BYTES:,} bytes; send them in parts")
             if body.lstrip().startswith(b"["):
                 messages = _SEVERAL.validate_json(body)
                 if len(messages) > MAX_MESSAGE_POINTS:

@@ -10,6 +10,7 @@ import uvicorn
 from kinestream.gateway import limits
 from kinestream.gateway.access import Access
 from kinestream.gateway.app import make_app
+from kinestream.gateway.connections import Connection
 from kinestream.gateway.system import System
 from kinestream.runtime.bus import Broker
 from kinestream.runtime.status import Monitored
@@ -17,6 +18,7 @@ from kinestream.runtime.status_pages import listening
 from kinestream.stage import Options
 
 DRAIN_S = 5
+KEEP_ALIVE_S = 75  # longer than clients keep a connection, or a request could cross our closing it
 
 
 class Server(uvicorn.Server):
@@ -37,10 +39,12 @@ async def serve_gateway(
         log_config=None,
         access_log=False,  # a token may be in a query
         server_header=False,
+        http=Connection,
         ws="websockets-sansio",
         ws_max_size=limits.MAX_BODY_BYTES,
         ws_per_message_deflate=False,
         limit_concurrency=limits.MAX_CONNECTIONS,
+        timeout_keep_alive=KEEP_ALIVE_S,
         timeout_graceful_shutdown=DRAIN_S,
     )
     with listening(access.host, port) as socket:

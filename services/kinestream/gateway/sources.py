@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from cachetools import LRUCache
 from pydantic import BaseModel
 
 from kinestream.errors import MissingError, explain
@@ -36,6 +37,8 @@ from kinestream_schemas.topics import DEAD_LETTERS, FRAMES, SENSOR_TOPICS, TRAJE
 QUIET_S = SILENCE_S[1]
 KEPT_BYTES = 2048  # of each of a path's last records. A smaller one is read only when somebody asks about it.
 
+Value = TypeVar("Value")
+
 
 class Sample(NamedTuple):
     value: bytes
@@ -48,14 +51,13 @@ class Heard:
     topic: Topic[BaseModel]
     at: float
     samples: list[Sample] = field(default_factory=list)
-    refusal: str = ""
-    refused_at: float = 0.0
 
 
 class Sources:
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
         self._heard: OrderedDict[str, Heard] = OrderedDict()  # the longest quiet first
+        self._refusals: LRUCache[str, tuple[str, float]] = LRUCache(limits.MAX_SOURCES)  # why, and when
 
     def __len__(self) -> int:
         return len(self._heard)
@@ -74,10 +76,8 @@ class Sources:
                 stream = (key or b"").decode()
                 if topic is not DEAD_LETTERS:
                     self._hear(stream, topic, own, at)
-                elif heard := self._heard.get(stream):
-                    reason = DEAD_LETTERS.read(own[-1].value or b"").reason
-                    if not reason.startswith(CANNOT_FIRE):
-                        heard.refusal, heard.refused_at = reason[:KEPT_BYTES], at
+                elif not (reason := DEAD_LETTERS.read(own[-1].value or b"").reason).startswith(CANNOT_FIRE):
+                    self._refusals[check_stream_id(stream)] = reason[:KEPT_BYTES], at
 
     def latest(self, library: Library, count: int) -> list[Source]:
         streams = sorted(self._heard, key=lambda stream: -self._heard[stream].at)
@@ -92,8 +92,9 @@ class Sources:
         except ValueError as error:
             problem = f"its last record was refused: {explain(error)}"
         else:
-            if heard.refusal and heard.refused_at > heard.at - QUIET_S:
-                problem = f"a recent record was refused: {heard.refusal}"
+            refusal, refused_at = self._refusals.get(stream, ("", 0.0))
+            if refusal and refused_at > heard.at - QUIET_S:
+                problem = f"a recent record was refused: {refusal}"
         return Source(
             id=stream,
             kind="camera" if heard.topic is FRAMES else "path",
@@ -126,10 +127,9 @@ def _sample(topic: Topic[BaseModel], record: Record) -> Sample:
 
 
 def _path_obstacle(samples: list[Sample], settings: StreamSettings, library: Library) -> str:
-    cursor, fixes = Cursor(), []
-    for sample in samples:
-        with suppress(*(() if sample is samples[-1] else (ValueError,))):
-            fixes += follow(cursor, TRAJECTORIES.read(sample.value), settings, sample.received)
+    cursor = Cursor()
+    read = _readable(samples, lambda s: follow(cursor, TRAJECTORIES.read(s.value), settings, s.received))
+    fixes = [fix for own in read for fix in own]
     if len(fixes) > GAPS and all(link == GAP for _, _, link in fixes[1:]):
         return ALL_GAPS
     axes = max((len(position) for _, position, _ in fixes), default=0)
@@ -137,12 +137,16 @@ def _path_obstacle(samples: list[Sample], settings: StreamSettings, library: Lib
 
 
 def _camera_obstacle(samples: list[Sample], settings: StreamSettings, library: Library) -> str:
-    def times() -> Iterator[float]:
-        for sample in samples:
-            with suppress(*(() if sample is samples[-1] else (ValueError,))):
-                yield frame_time(FRAMES.read(b"", sample.headers), settings.time_unit, sample.received)
-
-    steps = [after - before for before, after in pairwise(times())]
+    times = _readable(samples, lambda s: frame_time(FRAMES.read(b"", s.headers), settings.time_unit, s.received))
+    steps = [after - before for before, after in pairwise(times)]
     if "action" not in library.clip_kinds:
         return NO_ACTION
     return USELESS_CLOCK if len(steps) >= USELESS_STEPS and not any(0 < s <= LONGEST_STEP_S for s in steps) else ""
+
+
+def _readable(samples: list[Sample], read: Callable[[Sample], Value]) -> Iterator[Value]:
+    """Only a fault in the last is raised."""
+    for sample in samples[:-1]:
+        with suppress(ValueError):
+            yield read(sample)
+    yield from map(read, samples[-1:])

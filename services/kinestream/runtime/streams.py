@@ -14,6 +14,9 @@ from kinestream_schemas.origins import Origin
 SILENT_SPACINGS, SILENCE_S = 3.0, (1.0, 5.0)
 # A broker that has not answered for so long may have kept sensors waiting too, and they get so long to come back.
 OUTAGE_S, PATIENCE_S = 2.0, 10.0
+# So many streams, if they are half of a partition's, that stop within this time of each other are more likely held up
+# on their way than over. They get the longest silence.
+CROWD, TOGETHER_S = 3, 0.3
 
 
 @dataclass(slots=True)
@@ -88,6 +91,8 @@ class Partition:
         excused_until = self._outage_ended if now < self._outage_ended + PATIENCE_S else -inf
         unheard = takewhile(lambda pair: now - pair[1] > SILENCE_S[0], self.talking.items())
         quiet = [s for s, heard in unheard if heard > excused_until and now - heard > self.streams[s].silence_s]
+        if quiet and now - (stopped := self.talking[quiet[0]]) < SILENCE_S[1] and self._stopped_together(stopped):
+            return []
         for stream_id in quiet:
             del self.talking[stream_id]
             self._silent[stream_id] = now
@@ -106,3 +111,7 @@ class Partition:
         self.talking.pop(stream_id, None)
         del self.streams[stream_id]
         self.changed.add(stream_id)
+
+    def _stopped_together(self, since: float) -> bool:
+        crowd = sum(heard >= since for heard in takewhile(lambda at: at <= since + TOGETHER_S, self.talking.values()))
+        return crowd >= max(CROWD, len(self.talking) / 2)

@@ -74,7 +74,9 @@ class Cluster:
         except (UnsupportedSaslMechanismError, IllegalSaslStateError) as error:
             raise BrokerError(f"Kafka at {self.address} does not take --sasl {self.security.sasl}") from error
         except KafkaError as error:
-            raise BrokerError(f"Kafka at {self.address} failed: {error}") from error
+            raise (Unreachable if error.retriable else BrokerError)(
+                f"Kafka at {self.address} failed: {error}"
+            ) from error
 
     def producer(self, **options: Any) -> AIOKafkaProducer:
         return AIOKafkaProducer(

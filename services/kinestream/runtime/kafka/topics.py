@@ -90,7 +90,7 @@ async def _create(
 
 
 def _faults(found: Mapping[str, str], wanted: Mapping[str, str]) -> Iterator[str]:
-    if found["cleanup.policy"] != wanted["cleanup.policy"]:
+    if found.get("cleanup.policy", wanted["cleanup.policy"]) != wanted["cleanup.policy"]:
         yield f"cleanup.policy={wanted['cleanup.policy']} (not {found['cleanup.policy']})"
     if found.get("unclean.leader.election.enable") == "true":
         yield "unclean.leader.election.enable=false"
