@@ -12,7 +12,7 @@ console: $(READY)
 
 test:
 	$(MAKE) --no-print-directory --jobs 2 lint compiled
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 # So that the tests' workers do not each compile the kernels. It runs beside pip, so it names its own path.
 compiled: $(READY)

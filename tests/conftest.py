@@ -16,7 +16,7 @@ from kinestream.detector.saliency import saliency_named
 from tests.support import commands
 from tests.support.drawings import SHAPES, taught
 
-pytest_plugins = ["tests.support.clusters", "tests.support.systems"]
+pytest_plugins = ["tests.support.clusters"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)

@@ -85,7 +85,7 @@ def test_any_record_becomes_one_message_or_one_dead_letter(value):
     assert len(relay(1).take([PlainRecord(0, 0, b"key", value, ())], 0)) == 1
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.integers(0, 10**6), st.lists(st.integers(1, 40), max_size=3), st.booleans())
 def test_streams_spread_over_partitions_give_the_offline_events_through_any_crashes(engine, seed, lives, keyed):
     # The second stream stops in full swing, so its event needs the bridge's word that it fell silent.

@@ -1,5 +1,6 @@
 """The main job, as a user does it."""
 
+import asyncio
 import json
 import signal
 import socket
@@ -8,9 +9,11 @@ import subprocess
 import pytest
 from confluent_kafka import Consumer, Producer
 
+from kinestream.cli import tour
 from kinestream.paths.samples import SHAPES
+from kinestream.runtime.supervisor import Supervisor
 from tests.support import commands
-from tests.support.commands import PATIENCE_S, complaint, results, serving
+from tests.support.commands import PATIENCE_S, complaint, results, serving, until
 from tests.support.drawings import performance, write_csv, write_lessons
 
 
@@ -60,13 +63,15 @@ async def test_up_teach_publish_with_another_client_stop_and_start_again(tmp_pat
     assert len(results("library", "list")) == 15  # it starts the folder's Kafka again to answer
 
 
-def test_the_demo_on_a_broker_leaves_no_topics(broker):
-    assert [line["direction"] for line in results("demo", "--broker", broker) if "cause" in line] == [
-        "forward",
-        "backward",
-    ]
-    topics = Producer({"bootstrap.servers": broker}).list_topics(timeout=PATIENCE_S).topics
-    assert [topic for topic in topics if "demo" in topic] == []
+async def test_the_demo_on_a_broker_leaves_no_topics(broker, tmp_path, monkeypatch):
+    def own_topics():
+        topics = Producer({"bootstrap.servers": broker}).list_topics(timeout=PATIENCE_S).topics
+        return [topic for topic in topics if "demo" in topic]
+
+    monkeypatch.setattr(tour, "supervisor", lambda *_: Supervisor(None, services=[]))  # the test above runs those
+    async with tour._scratch_system(tmp_path, broker, lessons=[]) as (bus, _):
+        assert ([fact.object for fact in (await bus.library()).facts.values()], len(own_topics())) == (["cup"], 8)
+    await until(lambda: asyncio.to_thread(lambda: not own_topics()))
 
 
 def test_publish_applies_its_flags_and_ends_the_run(broker, tmp_path):

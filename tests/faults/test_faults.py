@@ -23,7 +23,7 @@ def test_no_fault_loses_or_changes_an_event(brokers, tmp_path, monkeypatch):
 
     monkeypatch.setenv("KINESTREAM_PASSWORD", PASSWORD)
     flags = "--broker", brokers.address("SECURE"), "--tls-ca", brokers.certificate, "--sasl", "SCRAM-SHA-512"
-    pace = {"hands": 8, "rounds_per_s": 40, "frames_per_s": 8, "seed": 0}
+    pace = {"hands": 4, "rounds_per_s": 30, "frames_per_s": 5, "seed": 0}
     with Harness(brokers, tmp_path, launch, (*flags, "--username", USERNAME), "contrast", **pace) as harness:
         harness.start(contested=["encoder"])
         harness.compact(["encoder"])

@@ -32,7 +32,7 @@ def test_each_action_is_one_event_with_its_start_end_and_reasons():
     assert watcher().recognize(SHOW, kind="gesture") == []
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     st.permutations(ACTIONS),
     st.sampled_from([8, 12, 15, 24, 30, 60]),

@@ -10,7 +10,15 @@ from tempfile import TemporaryDirectory
 
 from kinestream.runtime.services import SERVICES
 
-PRELOADED = "cli.main", "cli.tour", "files.media", "detector.dinov2", "runtime.kafka.service", "bridge.service"
+PRELOADED = (
+    "cli.main",
+    "cli.plots",
+    "cli.tour",
+    "files.media",
+    "detector.dinov2",
+    "runtime.kafka.service",
+    "bridge.service",
+)
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(

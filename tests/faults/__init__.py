@@ -1,0 +1,1 @@
+"""A package, so that its broker stops when these are done."""
