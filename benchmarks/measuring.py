@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
+import kinestream
+
 KINESTREAM = [sys.executable, "-m", "kinestream"]
 
 
@@ -31,6 +33,12 @@ def started(*command, **options):
             yield process
         finally:
             process.terminate()
+
+
+async def teach(broker, prefix, lessons):
+    async with kinestream.Client(broker, prefix) as client:
+        for lesson in lessons:
+            await client.teach(*lesson)
 
 
 def cpu_s(process):

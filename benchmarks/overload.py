@@ -12,9 +12,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from confluent_kafka import Consumer, Producer, TopicPartition
-from measuring import KINESTREAM, peak_mb, report, started
+from measuring import KINESTREAM, peak_mb, report, started, teach
 
-from kinestream import Client
 from kinestream.paths.samples import SHAPES, draw, perform
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
@@ -27,12 +26,7 @@ LESSONS = [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() f
 
 class System:
     def __init__(self, broker, prefix):
-        async def teach():
-            async with Client(broker, prefix) as client:
-                for lesson in LESSONS:
-                    await client.teach(*lesson)
-
-        asyncio.run(teach())
+        asyncio.run(teach(broker, prefix, LESSONS))
         self.broker, self.prefix, self.topic = broker, prefix, f"{prefix}.trajectories"
         self.place = "--broker", broker, "--prefix", prefix
         self.producer = Producer({"bootstrap.servers": broker, "queue.buffering.max.messages": 0, "log_level": 0})

@@ -17,7 +17,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 from confluent_kafka import Consumer, Producer, TopicPartition
 from dtaidistance import dtw_ndim
-from measuring import KINESTREAM, cpu_s, report, seconds, started
+from measuring import KINESTREAM, cpu_s, report, seconds, started, teach
 
 from kinestream import Client, Engine
 from kinestream.paths.samples import draw, perform
@@ -85,12 +85,7 @@ class System:
     """A prefix with the lessons taught, fed and watched through librdkafka."""
 
     def __init__(self, broker, prefix):
-        async def teach():
-            async with Client(broker, prefix) as client:
-                for lesson in LESSONS:
-                    await client.teach(*lesson)
-
-        asyncio.run(teach())
+        asyncio.run(teach(broker, prefix, LESSONS))
         self.broker, self.prefix = broker, prefix
         self.producer = Producer(
             {"bootstrap.servers": broker, "queue.buffering.max.messages": 2_000_000, "log_level": 0}
