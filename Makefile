@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready .venv/kernels
 
-.PHONY: demo console test compiled lint format schemas bench
+.PHONY: demo console test pytest compiled lint format schemas bench
 
 demo: $(READY)
 	$(BIN)/kinestream demo $(if $(BROKER),--broker $(BROKER))
@@ -11,7 +11,9 @@ console: $(READY)
 	$(BIN)/kinestream up $(if $(BROKER),--broker $(BROKER))
 
 test:
-	$(MAKE) --no-print-directory --jobs 2 lint compiled
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: compiled .venv/dev-ready
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 # So that the tests' workers do not each compile the kernels. It runs beside pip, so it names its own path.

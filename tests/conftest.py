@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 from tempfile import TemporaryDirectory
@@ -12,7 +13,9 @@ os.environ.setdefault("TEST_SCRATCH", (SCRATCH := TemporaryDirectory()).name)
 import pytest
 from hypothesis import HealthCheck, settings
 
+from kinestream import KinestreamError
 from kinestream.detector.saliency import saliency_named
+from kinestream.runtime.kafka.distribution import java_command
 from tests.support import commands
 from tests.support.drawings import SHAPES, taught
 
@@ -49,12 +52,20 @@ def engine():
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
+def kafka_jars():
+    try:
+        asyncio.run(java_command())
+    except KinestreamError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no Kafka: {error}")
+
+
+@pytest.fixture(scope="session")
+def broker(kafka_jars, tmp_path_factory):
     """The address of a real Apache Kafka, started by `kinestream broker`."""
     folder = tmp_path_factory.mktemp("broker")
     with commands.started("broker", "--data", folder, "--port", 0, log=folder / "log") as process:
-        if not (line := process.stdout.readline()):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no Kafka: {(folder / 'log').read_text()}")
+        line = process.stdout.readline()
+        assert line, (folder / "log").read_text()
         yield json.loads(line)["broker"]
 
 

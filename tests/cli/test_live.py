@@ -21,7 +21,8 @@ def offline(events):
     return [{name: value for name, value in event.items() if name != "received"} for event in events]
 
 
-@pytest.mark.usefixtures("broker")  # skips where there can be no Kafka
+@pytest.mark.usefixtures("kafka_jars")
+@pytest.mark.xdist_group("console")  # it has a broker of its own, so it need not wait for the shared one
 async def test_up_teach_publish_with_another_client_stop_and_start_again(tmp_path):
     first_lessons = write_lessons(tmp_path / "first.csv", {"circle": SHAPES["circle"]})
     path, hand = performance(list(SHAPES)), tmp_path / "hand.csv"

@@ -7,17 +7,18 @@ from confluent_kafka import Producer
 from PIL import Image
 
 from kinestream import Clip
+from kinestream.library.exports import write_export
 from tests.support import commands
 from tests.support.cameras import Http, camera
 from tests.support.commands import PATIENCE_S, complaint, results, run
-from tests.support.footage import ACTIONS, clip_lessons, film, write_video
+from tests.support.footage import ACTIONS, clip_lessons, film, lend_model, watcher, write_video
 
 
-def teach(folder, *place):
+def teach(folder):
     for label in ACTIONS:
         clips = [clip for name, clip in clip_lessons() if name == label]
         files = [write_video(folder / f"{label}-{number}.mp4", clip) for number, clip in enumerate(clips)]
-        assert results("teach", "--label", label, *files, *place)[0]["added"] == 3
+        assert results("teach", "--label", label, *files)[0]["added"] == 3
 
 
 def test_teach_recognize_plot_and_list(tmp_path, monkeypatch):
@@ -51,9 +52,11 @@ def test_one_bad_clip_teaches_none(tmp_path):
     assert run("library", "list").stdout == ""
 
 
-def test_published_frames_give_the_events_of_recognize(broker, tmp_path):
+def test_published_frames_give_the_events_of_recognize(broker, tmp_path, data):
     place = "--broker", broker, "--prefix", "video"
-    teach(tmp_path, *place)
+    lend_model(data)
+    write_export(watcher().library, tmp_path / "clips.json")
+    results("library", "import", tmp_path / "clips.json", *place)
     show, producer = film(ACTIONS), Producer({"bootstrap.servers": broker})
     (sent,) = results("publish", write_video(tmp_path / "hall.mp4", show), "--fast", *place)
     assert sent["frames"] == len(show)
