@@ -62,6 +62,7 @@ def test_gzip_and_lost_points(saved):
     [
         ("stream,x,y\na,1,1\nb,2,2\na,3,3\n", [("a", None, [1, 3]), ("b", None, [2])]),
         ("stream,x,y\na b,1,1\na\u00a0b ,2,2\n", [("a b", None, [1, 2])]),
+        ("stream,x,y\nZo\u00eb,1,1\nZoe\u0308,2,2\n", [("Zo\u00eb", None, [1, 2])]),
         ("stream,label,x,y\na,up,1,1\nb,v,2,2\na,up,3,3\n", [("a", "up", [1, 3]), ("b", "v", [2])]),
         ("label,x,y\nup,1,1\nup,2,2\n,3,3\n", [(None, "up", [1, 2]), (None, None, [3])]),
         ("recording,label,x,y\n1,up,1,1\n,,2,2\n1,down,3,3\n", [(None, "up", [1, 2]), (None, "down", [3])]),

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from math import nan
+from unicodedata import normalize
 
 import numpy as np
 
@@ -65,12 +66,15 @@ class Names:
     def __init__(self) -> None:
         self.codes = {"": 0}
         self.repeats = False  # whether any name stands in two rows running
+        self._spellings: dict[str, str] = {}  # an accent can be written in two ways, and the first is kept
         self._last, self._above = 0, 0
         self._summaries: Counter[str] = Counter()
         self._summary: InputError | None = None
 
     def read(self, table: Table, column: int) -> Integers:
         names = table.texts(column)
+        spelt = {name: self._spellings.setdefault(normalize("NFC", name), name) for name in dict.fromkeys(names)}
+        names = [spelt[name] for name in names]
         for name in dict.fromkeys(names):
             self.codes.setdefault(name, len(self.codes))
             if name.lower() in SUMMARIES:
