@@ -50,28 +50,18 @@ def change_library(flags: PlaceFlags, plan: Callable[["Library"], "Change"]) -> 
 def list_(place: PlaceFlags) -> None:
     """Show every example, fact and setting."""
     from kinestream.cli.terminal import counted, described, result, say
-    from kinestream.paths.examples import axes_of
+    from kinestream.library.summaries import summary_of
     from kinestream_schemas.library import LabelRule, StreamRule
 
     library = read_library(place)
-    for example_id, example in library.examples.items():
-        axes, points = axes_of(example), len(example.x)
-        fields = {
-            "id": example_id,
-            "label": example.label,
-            "name": example.name,
-            "dimensions": axes,
-            "points": points,
-        }
+    for example_id, example in library.recordings.items():
+        own = summary_of(example_id, example)
+        if own.kind == "gesture":
+            left_out, size = {"seconds"}, f"{own.dimensions}-D {own.points:6} points "
+        else:
+            left_out, size = {"dimensions", "points"}, f"clip {own.seconds:5.1f} seconds"
         result(
-            {"kind": example.kind, **fields},
-            f"{example_id}  {example.label:20} {axes}-D {points:6} points  {example.name or ''}",
-        )
-    for example_id, clip in library.clips.items():
-        seconds = round(clip.t[-1] - clip.t[0], 2)
-        result(
-            {"kind": clip.kind, "id": example_id, "label": clip.label, "name": clip.name, "seconds": seconds},
-            f"{example_id}  {clip.label:20} clip {seconds:5.1f} seconds {clip.name or ''}",
+            {"kind": own.kind} | own.model_dump(exclude=left_out), f"{own.id}  {own.label:20} {size} {own.name or ''}"
         )
     for fact in library.facts.values():
         result(fact.model_dump(exclude_none=True), f"fact {described(fact)}")

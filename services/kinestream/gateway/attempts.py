@@ -130,16 +130,18 @@ class Attempts:
     def _closest(self, engine: Engine, part: Run) -> Match | str:
         """Or why there is none."""
         if (key := (engine.library.version, part.recording.stream_id, _id_of(part))) not in self._matches:
-            kind = "action" if part.place[0] is FRAMES else "gesture"
-            is_taught = "action" in engine.library.clip_kinds if kind == "action" else engine.library.gesture_axes
-            try:
-                matches = engine.classify(part.recording) if is_taught else None
-                self._matches[key] = (
-                    matches[0] if matches else "Too little moves." if is_taught else f"No {kind} is taught yet."
-                )
-            except InputError as error:
-                self._matches[key] = f"{str(error)[0].upper()}{str(error)[1:]}."
+            self._matches[key] = _closest_match(engine, part)
         return self._matches[key]
+
+
+def _closest_match(engine: Engine, part: Run) -> Match | str:
+    is_camera, library = part.place[0] is FRAMES, engine.library
+    if not ("action" in library.clip_kinds if is_camera else library.gesture_axes):
+        return f"No {'action' if is_camera else 'gesture'} is taught yet."
+    try:
+        return next(iter(engine.classify(part.recording)), "Too little moves.")
+    except InputError as error:
+        return f"{str(error)[0].upper()}{str(error)[1:]}."
 
 
 def _id_of(part: Run) -> str:

@@ -104,10 +104,7 @@ class Embedded:
         self._groups.clear()
 
     async def statuses(self) -> Mapping[str, Status]:
-        started = {}
-        for learner, _ in self._services:
-            is_well = learner.is_holding_up or not self._pulses[learner.service].has_stopped
-            started[learner.service] = Status(is_well, self._serving, learner.version)
+        started = {own.service: own.status(self._pulses[own.service], self._serving) for own, _ in self._services}
         return dict.fromkeys(SERVICES, Status()) | started
 
     async def metrics(self) -> Mapping[str, Iterable[Metric]]:

@@ -7,6 +7,7 @@ from kinestream.library.contents import Library
 from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.processor import Processor
 from kinestream.runtime.services import stage_type
+from kinestream.runtime.status import Pulse, Status
 from kinestream.stage import Options
 
 log = logging.getLogger(__name__)
@@ -29,10 +30,9 @@ class Learner:
         await self._usable.wait()
         return self._processor
 
-    @property
-    def is_holding_up(self) -> bool:
-        """Whether records must wait for a fit."""
-        return not self._usable.is_set()
+    def status(self, pulse: Pulse, ready: bool) -> Status:
+        """Records that wait for a fit are no stall."""
+        return Status(not (self._usable.is_set() and pulse.has_stopped), ready, self.version)
 
     def offer(self, library: Library) -> None:
         if self._newest is not None and library.version == self._newest.version:

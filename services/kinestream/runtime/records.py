@@ -51,16 +51,16 @@ class Outgoing(NamedTuple):
 def points_record(stream: str, message: bytes) -> Outgoing:
     if len(message) > MAX_RECORD_BYTES:
         raise InputError(f"a record may have up to {MAX_RECORD_BYTES:,} bytes; send fewer points in each")
-    return Outgoing(TRAJECTORIES, key_of(stream), message)
+    return Outgoing(TRAJECTORIES, _key(stream), message)
 
 
 def frame_record(stream: str, frame: Frame) -> Outgoing:
     if len(frame.image) > MAX_RECORD_BYTES:
         raise InputError(f"a frame may have up to {MAX_RECORD_BYTES:,} bytes; send an array, which is downsized")
-    return Outgoing(FRAMES, key_of(stream), frame.image, frame.headers())
+    return Outgoing(FRAMES, _key(stream), frame.image, frame.headers())
 
 
 @lru_cache(maxsize=10_000)
-def key_of(stream: str) -> bytes:
+def _key(stream: str) -> bytes:
     with about(f"the stream id {stream[:40]!r}"):
         return check_stream_id(stream).encode()

@@ -71,8 +71,7 @@ class KafkaService:
                             await self._app.stop()
 
     async def statuses(self) -> Mapping[str, Status]:
-        is_well = self._learner.is_holding_up or not self._pulse.has_stopped
-        return {self._learner.service: Status(is_well, self._assigned.is_set(), self._learner.version)}
+        return {self._learner.service: self._learner.status(self._pulse, self._assigned.is_set())}
 
     async def metrics(self) -> Mapping[str, Iterable[Metric]]:
         metrics = self._learner.metrics
