@@ -27,6 +27,7 @@ class Item(Generic[Value, State]):
     state: State
     received: float | None = None  # the Kafka time of the sensor record behind it; None offline
     ticket: int = -1  # by which a stage can ask for the record again; see `Stage.tickets`
+    rejected: int = 0  # candidates in it that the stage turned down, as the stage counts them
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,9 @@ class Classifier(Stage[Spikes, ClassifierState]):
         if spikes.run != state.run:
             decided += self._release(state, inf)
             state.run, state.arbiter, state.cooling = spikes.run, Arbiter(), {}
-        for claim in self._claims(item.stream, spikes):
+        claims = list(self._claims(item.stream, spikes))
+        item.rejected = len(spikes.candidates) - len(claims)
+        for claim in claims:
             decided += self._release(state, claim.end)
             state.arbiter.offer(claim)
         decided += self._release(state, inf if spikes.settled else spikes.until)

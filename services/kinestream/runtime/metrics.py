@@ -37,6 +37,8 @@ class ServiceMetrics(Metrics):
         histogram = partial(Histogram, namespace="kinestream", registry=self.registry, buckets=SECONDS)
 
         self.records_out = counter("records_out_total", "Records written, without dead letters")
+        self.events = counter("events_total", "Events published", ["kind"])
+        self.rejections = counter("rejections_total", "Candidate gestures that the network turned down")
         self.repeats = counter("repeats_total", "Records dropped because they had been read before")
         self.notices = counter("notices_total", "Reports of a stream that cannot fire")
         self.crashes = counter("crashes_total", "Records that a stage failed on, each with a dead letter")

@@ -122,6 +122,7 @@ class Processor:
         ended = self._clock()
         self._metrics.records_in.inc(len(records))
         self._metrics.repeats.inc(repeats)
+        self._metrics.rejections.inc(sum(item.rejected for item in batch))
         self._metrics.batch_time.observe(ended - began)
         if admitted:
             self._metrics.delay.observe(max(ended - admitted[0][1] / 1000, 0))
@@ -174,6 +175,7 @@ class Processor:
             headers.append((ORIGIN_HEADER, Origin(self.stage.name, *place).encode()))
         if isinstance(output, Event):
             headers += output.cloud_event_headers()
+            self._metrics.events.labels(getattr(output, "kind", "association")).inc()
         return Outgoing(self.stage.writes, (stream_id + self.stage.ending).encode(), _to_json(output), headers)
 
     def _dead_letter(self, record: Record, stream_id: str, fault: Refusal | Notice | Crash) -> Outgoing:
