@@ -1,5 +1,6 @@
 """What the speed benchmarks share. Linux only."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,10 +8,11 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-
-import kinestream
+from tempfile import TemporaryDirectory
 
 KINESTREAM = [sys.executable, "-m", "kinestream"]
+HERE = Path(__file__).parent
+PEERS_PYTHON = os.environ.get("PEERS_PYTHON", HERE.parent / ".peers/bin/python")
 
 
 def report(work, figure):
@@ -35,15 +37,25 @@ def started(*command, **options):
             process.terminate()
 
 
-async def teach(broker, prefix, lessons):
-    async with kinestream.Client(broker, prefix) as client:
-        for lesson in lessons:
-            await client.teach(*lesson)
+@contextmanager
+def kafka():
+    """The address of a new broker."""
+    with (
+        TemporaryDirectory() as folder,
+        started(*KINESTREAM, "broker", "--data", folder, "--port", 0, stdout=subprocess.PIPE) as process,
+    ):
+        yield json.loads(process.stdout.readline())["broker"]
+
+
+def peer_says(module, *arguments):
+    """What one of `peers/` prints, as JSON, in the peers' own environment."""
+    command = [PEERS_PYTHON, "-m", f"peers.{module}", *map(str, arguments)]
+    return json.loads(subprocess.run(command, cwd=HERE, check=True, stdout=subprocess.PIPE).stdout)
 
 
 def cpu_s(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """To the nanosecond, by the kernel's clock for a process."""
+    return time.clock_gettime((~process.pid << 3) | 2)
 
 
 def resident_mb(process):

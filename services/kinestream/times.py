@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from math import hypot
 
 from kinestream.errors import InputError
 from kinestream_schemas.frames import Frame
@@ -13,9 +14,11 @@ ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 
 
 def in_seconds(times: list[float], unit: TimeUnit | None) -> list[float]:
+    """A new list."""
     unit = unit or "s"
-    seconds = times if unit == "s" else [t / TICKS_PER_SECOND[unit] for t in times]
-    if (largest := max(max(seconds), -min(seconds))) >= MAX_TIME_S:
+    seconds = times[:] if unit == "s" else [t / TICKS_PER_SECOND[unit] for t in times]
+    # No time is larger than their norm, which is quicker to find.
+    if hypot(*seconds) >= MAX_TIME_S and (largest := max(max(seconds), -min(seconds))) >= MAX_TIME_S:
         raise InputError(
             f"the time {largest * TICKS_PER_SECOND[unit]:.0f} is too large to be in {unit}; "
             "set --time-unit (ms, us or ns) for the file, or with `kinestream stream set`"

@@ -10,7 +10,7 @@ from pydantic import PlainSerializer, PlainValidator
 
 from kinestream.arrays import Floats
 from kinestream.paths.features import CODE
-from kinestream.paths.following import GAP, LIFT, RESTART, Fix
+from kinestream.paths.following import GAP, LIFT, RESTART, Fixes, Position
 from kinestream.paths.proposals import MAX_HOLD_S, TIME, TRACE, needless_points, propose
 from kinestream.paths.templates import Templates
 from kinestream_schemas.spikes import Candidate, Spikes
@@ -48,9 +48,9 @@ class Search:
         self._stream, self._trail, self._templates = stream, trail, templates
         self._new_rows: list[float] = []
 
-    def extend(self, fixes: list[Fix], end: bool) -> Iterator[Spikes]:
+    def extend(self, fixes: Fixes, end: bool) -> Iterator[Spikes]:
         trail = self._trail
-        for t, position, link in fixes:
+        for t, position, link in zip(*fixes):  # noqa: B905
             if link > LIFT and self._breaks(t, position, link):
                 yield from self._close()
                 trail.run += link == RESTART
@@ -71,7 +71,7 @@ class Search:
         """Searches to the last point, on a copy: the sensor may only be late, and must find no trace of this."""
         return Search(self._stream, replace(self._trail), self._templates)._search(settled=True)
 
-    def _breaks(self, t: float, position: tuple[float, ...], link: int) -> bool:
+    def _breaks(self, t: float, position: Position, link: int) -> bool:
         gained_an_axis = len(position) > self._trail.axes
         return link >= GAP or t - self._trail.last_t > DROPOUT_S or gained_an_axis
 

@@ -8,7 +8,7 @@ from kinestream.encoder.search import Search, Trail
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
 from kinestream.library.obstacles import ALL_GAPS, GAPS, gesture_obstacle
-from kinestream.paths.following import GAP, RESTART, STEP, Cursor, Fix, follow
+from kinestream.paths.following import GAP, RESTART, STEP, Cursor, follow
 from kinestream.paths.poses import poses_of, templates_of
 from kinestream.stage import Item, Notice, Options, Output, Refusal, Stage
 from kinestream_schemas.names import OBJECT_ENDING
@@ -57,15 +57,15 @@ class Encoder(Stage[Points, EncoderState]):
             outputs += self.settle(item.stream, state)
         if not self._templates and item.stream.endswith(OBJECT_ENDING):  # a camera need not be meant for gestures
             return outputs
-        if (obstacle := self._obstacle(state, fixes)) and obstacle != state.notice:
+        if (obstacle := self._obstacle(state, fixes[2])) and obstacle != state.notice:
             outputs.append(Notice(obstacle))
         if obstacle is not None:
             state.notice = obstacle
         return outputs
 
-    def _obstacle(self, state: EncoderState, fixes: list[Fix]) -> str | None:
+    def _obstacle(self, state: EncoderState, links: list[int]) -> str | None:
         """Why the stream cannot fire, "" if it can, or None if it is too soon to say."""
-        for _, _, link in fixes:
+        for link in links:
             if link == RESTART:
                 state.gaps = 0
             elif link == STEP:

@@ -23,7 +23,7 @@ from kinestream.library.obstacles import (
     USELESS_STEPS,
     gesture_obstacle,
 )
-from kinestream.paths.following import GAP, Cursor, follow
+from kinestream.paths.following import GAP, Cursor, follow, joined
 from kinestream.runtime.records import Headers, Record
 from kinestream.runtime.streams import SILENCE_S
 from kinestream.times import frame_time
@@ -129,10 +129,10 @@ def _sample(topic: Topic[BaseModel], record: Record) -> Sample:
 def _path_obstacle(samples: list[Sample], settings: StreamSettings, library: Library) -> str:
     cursor = Cursor()
     read = _readable(samples, lambda s: follow(cursor, TRAJECTORIES.read(s.value), settings, s.received))
-    fixes = [fix for own in read for fix in own]
-    if len(fixes) > GAPS and all(link == GAP for _, _, link in fixes[1:]):
+    _, positions, links = joined(read)
+    if len(links) > GAPS and set(links[1:]) == {GAP}:
         return ALL_GAPS
-    axes = max((len(position) for _, position, _ in fixes), default=0)
+    axes = max(map(len, positions), default=0)
     return gesture_obstacle(axes, library.gesture_axes) if axes or not library.gesture_axes else ""
 
 

@@ -91,6 +91,6 @@ class SECoS:
 
 def _distances(rows: Floats, nodes: Floats) -> Floats:
     """(rows, nodes): Euclidean, scaled so that the unit cube's diagonal is 1."""
-    squared = sum((row[:, None] - node) ** 2 for row, node in zip(rows.T, nodes.T, strict=True))
-    distances: Floats = np.sqrt(np.asarray(squared) / rows.shape[1])
+    squared = sum((row - node[:, None]) ** 2 for row, node in zip(rows.T, nodes.T, strict=True))
+    distances: Floats = np.sqrt(np.asarray(squared) / rows.shape[1]).T
     return distances

@@ -1,17 +1,22 @@
 """The labeler: `trajectories` in, `movements` out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from kinestream.errors import InputError
 from kinestream.labeler.steps import StepNetwork
 from kinestream.library.contents import Library
-from kinestream.paths.following import STEP, Cursor, Fix, follow
+from kinestream.paths.following import STEP, Cursor, Fixes, Position, follow
 from kinestream.stage import Item, Options, Output, Refusal, Stage
 from kinestream_schemas.movements import START, Movements
 from kinestream_schemas.topics import MOVEMENTS, TRAJECTORIES
 from kinestream_schemas.trajectories import Points
+
+Reading = tuple[str, Position, Fixes]  # a stream, where it was, and what one record adds
+NOWHERE = (0.0, 0.0)  # stands in for a lost position, so that the batch is one array
 
 
 class Labeler(Stage[Points, Cursor]):
@@ -29,37 +34,44 @@ class Labeler(Stage[Points, Cursor]):
         return self.process([item])[0]
 
     def process(self, batch: Sequence[Item[Points, Cursor]]) -> list[list[Output]]:
-        # The network labels the steps of the whole batch in one call.
-        steps: list[float] = []
-        readings = [self._follow(item, steps) for item in batch]
-        labels = iter(self.network.label(np.array(steps).reshape(-1, 2)))
-        return [
-            [reading if isinstance(reading, Refusal) else self._movements(item.stream, reading, labels)]
-            for item, reading in zip(batch, readings, strict=True)
-        ]
+        return self.label([*map(self.follow, batch)])
 
-    def _follow(self, item: Item[Points, Cursor], steps: list[float]) -> list[Fix] | Refusal:
-        """The record's fixes. Adds x and y of each step among them to `steps`."""
-        last = item.state.position
+    def follow(self, item: Item[Points, Cursor]) -> Reading | Refusal:
+        stream, cursor = item.stream, item.state
+        last, settings = cursor.position, self.library.settings_for(stream)
         try:
-            fixes = follow(item.state, item.value, self.library.settings_for(item.stream), item.received, axes=2)
+            return stream, last, follow(cursor, item.value, settings, item.received, axes=2)
         except InputError as error:
             return Refusal(str(error))
-        for _, position, link in fixes:
-            if link == STEP:
-                steps += (position[0] - last[0], position[1] - last[1])
-            last = position
-        return fixes
 
-    def _movements(self, stream: str, fixes: list[Fix], step_labels: Iterator[str]) -> Movements:
-        times, labels, starts = [t for t, _, _ in fixes], [], []
-        for _, position, link in fixes:
-            if link == STEP:
-                labels.append(next(step_labels))
-            elif position:
-                labels.append(START)
-                starts.append((position[0], position[1]))
-            else:
-                labels.append(self.network.no_move)
-        start = starts[0] if starts else None
-        return Movements(stream=stream, t=times, labels=labels, start=start, restarts=starts[1:] or None)
+    def label(self, readings: Sequence[Reading | Refusal]) -> list[list[Output]]:
+        """The network labels the steps of all in one call."""
+        way: list[Position] = []
+        for reading in readings:
+            if type(reading) is tuple:
+                _, last, (_, positions, links) = reading
+                way.append(last or NOWHERE)
+                way += [position or NOWHERE for position in positions] if any(links) else positions
+        places = np.fromiter(chain.from_iterable(way), np.float64, 2 * len(way)).reshape(-1, 2)
+        step_labels, first = self.network.label(places[1:] - places[:-1]), 0
+
+        outputs: list[list[Output]] = []
+        for reading in readings:
+            if isinstance(reading, Refusal):
+                outputs.append([reading])
+                continue
+            stream, _, (times, positions, links) = reading
+            labels = step_labels[first : first + len(links)]
+            first += len(links) + 1
+            starts = self._relabel_breaks(labels, positions, links) if any(links) else {}
+            outputs.append([Movements(stream=stream, t=times, labels=labels, **starts)])
+        return outputs
+
+    def _relabel_breaks(self, labels: list[str], positions: list[Position], links: list[int]) -> dict[str, Any]:
+        """Returns the fields that say where the path starts."""
+        starts = []
+        for i, link in enumerate(links):
+            if link != STEP:
+                labels[i] = START if positions[i] else self.network.no_move
+                starts += [positions[i]] if positions[i] else []
+        return {"start": starts[0] if starts else None, "restarts": starts[1:] or None}

@@ -37,11 +37,13 @@ class StepNetwork:
             labels += [label for label, needed in zip(default_labels, uncovered, strict=True) if needed]
         self.labels = list(dict.fromkeys([*listed, *(label for label in DEFAULT_TABLE.labels if label in labels)]))
         self.secos.fit(inputs, np.array(labels)[:, None] == np.array(self.labels))
+        self._node_labels = np.array(self.labels, object)[self.secos.output_weights.argmax(axis=1)]
         self.no_move = self.label(np.zeros((1, 2)))[0]
 
     def label(self, steps: Floats) -> list[str]:
-        """steps: (count, 2), in any unit."""
-        return [self.labels[output] for output in self.secos.predict(_inputs(steps)).argmax(axis=1).tolist()]
+        """steps: (count, 2), in any unit. Only the winning node answers, so its strongest output is the label."""
+        labels: list[str] = self._node_labels[self.secos.activations(_inputs(steps)).argmax(axis=1)].tolist()
+        return labels
 
 
 def _lessons(table: MovementTable) -> tuple[Floats, list[str]]:
@@ -51,6 +53,7 @@ def _lessons(table: MovementTable) -> tuple[Floats, list[str]]:
 
 def _inputs(steps: Floats) -> Floats:
     """(step / its larger component + 1) / 2, rounded so that a diagonal falls the same way in any unit."""
-    larger = np.maximum(np.abs(steps[:, :1]), np.abs(steps[:, 1:]))
-    inputs: Floats = ((steps / np.where(larger > 0, larger, 1) + 1) / 2).round(6)
+    axes = np.ascontiguousarray(steps.T)  # numpy is quick along rows
+    larger = np.abs(axes).max(axis=0, initial=np.finfo(np.float64).smallest_subnormal)
+    inputs: Floats = ((axes / larger + 1) / 2).round(6).T
     return inputs

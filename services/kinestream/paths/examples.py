@@ -6,7 +6,7 @@ import numpy as np
 
 from kinestream.arrays import Floats
 from kinestream.errors import InputError
-from kinestream.paths.following import GAP, GAP_ADVICE, STEP, Cursor, Fix, follow
+from kinestream.paths.following import GAP, GAP_ADVICE, STEP, Cursor, Position, follow, joined
 from kinestream.paths.idle import moving_span
 from kinestream.paths.trajectory import Trajectory, nominal_times
 from kinestream_schemas.library import Example, StreamSettings
@@ -26,14 +26,13 @@ def upright(
     A `cursor` carries a long recording on from one piece to the next.
     """
     cursor = cursor or Cursor()
-    fixes = [fix for points in path.messages(end=False) for fix in follow(cursor, points, settings)]
-    ready = path_through(fixes).replace(stroke=path.stroke, **({"t": None} if path.t is None else {}))
+    fixes = joined(follow(cursor, points, settings) for points in path.messages(end=False))
+    ready = path_through(*fixes[:2]).replace(stroke=path.stroke, **({"t": None} if path.t is None else {}))
     return ready if keep_lost else ready[~np.isnan(ready.x)]
 
 
-def path_through(fixes: list[Fix]) -> Trajectory:
-    """A fix that lacks an axis that others have is lost."""
-    times, places, _ = zip(*fixes, strict=True) if fixes else ((), (), ())
+def path_through(times: list[float], places: list[Position]) -> Trajectory:
+    """A place that lacks an axis that others have is lost."""
     axes = max(2, max(map(len, places), default=0))
     lost = (np.nan,) * axes
     flat = chain.from_iterable([place if len(place) == axes else lost for place in places])
@@ -50,7 +49,7 @@ def make_example(label: str, name: str | None, path: Trajectory, settings: Strea
     trace = trace_of(clean)
     if not moves(trace):
         raise InputError("all its points are the same, so it shows no movement")
-    links = [link for _, _, link in follow(Cursor(), next(clean.messages()), settings)]
+    _, _, links = follow(Cursor(), next(clean.messages()), settings)
     if GAP in links and STEP not in links:
         raise InputError(f"every step is a gap; {GAP_ADVICE}")
     if label != BACKGROUND:

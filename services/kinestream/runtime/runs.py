@@ -9,7 +9,7 @@ import numpy as np
 
 from kinestream.arrays import Floats, Integers
 from kinestream.paths.examples import path_through
-from kinestream.paths.following import LIFT, RESTART, Cursor, Fix, follow
+from kinestream.paths.following import LIFT, RESTART, Cursor, Fixes, follow, joined
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.lookback import Place
 from kinestream.runtime.records import Record
@@ -48,18 +48,18 @@ def runs_in(place: Place, records: Sequence[Record], stream: str, unit: TimeUnit
 
 def _path_runs(place: Place, records: Sequence[Record], stream: str, unit: TimeUnit | None) -> Iterator[Run]:
     cursor, settings = Cursor(), StreamSettings(time_unit=unit, max_gap=MAX_GAP_S)
-    fixes: list[Fix] = []
+    read: list[Fixes] = []
     sources: list[Record] = []
     for record in records:
         with suppress(ValueError):
-            fixes += follow(cursor, TRAJECTORIES.read(record.value or b""), settings, record.timestamp / 1000)
-            sources += [record] * (len(fixes) - len(sources))
-    links = np.array([link for _, _, link in fixes])
-    for first, stop in pairwise([*np.flatnonzero(links == RESTART).tolist(), len(fixes)]):
-        strokes = np.cumsum(links[first:stop] == LIFT)
-        path = path_through(fixes[first:stop]).replace(stroke=strokes, stream=stream)
+            read.append(follow(cursor, TRAJECTORIES.read(record.value or b""), settings, record.timestamp / 1000))
+            sources += [record] * len(read[-1][0])
+    times, positions, links = joined(read)
+    for first, stop in pairwise([*np.flatnonzero(np.equal(links, RESTART)).tolist(), len(times)]):
+        strokes = np.cumsum(np.equal(links[first:stop], LIFT))
+        path = path_through(times[first:stop], positions[first:stop]).replace(stroke=strokes, stream=stream)
         assert path.t is not None
-        yield _run(place, path, path.t, sources[first:stop], ended=stop < len(fixes) or cursor.t is None)
+        yield _run(place, path, path.t, sources[first:stop], ended=stop < len(times) or cursor.t is None)
 
 
 def _camera_runs(place: Place, records: Sequence[Record], stream: str, unit: TimeUnit | None) -> Iterator[Run]:
