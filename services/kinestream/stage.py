@@ -62,7 +62,8 @@ class Crash:
     error: Exception
 
 
-Output = BaseModel | Refusal | Notice | Crash
+Fault = Refusal | Notice | Crash
+Output = BaseModel | Fault
 
 
 class Stage(ABC, Generic[Value, State]):
@@ -82,6 +83,7 @@ class Stage(ABC, Generic[Value, State]):
     ending: ClassVar[str] = ""  # added to a stream's id, in what it writes
     uses: ClassVar[frozenset[str]]  # the kinds of library entry that it needs
     most_streams: ClassVar[int] = 25_000  # in one partition
+    gather_s: ClassVar[float] = 0.0  # how long its records may wait for each other, when there are many
     state_type: type[State]  # a dataclass that pydantic can store; with no arguments, a new stream's state
 
     def __init__(self, library: Library, options: Options) -> None:

@@ -26,8 +26,8 @@ async def test_records_are_read_again_by_their_offsets(cluster):
     topic = f"{cluster.prefix}.frames"
     async with cluster.producer() as producer:
         outbox = Outbox(producer, await ensure_topics(cluster))
-        await outbox.send(topic, 1, [(b"cam", b"%06d" % number * 20_000, ()) for number in range(40)])
-        await outbox.flush()
+        frames = [(None, b"cam", b"%06d" % number * 20_000, ()) for number in range(40)]
+        await asyncio.gather(*await outbox.write(topic, 1, frames))
     records = await read_at(cluster, topic, 1, [2, 3, 25, 39, 40, 99])
     assert [(record.offset, int(record.value[:6])) for record in records] == [(2, 2), (3, 3), (25, 25), (39, 39)]
 
@@ -85,7 +85,7 @@ async def test_a_restore_ignores_a_stale_writer_and_skips_old_snapshots(cluster)
     async def save(snapshots, stream, offset):
         snapshots.partition.streams[stream] = Stream(Cursor(t=offset), offset=offset)
         snapshots.partition.changed.add(stream)
-        await snapshots.save(outbox)
+        await snapshots.save(snapshots.draft(), outbox)
 
     owner, frozen = (Snapshots(topic, codec, Partition(0), base=0) for _ in range(2))
     async with cluster.producer() as producer:

@@ -49,7 +49,7 @@ class Relay:
                 stream, points = self._fields.read(record.key, record.value, record.timestamp / 1000)
                 message = points_record(stream, points.model_dump_json(exclude_unset=True).encode()).value
             except ValueError as error:
-                outgoing.append(self._letters.refused(record, None, explain(error)))
+                outgoing.append(self._letters.refused(record.partition, record, None, explain(error)))
                 continue
             place = record.partition, record.offset, max(record.timestamp, 0)
             reading = Reading(stream, *place, points.t[0] if points.t else inf, now, message, points.end)
@@ -98,7 +98,7 @@ class Relay:
             stream = self._streams.streams[reading.stream] = Stream(reading)
         stream.admit(stream.offset + 1, reading.received_ms, None)
         stream.state = reading._replace(message=b"")
-        self._streams.heard(reading.stream, now)
+        self._streams.heard([reading.stream], now)
         if reading.ends:  # so no silence is owed
             self._streams.forget(reading.stream)
         return self._record(reading, reading.message, index=0)

@@ -24,6 +24,7 @@ class Labeler(Stage[Points, Cursor]):
     reads = TRAJECTORIES
     writes = MOVEMENTS
     uses = frozenset({"movements", "stream"})
+    gather_s = 0.02
     state_type = Cursor
 
     def __init__(self, library: Library, options: Options) -> None:

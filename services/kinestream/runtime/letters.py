@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from kinestream.runtime.metrics import ServiceMetrics
-from kinestream.runtime.records import Outgoing, Record
+from kinestream.runtime.records import Content, Outgoing
 from kinestream_schemas.dead_letters import PAYLOAD_BYTES, DeadLetter
 from kinestream_schemas.topics import DEAD_LETTERS
 
@@ -19,13 +19,13 @@ class Letters:
     def __init__(self, service: str, topic: str, metrics: ServiceMetrics) -> None:
         self._service, self._topic, self._metrics = service, topic, metrics
 
-    def refused(self, record: Record, stream: str | None, reason: str) -> Outgoing:
+    def refused(self, partition: int, record: Content, stream: str | None, reason: str) -> Outgoing:
         self._metrics.errors.inc()
-        return self.about(record.partition, record.offset, stream, reason, record.value)
+        return self.about(partition, record.offset, stream, reason, record.value)
 
-    def noticed(self, record: Record, stream: str, reason: str) -> Outgoing:
+    def noticed(self, partition: int, record: Content, stream: str, reason: str) -> Outgoing:
         self._metrics.notices.inc()
-        return self.about(record.partition, record.offset, stream, reason, record.value)
+        return self.about(partition, record.offset, stream, reason, record.value)
 
     def expired(self, partition: int, offsets: range) -> Outgoing:
         self._metrics.expired.inc(len(offsets))

@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from kinestream.errors import InputError, about, explain
 from kinestream.runtime.letters import Letters
 from kinestream.runtime.metrics import ServiceMetrics
-from kinestream.runtime.records import Headers, Outgoing, Record
+from kinestream.runtime.records import Content, Headers, Outgoing
 from kinestream.runtime.streams import SILENCE_S, Partition, Stream
-from kinestream.stage import Crash, Item, Notice, Refusal, Stage
+from kinestream.stage import Crash, Fault, Item, Refusal, Stage
 from kinestream_schemas.associations import Event
 from kinestream_schemas.limits import MAX_RECORD_BYTES, MAX_TIME_S
 from kinestream_schemas.names import check_stream_id
@@ -22,6 +22,7 @@ from kinestream_schemas.origins import ORIGIN_HEADER, Origin
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS
 
 BATCH_RECORDS = 200  # a larger batch's objects fall out of the processor's cache, and wake the garbage collector
+MAX_TIME_MS = int(1000 * MAX_TIME_S)
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Processor:
         self.letters = Letters(stage.name, stage.reads.under(prefix), metrics)
         self._metrics, self._clock = metrics, clock
 
-    def process(self, partition: Partition, records: Sequence[Record]) -> list[Outgoing]:
+    def process(self, partition: Partition, records: Sequence[Content]) -> list[Outgoing]:
         batches = (records[first : first + BATCH_RECORDS] for first in range(0, len(records), BATCH_RECORDS))
         return [output for batch in batches for output in self._process(partition, batch)]
 
@@ -52,12 +53,12 @@ class Processor:
         outgoing = [output for s in partition.fall_silent(caught_up_at) for output in self._settle(partition, s)]
         for stream_id in partition.expired(caught_up_at):
             if (stream := partition.streams[stream_id]).origins and self.stage.awaits(stream.state):
-                partition.heard(stream_id, caught_up_at)
+                partition.heard([stream_id], caught_up_at)
             else:
                 partition.forget(stream_id)
         return self._counted([*outgoing, *self._make_room(partition)])
 
-    def pass_over(self, partition: Partition, record: Record) -> Outgoing:
+    def pass_over(self, partition: Partition, record: Content) -> Outgoing:
         """A record that has killed the process that read it, again and again."""
         partition.next_offset, stream_id = record.offset + 1, None
         with suppress(InputError):
@@ -67,13 +68,13 @@ class Processor:
             partition.changed.add(stream_id)
         self._metrics.crashes.inc()
         reason = "the service died or hung on this record again and again, so its stream begins anew; please report it"
-        return self.letters.about(record.partition, record.offset, stream_id, reason, record.value)
+        return self.letters.about(partition.number, record.offset, stream_id, reason, record.value)
 
     def tickets(self, partition: Partition) -> list[int]:
         """The offsets of the records that its streams' snapshots need again, in order."""
         return sorted(offset for stream in partition.streams.values() for offset in self.stage.tickets(stream.state))
 
-    def restore(self, partition: Partition, records: Sequence[Record]) -> None:
+    def restore(self, partition: Partition, records: Sequence[Content]) -> None:
         """Completes those snapshots from such of the records as the broker still has."""
         found = {(record.key, record.offset): record for record in records}
         for stream_id, stream in partition.streams.items():
@@ -84,48 +85,52 @@ class Processor:
                     log.warning("%s, stream %r: its last frames are gone", self.stage.name, stream_id)
                     self.stage.restore(stream_id, stream.state, None)
 
-    def _process(self, partition: Partition, records: Sequence[Record]) -> list[Outgoing]:
-        began = self._clock()
+    def _process(self, partition: Partition, records: Sequence[Content]) -> list[Outgoing]:
+        began, streams = self._clock(), partition.streams
         outgoing: list[Outgoing] = []
-        admitted: list[tuple[Record, int]] = []
+        admitted: list[tuple[Content, Stream[Any], int]] = []
         batch: list[Item[Any, Any]] = []
-        repeats = 0
         for record in records:
-            partition.next_offset = record.offset + 1
-            stream_id = None
+            stream_id, headers = None, record.headers
             try:
                 stream_id = _stream_id(record.key)
-                value, origin = self._value(record), _origin(record.headers)
+                value, origin = self._value(record), _origin(headers) if headers else None
             except ValueError as error:
-                outgoing.append(self.letters.refused(record, stream_id, explain(error)))
+                outgoing.append(self.letters.refused(partition.number, record, stream_id, explain(error)))
                 continue
-            received_ms = min(max(origin.received_ms if origin else record.timestamp, 0), int(1000 * MAX_TIME_S))
-            if (stream := partition.streams.get(stream_id)) is None:
-                stream = partition.streams[stream_id] = Stream(self.stage.state_type())
-            if stream.admit(record.offset, received_ms, origin):
-                admitted.append((record, received_ms))
-                batch.append(Item(stream_id, value, stream.state, received_ms / 1000, record.offset))
-            else:
-                repeats += 1
+            offset, received_ms = record.offset, origin.received_ms if origin else record.timestamp or 0
+            if not 0 <= received_ms <= MAX_TIME_MS:
+                received_ms = min(max(received_ms, 0), MAX_TIME_MS)
+            if (stream := streams.get(stream_id)) is None:
+                stream = streams[stream_id] = Stream(self.stage.state_type())
+            if stream.admit(offset, received_ms, origin):
+                admitted.append((record, stream, received_ms))
+                batch.append(Item(stream_id, value, stream.state, received_ms / 1000, offset))
+        partition.next_offset, repeats = records[-1].offset + 1, len(records) - len(outgoing) - len(batch)
 
-        for (record, received_ms), item, outputs in zip(admitted, batch, self.stage.process(batch), strict=True):
-            for index, output in enumerate(outputs):
-                if isinstance(output, BaseModel):
-                    place = partition.number, record.offset, index, received_ms
-                    outgoing.append(self._encode(item.stream, output, place))
+        results = self.stage.process(batch)
+        for (record, stream, received_ms), item, outputs in zip(admitted, batch, results, strict=True):
+            stream.outputs = 0
+            for output in outputs:
+                if isinstance(output, Fault):
+                    outgoing.append(self._dead_letter(partition.number, record, item.stream, output))
                 else:
-                    outgoing.append(self._dead_letter(record, item.stream, output))
-            partition.streams[item.stream].outputs = len(outputs)
-            partition.changed.add(item.stream)
-            partition.heard(item.stream, began)
+                    place = partition.number, item.ticket, stream.outputs, received_ms
+                    outgoing.append(self._encode(item.stream, output, place))
+                stream.outputs += 1
+        heard = [item.stream for item in batch]
+        partition.changed.update(heard)
+        partition.heard(heard, began)
 
-        ended = self._clock()
-        self._metrics.records_in.inc(len(records))
-        self._metrics.repeats.inc(repeats)
-        self._metrics.rejections.inc(sum(item.rejected for item in batch))
-        self._metrics.batch_time.observe(ended - began)
+        ended, metrics = self._clock(), self._metrics
+        metrics.records_in.inc(len(records))
+        if repeats:
+            metrics.repeats.inc(repeats)
+        if rejected := sum([item.rejected for item in batch]):
+            metrics.rejections.inc(rejected)
+        metrics.batch_time.observe(ended - began)
         if admitted:
-            self._metrics.delay.observe(max(ended - admitted[0][1] / 1000, 0))
+            metrics.delay.observe(max(ended - admitted[0][2] / 1000, 0))
         return self._counted(outgoing)
 
     def _settle(self, partition: Partition, stream_id: str) -> Iterator[Outgoing]:
@@ -162,29 +167,28 @@ class Processor:
         if surplus:
             self._metrics.evicted.inc(len(surplus))
 
-    def _value(self, record: Record) -> BaseModel:
-        if not record.value:
+    def _value(self, record: Content) -> BaseModel:
+        if not (value := record.value):
             raise InputError("the record has no value")
-        if len(record.value) > MAX_RECORD_BYTES:
-            raise InputError(f"the record has {len(record.value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
-        return self.stage.reads.read(record.value, record.headers)
+        if len(value) > MAX_RECORD_BYTES:
+            raise InputError(f"the record has {len(value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
+        return self.stage.reads.read(value, record.headers)
 
     def _encode(self, stream_id: str, output: BaseModel, place: tuple[int, int, int, int]) -> Outgoing:
-        headers: list[tuple[str, bytes]] = []
-        if self.stage.writes is not MOVEMENTS:  # no service reads those, and they are by far the most
-            headers.append((ORIGIN_HEADER, Origin(self.stage.name, *place).encode()))
-        if isinstance(output, Event):
-            headers += output.cloud_event_headers()
-            self._metrics.events.labels(getattr(output, "kind", "association")).inc()
-        return Outgoing(self.stage.writes, (stream_id + self.stage.ending).encode(), _to_json(output), headers)
+        stage, headers = self.stage, []
+        if stage.writes is not MOVEMENTS:  # no service reads those, and they are by far the most
+            headers.append((ORIGIN_HEADER, Origin(stage.name, *place).encode()))
+            if isinstance(output, Event):
+                headers += output.cloud_event_headers()
+                self._metrics.events.labels(getattr(output, "kind", "association")).inc()
+        value = output.__pydantic_serializer__.to_json(output, exclude_none=True)
+        return Outgoing(stage.writes, (stream_id + stage.ending).encode(), value, headers)
 
-    def _dead_letter(self, record: Record, stream_id: str, fault: Refusal | Notice | Crash) -> Outgoing:
+    def _dead_letter(self, partition: int, record: Content, stream_id: str, fault: Fault) -> Outgoing:
         if isinstance(fault, Crash):
-            reason = self._crashed(fault.error)
-            return self.letters.about(record.partition, record.offset, stream_id, reason, record.value)
-        return (self.letters.refused if isinstance(fault, Refusal) else self.letters.noticed)(
-            record, stream_id, fault.reason
-        )
+            return self.letters.about(partition, record.offset, stream_id, self._crashed(fault.error), record.value)
+        write = self.letters.refused if isinstance(fault, Refusal) else self.letters.noticed
+        return write(partition, record, stream_id, fault.reason)
 
     def _crashed(self, error: Exception) -> str:
         self._metrics.crashes.inc()
@@ -192,7 +196,8 @@ class Processor:
         return f"the service failed on it, so its stream begins anew; please report this: {error!r}"
 
     def _counted(self, outgoing: list[Outgoing]) -> list[Outgoing]:
-        self._metrics.records_out.inc(sum(record.topic is not DEAD_LETTERS for record in outgoing))
+        if outgoing:
+            self._metrics.records_out.inc(len([None for record in outgoing if record.topic is not DEAD_LETTERS]))
         return outgoing
 
 
@@ -210,7 +215,3 @@ def _origin(headers: Headers) -> Origin | None:
             with about(f"the header {ORIGIN_HEADER}"):
                 return Origin.decode(value or b"")
     return None
-
-
-def _to_json(model: BaseModel) -> bytes:
-    return model.__pydantic_serializer__.to_json(model, exclude_none=True)

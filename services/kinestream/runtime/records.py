@@ -15,11 +15,9 @@ from kinestream_schemas.topics import FRAMES, TRAJECTORIES, Topic
 Headers = Sequence[tuple[str, bytes]]
 
 
-class Record(Protocol):
-    """As aiokafka delivers it."""
+class Content(Protocol):
+    """A record whose partition is known from elsewhere."""
 
-    @property
-    def partition(self) -> int: ...
     @property
     def offset(self) -> int: ...
     @property
@@ -30,6 +28,13 @@ class Record(Protocol):
     def value(self) -> bytes | None: ...
     @property
     def headers(self) -> Headers: ...
+
+
+class Record(Content, Protocol):
+    """As aiokafka delivers it."""
+
+    @property
+    def partition(self) -> int: ...
 
 
 class PlainRecord(NamedTuple):

@@ -1,6 +1,7 @@
 """What a runtime remembers about the streams of one partition."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain, islice, takewhile
 from math import inf
@@ -46,10 +47,13 @@ class Stream(Generic[State]):
         if origin:
             self.origins[source] = place
         if self.last_ms >= 0:
-            gap_s = min(abs(received_ms - self.last_ms) / 1000, SILENCE_S[1])
+            gap_s = abs(received_ms - self.last_ms) / 1000
+            if gap_s > SILENCE_S[1]:
+                gap_s = SILENCE_S[1]
             self.spacing_s += (gap_s - self.spacing_s) * (0.25 if self.spacing_s else 1.0)
-        self.offset, self.outputs = offset, 0
-        self.last_ms, self.newest_ms = received_ms, max(self.newest_ms, received_ms)
+        self.offset, self.outputs, self.last_ms = offset, 0, received_ms
+        if received_ms > self.newest_ms:
+            self.newest_ms = received_ms
         return True
 
     @property
@@ -72,15 +76,19 @@ class Partition:
     _contact: float = inf
     _outage_ended: float = -inf
 
-    def heard(self, stream_id: str, now: float) -> None:
-        self._silent.pop(stream_id, None)
-        self.talking[stream_id] = now
-        self.talking.move_to_end(stream_id)
+    def heard(self, stream_ids: Iterable[str], now: float) -> None:
+        talking = self.talking
+        for stream_id in stream_ids:
+            if stream_id in talking:
+                talking.move_to_end(stream_id)
+            else:
+                self._silent.pop(stream_id, None)
+            talking[stream_id] = now
 
     def note_contact(self, answered_at: float) -> None:
         if answered_at - self._contact > OUTAGE_S:
             self.be_patient(answered_at)
-        self._contact = answered_at or inf
+        self._contact = answered_at if answered_at and self.talking else inf  # at rest, it is seldom asked
 
     def be_patient(self, now: float) -> None:
         """With the streams that were last heard before now."""

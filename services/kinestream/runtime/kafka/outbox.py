@@ -2,10 +2,14 @@
 
 import asyncio
 from collections.abc import Iterable
+from typing import Any
 
 from aiokafka import AIOKafkaProducer
 
 from kinestream.runtime.records import Headers
+
+Sendable = tuple[object, bytes | None, bytes | None, Headers]  # as `Outgoing`, whose topic is not looked at
+Receipts = list[asyncio.Future[Any]]  # one for each batch, which raises if the broker refused it
 
 
 class Outbox:
@@ -13,24 +17,26 @@ class Outbox:
 
     def __init__(self, producer: AIOKafkaProducer, partitions: dict[str, int]) -> None:
         self._producer, self.partitions = producer, partitions
-        self._acks: list[asyncio.Future[object]] = []
+        self._receipts: Receipts = []
 
-    async def send(
-        self, topic: str, source_partition: int, records: Iterable[tuple[bytes | None, bytes | None, Headers]]
-    ) -> None:
-        """Writes to the partition that matches the input's. Clients hash keys differently, so we never do."""
-        partition = source_partition % self.partitions[topic]
+    async def send(self, topic: str, source_partition: int, records: Iterable[Sendable]) -> None:
+        """As `write`, but keeps the receipts."""
+        receipts = await self.write(topic, source_partition, records)
+        self._receipts += receipts
+
+    def take_receipts(self) -> Receipts:
+        receipts, self._receipts = self._receipts, []
+        return receipts
+
+    async def write(self, topic: str, source_partition: int, records: Iterable[Sendable]) -> Receipts:
+        """To the partition that matches the input's. Clients hash keys differently, so we never do."""
+        partition, receipts = source_partition % self.partitions[topic], []
         batch = self._producer.create_batch()
-        for key, value, headers in records:
+        for _, key, value, headers in records:
             # An empty batch takes a record of any size.
-            while batch.append(timestamp=None, key=key, value=value, headers=list(headers)) is None:
-                self._acks.append(await self._producer.send_batch(batch, topic, partition=partition))
+            while batch.append(timestamp=None, key=key, value=value, headers=[*headers]) is None:
+                receipts.append(await self._producer.send_batch(batch, topic, partition=partition))
                 batch = self._producer.create_batch()
         if batch.record_count():
-            self._acks.append(await self._producer.send_batch(batch, topic, partition=partition))
-
-    async def flush(self) -> int | None:
-        """Waits until the broker has everything, and raises if it refused any. Returns the first offset."""
-        acks, self._acks = self._acks, []
-        written = await asyncio.gather(*acks)
-        return getattr(written[0], "offset", None) if written else None
+            receipts.append(await self._producer.send_batch(batch, topic, partition=partition))
+        return receipts

@@ -23,8 +23,7 @@ from kinestream.runtime.tasks import running
 from kinestream.stage import Options
 from kinestream_schemas.topics import DEAD_LETTERS, LIBRARY, state_topic
 
-CHECKPOINT_S = 1.0
-TEND_S = 0.2
+TEND_S, RESTING_TEND_S = 0.2, 0.8  # the second is shorter than any silence
 DRAIN_TIMEOUT_S = 10.0
 RESTORE_S = 300.0  # a takeover may last so much longer than any other pause before it counts as a stall
 
@@ -81,29 +80,27 @@ class KafkaService:
         return {self._learner.service: metrics.registry.collect()}
 
     def _make_app(self, group: str) -> App:
-        app = App(group, self._cluster)
+        app = App(group, self._cluster, self._learner.stage_type.gather_s)
 
         async def consume(stream: StreamT[Any]) -> None:
             async for event in stream.events():
                 await self._on_batch(event.message)
 
-        async def tend() -> None:
+        app.agent(app.topic(self._input, acks=False))(consume)
+        app.task(self._keep_house)
+        app.on_partitions_assigned.connect(self._on_assigned)
+        app.on_partitions_revoked.connect(self._on_revoked)
+        return app
+
+    async def _keep_house(self, *_: Any) -> None:
+        while True:
+            talking = any(share.partition.talking for share in self._worker.shares.values())
+            await asyncio.sleep(TEND_S if talking else RESTING_TEND_S)
             processor = await self._learner.processor()
             async with self._exclusively():
                 await self._worker.tend(processor)
                 if self._assigned.is_set() and not self._worker.lag():
                     self._pulse.beat(self._consumer.answered_at(self._worker.shares))
-
-        async def checkpoint() -> None:
-            async with self._exclusively():
-                await self._worker.checkpoint()
-
-        app.agent(app.topic(self._input, acks=False))(consume)
-        app.timer(TEND_S)(tend)
-        app.timer(CHECKPOINT_S)(checkpoint)
-        app.on_partitions_assigned.connect(self._on_assigned)
-        app.on_partitions_revoked.connect(self._on_revoked)
-        return app
 
     @property
     def _consumer(self) -> Consumer:
@@ -165,19 +162,17 @@ class KafkaService:
         await self._assigned.wait()
         # A batch from before a rebalance is dropped: the consumer rewinds to the commit.
         if message.generation_id == self._app.consumer_generation_id and self._app.flow_control.is_active():
-            self._worker.accept(message.partition, message.value)
+            self._worker.accept(message.value)
             self._arrived.set()
 
     async def _work(self) -> None:
-        """Partitions take turns, so that a flood in one does not hold up the rest."""
         while True:
-            if not (busy := [share for share in self._worker.shares.values() if share.inbox]):
-                self._arrived.clear()
-                await self._arrived.wait()
-            for share in busy:
-                processor = await self._learner.processor()
-                async with self._exclusively():
-                    if self._worker.shares.get(share.partition.number) is share:
-                        await self._worker.take_turn(processor, share)
-                        self._pulse.beat()
+            await self._arrived.wait()
+            processor = await self._learner.processor()
+            async with self._exclusively():
+                if await self._worker.take_turns(processor):
+                    self._pulse.beat()
+            if any(share.inbox for share in self._worker.shares.values()):
                 await asyncio.sleep(0)
+            else:
+                self._arrived.clear()

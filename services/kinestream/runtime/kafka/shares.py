@@ -1,20 +1,26 @@
 """One partition, as the replica that owns it sees it."""
 
+from bisect import bisect_left
 from collections import deque
+from itertools import accumulate
+from operator import attrgetter
 
 from kinestream.runtime.kafka.snapshots import Snapshots
 from kinestream.runtime.kafka.suspicion import Suspicion
 from kinestream.runtime.kafka.transport import Progress
-from kinestream.runtime.records import Record
+from kinestream.runtime.records import Content
 
 STEP_BYTES = 65_536  # a few frames, or a few thousand points
 FULL_BATCHES = 2  # no more is fetched for a partition that has so many waiting
+VALUE = attrgetter("value")
 
 
 class Share:
     def __init__(self, snapshots: Snapshots, mark: int) -> None:
         self.snapshots, self.partition, self.suspicion = snapshots, snapshots.partition, Suspicion(mark)
-        self.inbox: deque[list[Record]] = deque()  # as they were fetched
+        self.inbox: deque[list[Content]] = deque()  # as they were fetched
+        self.served_at = 0.0  # when its last turn ended
+        self.committed: tuple[int, str] | None = None  # the offset and the note, by this replica
         self._taken = 0  # of the first of those
         self._goal: Progress | None = None
         self._caught_up_at = 0.0
@@ -23,14 +29,12 @@ class Share:
     def is_full(self) -> bool:
         return len(self.inbox) >= FULL_BATCHES
 
-    def take(self) -> list[Record]:
+    def take(self) -> list[Content]:
         """The next few records, all from one fetch."""
         records = self.inbox[0][self._taken : self._taken + self.suspicion.step_records]
-        size = 0
-        for count, record in enumerate(records, 1):
-            if (size := size + len(record.value or b"")) >= STEP_BYTES:
-                del records[count:]
-                break
+        sizes = [*accumulate(map(len, filter(None, map(VALUE, records))))]
+        if sizes and sizes[-1] >= STEP_BYTES:
+            del records[bisect_left(sizes, STEP_BYTES) + 1 :]
         self._taken += len(records)
         if self._taken == len(self.inbox[0]):
             self.inbox.popleft()

@@ -1,16 +1,18 @@
 """Streams' states in a compacted topic, partitioned like the service's input."""
 
+import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import aclosing
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from kinestream.errors import BrokerError, explain
 from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.outbox import Outbox
+from kinestream.runtime.kafka.outbox import Outbox, Sendable
 from kinestream.runtime.kafka.reading import read_to_end
 from kinestream.runtime.streams import Partition, Stream
 
@@ -18,6 +20,11 @@ SNAPSHOT_FORMAT = 1
 ROUNDS_BETWEEN_FULL = 20  # a restore reads about this many snapshots for each stream, at most
 
 log = logging.getLogger(__name__)
+
+
+class Draft(NamedTuple):
+    records: Sequence[Sendable]
+    full: bool  # whether it has every stream
 
 
 class SnapshotCodec:
@@ -73,26 +80,25 @@ class Snapshots:
                     else:
                         partition.changed.add(stream_id)  # write it again, or compaction keeps the stale one
         now = time.time()
-        for stream_id in sorted(streams, key=lambda stream_id: streams[stream_id].offset):
-            partition.heard(stream_id, now)
+        partition.heard(sorted(streams, key=lambda stream_id: streams[stream_id].offset), now)
         partition.be_patient(now)  # the last owner may have gone in an outage that cut off the sensors too
 
-    async def save(self, outbox: Outbox) -> None:
-        """Writes the streams that changed, and a tombstone for each that expired. The outbox must be empty."""
+    def draft(self) -> Draft:
+        """The streams that changed, and a tombstone for each that expired. Once taken, it must be saved."""
         streams, changed = self.partition.streams, self.partition.changed
-        if not changed:
-            return
         self._since_base += len(changed)
-        full = self._since_base > ROUNDS_BETWEEN_FULL * len(streams)
+        full = bool(changed) and self._since_base > ROUNDS_BETWEEN_FULL * len(streams)
         records = [
-            (name.encode(), self._codec.dump(streams[name]) if name in streams else None, ())
+            (None, name.encode(), self._codec.dump(streams[name]) if name in streams else None, ())
             for name in (changed | streams.keys() if full else changed)
         ]
-        await outbox.send(self._topic, self.partition.number, records)
-        first_offset = await outbox.flush()
         changed.clear()
-        if full and first_offset is not None and first_offset >= 0:
-            self.base, self._since_base = first_offset, 0
+        return Draft(records, full)
+
+    async def save(self, draft: Draft, outbox: Outbox) -> None:
+        first, *_ = await asyncio.gather(*await outbox.write(self._topic, self.partition.number, draft.records))
+        if draft.full and first is not None and first.offset >= 0:
+            self.base, self._since_base = first.offset, 0
 
 
 def _progress(stream: Stream[Any]) -> tuple[int, int, int]:

@@ -4,13 +4,12 @@ This is the only module that touches private parts of Faust and aiokafka, whose 
 """
 
 import time
-from asyncio import CancelledError, sleep
+from asyncio import CancelledError, run_coroutine_threadsafe, sleep, wrap_future
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
-from aiokafka import AIOKafkaConsumer, OffsetAndMetadata, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, OffsetAndMetadata, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
@@ -18,7 +17,10 @@ from faust.types import TP
 
 from kinestream.runtime.kafka.cluster import Cluster, try_commit
 
-FETCH_WAIT_S = 0.25  # how stale a partition's progress may get; records arrive at once regardless
+# How stale a partition's progress may get, and that once no stream is talking. Records arrive at once regardless.
+FETCH_WAIT_S, RESTING_WAIT_S, RESTING_AFTER_S = 0.25, 1.0, 15.0
+# A fetch costs as much as a hundred records, so above this many a second the broker gathers them.
+BUSY_RATE, RATE_WINDOW_S, GATHERED_BYTES = 1000, 0.25, 65_536
 HELD_WAIT_S = 0.01  # while a partition that is held back may soon be wanted again
 FETCH_RECORDS = 5000  # a megabyte from a producer that compresses may hold a hundred times as many
 SESSION_S, HEARTBEAT_S, REBALANCE_S = 6.0, 1.0, 60.0  # the first is the least that brokers allow by default
@@ -46,16 +48,28 @@ class Forgetful(dict[TP, None]):
 
 
 class BatchScheduler(DefaultSchedulingStrategy):
-    """One event for each partition of a fetch: its last record, with the list of records as the value."""
+    """One event for a whole fetch, whose value is each partition's records."""
 
     def iterate(self, records: Mapping[TP, list[Any]]) -> Iterator[tuple[TP, Any]]:
-        for partition, batch in records.items():
-            yield partition, replace(batch[-1], key=None, value=batch, headers=())
+        if first := next(iter(records), None):
+            value = {place.partition: batch for place, batch in records.items()}
+            yield first, ConsumerRecord(*first, records[first][-1].offset, 0, 0, None, value, None, 0, 0, ())
+
+
+class Unwrapped(dict[TopicPartition, Any]):
+    """aiokafka's fetches, made to yield records as its C parser reads them. Copying each would double their cost."""
+
+    def __setitem__(self, place: TopicPartition, fetch: Any) -> None:
+        if records := getattr(fetch, "_partition_records", None):
+            records._consumer_record = lambda _, record: record
+        super().__setitem__(place, fetch)
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
     progress: Mapping[int, Progress] = {}  # by partition; replaced whole, as another thread reads it
     held_back: Collection[int] = ()
+    _busy, _window_began, _window_records = False, 0.0, 0
+    _heard_at, _wait_s = 0.0, FETCH_WAIT_S
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         """Faust's would read aborted transactions too."""
@@ -68,6 +82,11 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
             heartbeat_interval_ms=int(1000 * HEARTBEAT_S),
             rebalance_timeout_ms=int(1000 * REBALANCE_S),
         )
+
+    async def getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
+        """Faust's own way into the thread starts several tasks for each call."""
+        fetch = self._fetch_records(self._ensure_consumer(), active_partitions or set())
+        return await wrap_future(run_coroutine_threadsafe(fetch, self.thread_loop))
 
     async def on_thread_stop(self) -> None:
         with suppress(CancelledError):  # aiokafka lets its fetch's cancellation out when the broker is down
@@ -82,11 +101,14 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
     ) -> Any:
         consumer._coordinator.check_errors()  # otherwise a failed coordinator leaves the worker alive and idle
         wanted = {place for place in active_partitions if place.partition not in self.held_back}
-        wait_s = FETCH_WAIT_S if wanted == active_partitions else HELD_WAIT_S
+        if type(consumer._fetcher._records) is not Unwrapped:
+            consumer._fetcher._records = Unwrapped(consumer._fetcher._records)
+        wait_s = self._wait_s if wanted == active_partitions else HELD_WAIT_S
         # To aiokafka no partitions means all of them.
         records = await (
             super()._fetch_records(consumer, wanted, wait_s, FETCH_RECORDS) if wanted else sleep(wait_s, {})
         )
+        self._pace(consumer, sum(map(len, records.values())))
         progress = {}
         for place in consumer.assignment():
             state = consumer._subscription.subscription.assignment.state_value(place)
@@ -98,6 +120,20 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         self.progress = progress
         return records
 
+    def _pace(self, consumer: AIOKafkaConsumer, fetched: int) -> None:
+        """Sets how long the broker holds the next fetch."""
+        now = time.monotonic()
+        self._window_records += fetched
+        if now - self._window_began >= RATE_WINDOW_S:
+            self._busy = self._window_records > BUSY_RATE * (now - self._window_began)
+            self._window_began, self._window_records = now, 0
+        if fetched:
+            self._heard_at = now
+        self._wait_s = RESTING_WAIT_S if now - self._heard_at > RESTING_AFTER_S else FETCH_WAIT_S
+        gather_s = cast(Transport, self.transport).gather_s if self._busy else 0
+        consumer._fetcher._fetch_min_bytes = GATHERED_BYTES if gather_s else 1
+        consumer._fetcher._fetch_max_wait_ms = int(1000 * (gather_s or self._wait_s))
+
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """Faust drops what it had fetched when a rebalance comes, so a partition with no commit rewinds too."""
 
@@ -105,7 +141,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
             committed = await consumer.seek_to_committed()
             if unread := [place for place, offset in committed.items() if not offset]:
                 await consumer.seek_to_beginning(*unread)
-            self.progress = {}
+            self.progress, self._heard_at = {}, time.monotonic()
             return {TP(*place): offset or 0 for place, offset in committed.items()}
 
         rewound: Mapping[TP, int] = await self.call_thread(rewind, self._ensure_consumer())
@@ -155,3 +191,4 @@ class Consumer(driver.Consumer):
 class Transport(driver.Transport):
     Consumer = Consumer
     cluster: Cluster
+    gather_s: float

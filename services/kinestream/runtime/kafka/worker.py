@@ -1,14 +1,15 @@
 """The partitions that one replica owns: takes them over, processes their records in turn, and commits.
 
-Delivery is at least once. An input's offset is committed only after its outputs and its stream's snapshot are on the
-broker, so a crash replays records and never loses them. The service calls one method at a time.
+The service calls one method at a time.
 """
 
 import asyncio
 import time
-from collections import defaultdict
+from itertools import groupby
+from operator import attrgetter
 
 from kinestream.errors import BrokerError
+from kinestream.runtime.kafka.checkpoints import Checkpoints
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.outbox import Outbox
 from kinestream.runtime.kafka.reading import ELECTION_S, Surveyor, read_at
@@ -17,11 +18,12 @@ from kinestream.runtime.kafka.snapshots import SnapshotCodec, Snapshots
 from kinestream.runtime.kafka.transport import Consumer
 from kinestream.runtime.learner import Learner
 from kinestream.runtime.processor import Processor
-from kinestream.runtime.records import Outgoing, Record
+from kinestream.runtime.records import Content, Outgoing
 from kinestream.runtime.streams import Partition
 from kinestream_schemas.topics import FRAMES, state_topic
 
 TURN_S = 0.025  # for one partition, before the others have theirs
+TOPIC, TOPIC_NAME = attrgetter("topic"), attrgetter("topic.name")
 
 
 class Worker:
@@ -34,9 +36,10 @@ class Worker:
         self._state_topic = state_topic(cluster.prefix, learner.service)
         self._max_lag_s = max_lag_s if learner.stage_type.reads is FRAMES else None
         self._codec, self._surveyor = SnapshotCodec(learner.stage_type.state_type), Surveyor(cluster)
-        self._committed: dict[int, tuple[int, str]] = {}
+        self._checkpoints = Checkpoints(self._input, consumer, outbox)
 
     async def aclose(self) -> None:
+        self._checkpoints.abandon()
         await self._surveyor.aclose()
 
     def lag(self) -> int:
@@ -57,19 +60,32 @@ class Worker:
             partition = Partition(number, next_offset=start, safe_offset=start)
             shares[number] = Share(Snapshots(self._state_topic, self._codec, partition, base), mark)
         await asyncio.gather(*map(self._restore, shares.values()))
-        self.shares, self._committed = shares, {}
+        self.shares = shares
         self._hold_back()
 
-    def accept(self, partition: int, records: list[Record]) -> None:
-        if share := self.shares.get(partition):
-            share.inbox.append(records)
-            self._hold_back()
+    def accept(self, fetched: dict[int, list[Content]]) -> None:
+        for number, records in fetched.items():
+            if share := self.shares.get(number):
+                share.inbox.append(records)
+        self._hold_back()
 
-    async def take_turn(self, processor: Processor, share: Share) -> None:
+    async def take_turns(self, processor: Processor) -> bool:
+        """Partitions take turns, so that a flood in one does not hold up the rest. False if none had anything."""
+        until, busy = time.monotonic() + TURN_S, [share for share in self.shares.values() if share.inbox]
+        for share in sorted(busy, key=lambda share: share.served_at):
+            await self._take_turn(processor, share)
+            share.served_at = time.monotonic()
+            if share.served_at > until:
+                break
+        self._hold_back()
+        return bool(busy)
+
+    async def _take_turn(self, processor: Processor, share: Share) -> None:
         partition, outgoing, until = share.partition, list[Outgoing](), time.monotonic() + TURN_S
         while share.inbox and time.monotonic() < until:
             records = share.take()
-            outgoing += await self._reach(processor, partition, records[0].offset)
+            if records[0].offset != partition.next_offset:
+                outgoing += await self._reach(processor, partition, records[0].offset)
             if share.suspicion.convicts:
                 share.suspicion.step()
                 await self._send(partition, [*outgoing, processor.pass_over(partition, records[0])])
@@ -81,7 +97,6 @@ class Worker:
                 outgoing = []
             outgoing += processor.process(partition, self._fresh(share, records))
             partition.next_offset = records[-1].offset + 1
-        self._hold_back()
         await self._send(partition, outgoing)
 
     async def tend(self, processor: Processor) -> None:
@@ -96,19 +111,12 @@ class Worker:
                     outgoing = await self._reach(processor, partition, progress.position)
                 partition.note_contact(progress.as_of)
                 await self._send(partition, outgoing + processor.tend(partition, share.caught_up_at(progress)))
+        if self._checkpoints.is_due(self.shares.values()):
+            await self._checkpoints.begin(self.shares)
 
     async def checkpoint(self, marks: dict[int, int] | None = None) -> None:
-        # 1. The outputs are on the broker.
-        await self._outbox.flush()
-        # 2. So are the states that produced them.
-        for share in self.shares.values():
-            await share.snapshots.save(self._outbox)
-        # 3. Only now do the inputs count as read.
-        offsets = {n: (s.partition.next_offset, s.note((marks or {}).get(n, 0))) for n, s in self.shares.items()}
-        if offsets and offsets != self._committed and await self._consumer.commit_with_notes(self._input, offsets):
-            self._committed = offsets
-            for share in self.shares.values():
-                share.partition.safe_offset = share.partition.next_offset
+        await self._checkpoints.begin(self.shares, marks)
+        await self._checkpoints.finish()
 
     async def _restore(self, share: Share) -> None:
         await share.snapshots.restore(self._cluster)
@@ -122,7 +130,7 @@ class Worker:
         partition.next_offset = offset
         return [processor.letters.expired(partition.number, gone)] if gone else []
 
-    def _fresh(self, share: Share, records: list[Record]) -> list[Record]:
+    def _fresh(self, share: Share, records: list[Content]) -> list[Content]:
         """Only a service that is behind skips frames, so a camera's wrong clock alone loses none."""
         progress = self._consumer.progress.get(share.partition.number)
         if self._max_lag_s is None or not (progress and progress.lag(records[-1].offset + 1)):
@@ -136,8 +144,5 @@ class Worker:
         self._consumer.hold_back({number for number, share in self.shares.items() if share.is_full})
 
     async def _send(self, partition: Partition, outgoing: list[Outgoing]) -> None:
-        by_topic = defaultdict(list)
-        for record in outgoing:
-            by_topic[record.topic].append(record[1:])
-        for topic, records in by_topic.items():
+        for topic, records in groupby(sorted(outgoing, key=TOPIC_NAME), TOPIC):
             await self._outbox.send(topic.under(self._cluster.prefix), partition.number, records)
