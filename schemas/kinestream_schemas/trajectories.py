@@ -15,7 +15,7 @@ def _required_column(value: Any) -> Any:
 
 
 def _optional_column(value: Any) -> Any:
-    return [] if value is None else _required_column(value)
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 _BOUNDED = Field(max_length=MAX_MESSAGE_POINTS, fail_fast=True)
@@ -58,6 +58,8 @@ class Points(BaseModel):
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
         count = len(self.x)
+        if 0 < count == len(self.y) == len(self.t) and not (self.z or self.stroke):  # as nearly all are
+            return self
         if not count and not (self.end or self.silent) and "x" not in self.model_fields_set:
             raise ValueError('there is no "x"; send {"t": 0.5, "x": 4, "y": 5}, or columns of them')
         for name, length, allowed in (

@@ -17,6 +17,7 @@ from kinestream_schemas.trajectories import Points
 
 Reading = tuple[str, Position, Fixes]  # a stream, where it was, and what one record adds
 NOWHERE = (0.0, 0.0)  # stands in for a lost position, so that the batch is one array
+make_movements = Movements.__pydantic_validator__.validate_python  # twice as quick as the constructor
 
 
 class Labeler(Stage[Points, Cursor]):
@@ -24,7 +25,7 @@ class Labeler(Stage[Points, Cursor]):
     reads = TRAJECTORIES
     writes = MOVEMENTS
     uses = frozenset({"movements", "stream"})
-    gather_s = 0.02
+    gather_s = 0.05
     state_type = Cursor
 
     def __init__(self, library: Library, options: Options) -> None:
@@ -64,8 +65,10 @@ class Labeler(Stage[Points, Cursor]):
             stream, _, (times, positions, links) = reading
             labels = step_labels[first : first + len(links)]
             first += len(links) + 1
-            starts = self._relabel_breaks(labels, positions, links) if any(links) else {}
-            outputs.append([Movements(stream=stream, t=times, labels=labels, **starts)])
+            fields = {"stream": stream, "t": times, "labels": labels}
+            if any(links):
+                fields |= self._relabel_breaks(labels, positions, links)
+            outputs.append([make_movements(fields)])
         return outputs
 
     def _relabel_breaks(self, labels: list[str], positions: list[Position], links: list[int]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from kinestream.runtime.kafka.cluster import Cluster, try_commit
 # How stale a partition's progress may get, and that once no stream is talking. Records arrive at once regardless.
 FETCH_WAIT_S, RESTING_WAIT_S, RESTING_AFTER_S = 0.25, 1.0, 15.0
 # A fetch costs as much as a hundred records, so above this many a second the broker gathers them.
-BUSY_RATE, RATE_WINDOW_S, GATHERED_BYTES = 1000, 0.25, 65_536
+BUSY_RATE, RATE_WINDOW_S, GATHERED_BYTES = 1000, 0.25, 32_768
 HELD_WAIT_S = 0.01  # while a partition that is held back may soon be wanted again
 FETCH_RECORDS = 5000  # a megabyte from a producer that compresses may hold a hundred times as many
 SESSION_S, HEARTBEAT_S, REBALANCE_S = 6.0, 1.0, 60.0  # the first is the least that brokers allow by default
