@@ -1,13 +1,14 @@
-"""Sets the spiking BAM beside Kosko's rule and the pseudo-inverse, and XOR-phase coding beside plain phase coding."""
+"""Sets the spiking BAM beside Kosko's rule, the pseudo-inverse and snnTorch, and XOR-phase coding beside plain."""
 
 import os
 import string
+from tempfile import NamedTemporaryFile
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import cv2
 import numpy as np
-from measuring import report, seconds
+from measuring import peer_says, report, seconds
 
 from kinestream import SpikingBAM, xor_phase
 
@@ -104,6 +105,18 @@ def ten_thousand():
     report("one recall", f"{1000 * seconds(lambda: recall(ys[:CUES])) / CUES:.2f} ms")
 
 
+def beside_snntorch(pairs):
+    xs, ys = patterns(2, pairs)
+    asked = RANDOM.integers(pairs, size=CUES)
+    cues, recall = flipped(xs[asked], 0.3), spiking(xs, ys)
+    assert np.array_equal(recall(cues), ys[asked])
+    ours = seconds(lambda: recall(cues), 9) / CUES
+    with NamedTemporaryFile(suffix=".npz") as file:
+        np.savez(file.name, xs, ys, cues, ys[asked])
+        theirs = " and ".join(f"{1e3 * s:.2f} ms ({s / ours:.0f}×)" for s in peer_says("snntorch_bam", file.name))
+    report(f"a recall among {pairs:,} pairs", f"{1e6 * ours:.0f} µs; snnTorch, alone and {CUES} at once, {theirs}")
+
+
 def pictures():
     def glyph(letter):
         return cv2.putText(np.zeros((40, 40), np.uint8), letter, (7, 32), cv2.FONT_HERSHEY_SIMPLEX, 1.2, 255, 2) > 127
@@ -139,4 +152,6 @@ def codes(glyphs):
 if __name__ == "__main__":
     capacity_and_noise()
     ten_thousand()
+    beside_snntorch(256)
+    beside_snntorch(4096)
     codes(pictures())

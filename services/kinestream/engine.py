@@ -251,8 +251,8 @@ class Engine:
             return []
         if axes not in classifier.networks:
             raise InputError(f"the recording is {axes}-D and every example is {5 - axes}-D")
-        potentials, delays, _ = classifier.networks[axes].respond(encode([trace], axes))
-        return classifier.networks[axes].matches(potentials[0], delays[0])
+        potentials, drives, _ = classifier.networks[axes].respond(encode([trace], axes))
+        return classifier.networks[axes].matches(potentials[0], drives[0])
 
     def _classify_clip(self, clip: Footage) -> list[Match]:
         from kinestream.matcher.lessons import film_of

@@ -116,7 +116,7 @@ def test_a_stream_s_state_does_not_grow_with_its_age(stages):
     state, sizes = encoder.state_type(), []
     for points in performance(list(SHAPES) * 10).messages(100, end=False):
         encoder.process([Item("s", points, state)])
-        sizes.append(state.trail.rows.nbytes)
+        sizes.append(8 * len(state.trail.rows))
     assert max(sizes) <= max(sizes[:10]) < 20_000
 
 

@@ -54,9 +54,9 @@ class Side:
         potentials, spikes = agreements(cells.states, cells.spiked, cue.states, cue.spiked)
         exact = potentials == self._layout[1]
         content = (exact | (potentials >= SURPRISE * np.sqrt(spikes))).all(axis=1)
-        near = np.flatnonzero(content)
-        fooled = self._fooled(Volley(cells.states[near], cells.spiked[near]), cue, potentials[near], spikes[near])
-        content[near] = (exact[near] | ~fooled).all(axis=1)
+        if len(near := content.nonzero()[0]):
+            fooled = self._fooled(Volley(cells.states[near], cells.spiked[near]), cue, potentials[near], spikes[near])
+            content[near] = (exact[near] | ~fooled).all(axis=1)
         return potentials.sum(axis=1), content
 
     def _fooled(self, cells: Volley, cue: Volley, potentials: Integers, spikes: Integers) -> Flags:
@@ -68,12 +68,15 @@ class Side:
         """
         heard, n = cells.spiked & cue.spiked, np.maximum(spikes, 1.0)
         a, b = (count_bits((volley.states ^ self._positions) & heard).astype(np.float64) for volley in (cue, cells))
-        chance, spread = (2 * a - n) * (2 * b - n) / n, 4 * np.sqrt(a * b * (n - a) * (n - b) / n**3)
+        chance = (2 * a - n) * (2 * b - n) / n
+        if not (counts := chance > np.sqrt(n)).any():
+            return np.asarray(counts)
+        spread = 4 * np.sqrt(a * b * (n - a) * (n - b) / n**3)
         faults = (spikes - potentials) / 2
         missing, extra = (faults + b - a) / 2, (faults + a - b) / 2
         noisy = (missing * (n - b) - extra * b) ** 2 * n <= EVENNESS**2 * faults * (n - faults) * b * (n - b)
         covered = np.minimum(missing, extra) <= ONE_SIDED * faults
-        return np.asarray((chance > np.sqrt(n)) & ~((potentials > chance + SURPRISE * spread) & (noisy | covered)))
+        return np.asarray(counts & ~((potentials > chance + SURPRISE * spread) & (noisy | covered)))
 
     def _words(self, flags: Flags) -> Words:
         packed = np.packbits(flags.reshape(self._layout), axis=1)

@@ -29,7 +29,7 @@ def invented(gestures: Floats, count: int, random: np.random.Generator) -> list[
 def mined(background: Example, templates: Templates) -> Packed:
     """The volleys that the encoder would send if the recording were a stream."""
     t = times_of(background)
-    found, _ = propose(np.column_stack([t, np.zeros_like(t), trace_of(background)]), 0, templates, to_end=True)
+    found, _, _ = propose(np.column_stack([t, np.zeros_like(t), trace_of(background)]), 0, templates, to_end=True)
     if found is None:
         return encode([], axes_of(background))
     return found.volleys[np.argsort(-found.fits, kind="stable")[:MINED]]

@@ -6,11 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from kinestream.classifier.distortions import distort
-from kinestream.classifier.training import example_cells
+from kinestream.classifier.layers import Cells
 from kinestream.paths.examples import trace_of
 from kinestream.paths.features import encode
 from kinestream.paths.poses import Pose
-from kinestream.spiking.coding import spike_signs
 from kinestream_schemas.library import Example
 from kinestream_schemas.names import BACKGROUND
 from kinestream_schemas.recognitions import Recognition
@@ -30,13 +29,13 @@ def review(examples: Mapping[str, Example], poses: Sequence[Pose], axes: int) ->
     """examples: by id, sorted by label."""
     ids, labels = list(examples), np.array([example.label for example in examples.values()])
     names = list(dict.fromkeys(labels.tolist()))
-    signs = spike_signs(encode([trace_of(example) for example in examples.values()], axes))
+    volleys = encode([trace_of(example) for example in examples.values()], axes)
     likeness = np.full((len(ids), len(names)), -1.0)  # of each example to each label, without itself
     for number, label in enumerate(names):
         versions = [version for pose in poses if pose.label == label for version in pose.examples]
         count, random = min(COPIES, MOST_COPIES // len(versions)), np.random.default_rng(0)
         copies = [[trace := trace_of(v), *(distort(trace, count, random) if count else ())] for _, v in versions]
-        cells = example_cells(encode([copy for group in copies for copy in group], axes), axes).potentials(signs)
+        cells = Cells(encode([copy for group in copies for copy in group], axes)).potentials(volleys)
         sources = np.repeat([name for name, _ in versions], count + 1)
         likeness[:, number] = np.where(np.array(ids)[:, None] == sources, -1, cells).max(axis=1)
 

@@ -76,10 +76,10 @@ class Classifier(Stage[Spikes, ClassifierState]):
         if network is None or not spikes.candidates:
             return
         volleys = np.frombuffer(b"".join(candidate.volley for candidate in spikes.candidates), dtype=np.uint8)
-        potentials, delays, likeness = network.respond(volleys.reshape(len(spikes.candidates), -1))
-        for i in np.flatnonzero(np.isfinite(delays).any(axis=1)).tolist():
+        potentials, drives, likeness = network.respond(volleys.reshape(len(spikes.candidates), -1))
+        for i in [i for i, own in enumerate(drives.tolist()) if max(own) > 1]:
             start, end = spikes.candidates[i].start, spikes.candidates[i].end
-            best, *others = network.matches(potentials[i], delays[i], most=2)
+            best, *others = network.matches(potentials[i], drives[i], most=2)
             event = Recognition(
                 id=recognition_id(stream, spikes.run, "gesture", start, end),
                 stream=stream,

@@ -12,6 +12,7 @@ from scipy.sparse import block_diag, csr_array, sparray
 
 from kinestream.arrays import Floats, Packed
 from kinestream.classifier.distortions import CAREFUL, SLOPPY, Spread, distort
+from kinestream.classifier.layers import Cells, Layer, likenesses, words_of
 from kinestream.classifier.negatives import invented, mined
 from kinestream.classifier.network import THRESHOLD, Network
 from kinestream.paths.doubts import DOUBT_NEURONS, DOUBTS, LEVELS
@@ -21,7 +22,7 @@ from kinestream.paths.outlines import TINY, outline
 from kinestream.paths.poses import Pose, templates_of
 from kinestream.paths.templates import sketch_of
 from kinestream.spiking.coding import spike_signs
-from kinestream.spiking.neurons import Layer
+from kinestream.spiking.neurons import count_bits
 from kinestream_schemas.library import Example, LabelSettings
 
 COPIES = 200  # distortions for each label, shared among its examples
@@ -33,7 +34,7 @@ TOO_ALIKE, COMPARED = 0.8, 50  # an invented negative this like one of so many c
 RIDGE, NAMING_RIDGE = 1200.0, 3000.0
 TYPICAL, MAX_GAIN = 0.95, 3.0  # each label neuron is scaled so that the median of its own copies is typical
 NEARLY, SAME, BACKGROUND_CELLS = 0.4, 0.9, 5000  # background that nearly fires, and is not so like an example
-BLOCK = 4096  # volleys unpacked at once, which bounds memory
+BLOCK = 4096  # volleys unpacked at once, which bounds memory; a multiple of 8
 
 # How far each doubt, when full, lowers a label neuron's potential.
 INHIBITION = {"lead_in": 0.18, "lead_out": 0.24, "roughness": 0.25, "stride": 0.2, "pause": 0.5}
@@ -55,16 +56,15 @@ def train(
     for pose, own in zip(poses, originals, strict=True):
         share = max(1 / counts[pose.label], LEAST_SHARE)
         copies = _copies(pose, share * COPIES, CAREFUL)
-        positives.append(np.concatenate([own, encode(list(copies), axes)]))
-        sloppy.append(np.concatenate([own, encode(list(_copies(pose, share * SLOPPY_COPIES, SLOPPY)), axes)]))
+        positives.append(np.concatenate([own, encode(copies, axes)]))
+        sloppy.append(np.concatenate([own, encode(_copies(pose, share * SLOPPY_COPIES, SLOPPY), axes)]))
         drawn.append(_some(copies))
     straightness = [np.mean([*map(_straightness, own)]) for own in traces]
     pooling = _pooling(poses)
 
     # 2. Volleys that no label may answer.
     made_up = encode(invented(np.concatenate(drawn), NEGATIVES, np.random.default_rng(0)), axes)
-    signs = spike_signs(made_up)
-    likeness = np.max([example_cells(_some(kind), axes).potentials(signs).max(axis=1) for kind in positives], axis=0)
+    likeness = np.max([Cells(_some(kind)).potentials(made_up).max(axis=1) for kind in positives], axis=0)
     templates = templates_of(poses)
     unmeant = [mined(recording, templates) for recording in background]
     negatives = [made_up[likeness < TOO_ALIKE], *unmeant]
@@ -92,11 +92,11 @@ def train(
         labels=list(counts),
         examples=[example_id for _, example_id in ids],
         first_examples=np.cumsum([0, *Counter(label for label, _ in ids).values()]),
-        first_poses=np.cumsum([0, *counts.values()])[:-1],
+        first_poses=np.cumsum([0, *counts.values()]),
         thresholds=np.array([settings_of(label).threshold or THRESHOLD for label in counts]),
         label_neurons=label_neurons,
         naming_neurons=naming,
-        example_cells=example_cells(np.concatenate(originals), axes),
+        example_cells=Cells(np.concatenate(originals)),
     )
     return _with_background_cells(network, unmeant)
 
@@ -110,7 +110,7 @@ def _with_background_cells(network: Network, unmeant: list[Packed]) -> Network:
         stubborn += list(volleys[nearly_fire & (likeness.max(axis=1) < SAME)])
     if not stubborn:
         return network
-    return replace(network, background_cells=example_cells(np.array(stubborn[:BACKGROUND_CELLS]), network.axes))
+    return replace(network, background_cells=Cells(np.array(stubborn[:BACKGROUND_CELLS])))
 
 
 def _copies(pose: Pose, count: float, spread: Spread) -> Floats:
@@ -131,13 +131,6 @@ def _some(rows: Rows) -> Rows:
     return rows[:: max(len(rows) // COMPARED, 1)].copy()
 
 
-def example_cells(volleys: Packed, axes: int) -> Layer:
-    """A cell for each volley, whose potential is 1 for the same shape and falls with Hamming distance."""
-    weights = spike_signs(volleys).T.astype(np.float64) / shape_neurons(axes)
-    weights[-DOUBT_NEURONS:] = 0
-    return Layer(weights, np.zeros(len(volleys)))
-
-
 def _ridge(
     positives: list[Packed], negatives: list[Packed], neurons: int, ridge: float, pooling: sparray
 ) -> tuple[Floats, Floats]:
@@ -147,18 +140,17 @@ def _ridge(
     numbers, so they are exact.
     """
     volleys = np.concatenate([*positives, *negatives])[:, : neurons // 8]
-    gram, total = np.zeros((neurons, neurons)), np.zeros(neurons)
-    for first in range(0, len(volleys), BLOCK):
-        signs = spike_signs(volleys[first : first + BLOCK])
-        gram += signs.T @ signs
-        total += signs.sum(axis=0)
-    cross = np.column_stack([spike_signs(own)[:, :neurons].sum(axis=0) for own in positives])
+    blocks = (np.unpackbits(volleys[first : first + BLOCK], axis=1) for first in range(0, len(volleys), BLOCK))
+    by_neuron = words_of(np.hstack([np.packbits(np.ascontiguousarray(block.T), axis=1) for block in blocks]), 0)
+    covariance = likenesses(by_neuron, by_neuron, len(volleys))
+    mean_sign = 2 * count_bits(by_neuron) / len(volleys) - 1
+    cross = np.column_stack([spike_signs(own)[:, :neurons].sum(axis=0, dtype=np.float64) for own in positives])
 
-    mean_sign, mean_wanted = total / len(volleys), np.array([len(own) for own in positives]) / len(volleys)
-    gram -= np.outer(total, mean_sign)
-    gram[np.diag_indices(neurons)] += ridge
-    factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)  # the transpose is in LAPACK's order
-    weights = cho_solve(factor, cross - np.outer(total, mean_wanted), check_finite=False)
+    mean_wanted = np.array([len(own) for own in positives]) / len(volleys)
+    covariance -= np.outer(mean_sign, mean_sign)
+    covariance[np.diag_indices(neurons)] += ridge / len(volleys)
+    factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)  # the transpose is in LAPACK's order
+    weights = cho_solve(factor, cross / len(volleys) - np.outer(mean_sign, mean_wanted), check_finite=False)
     return weights @ pooling, (mean_wanted - mean_sign @ weights) @ pooling
 
 

@@ -1,17 +1,14 @@
-"""Keeps the recent part of a stream's path, and searches it as it grows."""
+"""Searches a stream's path as it grows."""
 
-from base64 import b64decode, b64encode
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
-from pydantic import PlainSerializer, PlainValidator
 
-from kinestream.arrays import Floats
+from kinestream.encoder.trail import Trail
 from kinestream.paths.features import CODE
 from kinestream.paths.following import GAP, LIFT, RESTART, Fixes, Position
-from kinestream.paths.proposals import MAX_HOLD_S, TIME, TRACE, needless_points, propose
+from kinestream.paths.proposals import MAX_HOLD_S, TIME, propose
 from kinestream.paths.templates import Templates
 from kinestream_schemas.spikes import Candidate, Spikes
 
@@ -19,87 +16,73 @@ MIN_STEP_S = 0.012  # faster sensors are thinned: a hand has nothing to say abov
 DROPOUT_S = 0.15  # a path is joined across lost points for this long
 UNTIL_EVERY_S = 0.05  # how often the classifier hears that time has passed
 MAX_CANDIDATES = 500  # in one record, which keeps it under Kafka's size limit
-
-StoredFloats = Annotated[
-    Floats,
-    PlainValidator(lambda text: np.frombuffer(b64decode(text), dtype="<f8").copy()),
-    PlainSerializer(lambda array: b64encode(array.astype("<f8").tobytes()).decode()),
-]
-
-
-@dataclass(slots=True)
-class Trail:
-    """The unbroken path that a stream is drawing."""
-
-    run: int = -1
-    axes: Literal[2, 3] = 2
-    rows: StoredFloats = field(default_factory=lambda: np.empty(0))  # its track, flattened
-    open: bool = False  # whether the next point continues it
-    examined: int = 0  # rows
-    last_t: float = 0.0  # of the newest row
-    told_until: float = 0.0
-    last_end: float | None = None  # of the last candidate, while the classifier may still be holding one
+SPARE_ROWS = 8  # that are no longer needed, before they are dropped
 
 
 class Search:
-    """One visit to a trail, which yields what the classifier must be told."""
+    """One visit to a trail, which leaves in `told` what the classifier must be told."""
 
     def __init__(self, stream: str, trail: Trail, templates: Mapping[int, Templates]) -> None:
         self._stream, self._trail, self._templates = stream, trail, templates
-        self._new_rows: list[float] = []
+        self.told: list[Spikes] = []
+        if trail.packed:
+            trail.unpack()
 
-    def extend(self, fixes: Fixes, end: bool) -> Iterator[Spikes]:
-        trail = self._trail
+    def extend(self, fixes: Fixes, end: bool) -> None:
+        trail, grew = self._trail, False
         for t, position, link in zip(*fixes):  # noqa: B905
             if link > LIFT and self._breaks(t, position, link):
-                yield from self._close()
-                trail.run += link == RESTART
+                self._close()
+                trail.run, grew = trail.run + (link == RESTART), False
             if not position or (trail.open and len(position) != trail.axes):
                 continue
             if not trail.open:
                 trail.axes = 2 if len(position) == 2 else 3
             elif link != LIFT and 0 < t - trail.last_t < MIN_STEP_S:
                 continue
-            self._new_rows += (t, 0.0, trail.open and link != LIFT, *position)
-            trail.open, trail.last_t = True, t
+            trail.rows.fromlist([t, 0.0, 1.0 if trail.open and link != LIFT else 0.0, *position])
+            trail.open, trail.last_t, grew = True, t, True
         if end:
-            yield from self._close()
-        elif self._new_rows:
-            yield from self._search(settled=False)
+            self._close()
+        elif grew:
+            self._search(settled=False)
 
-    def settle(self) -> Iterator[Spikes]:
+    def settle(self) -> None:
         """Searches to the last point, on a copy: the sensor may only be late, and must find no trace of this."""
-        return Search(self._stream, replace(self._trail), self._templates)._search(settled=True)
+        copy = Search(self._stream, replace(self._trail, rows=self._trail.rows[:]), self._templates)
+        copy._search(settled=True)
+        self.told += copy.told
+        self._trail.pack()
 
     def _breaks(self, t: float, position: Position, link: int) -> bool:
         gained_an_axis = len(position) > self._trail.axes
         return link >= GAP or t - self._trail.last_t > DROPOUT_S or gained_an_axis
 
-    def _close(self) -> Iterator[Spikes]:
-        if self._trail.open:
-            yield from self._search(settled=True)
-            trail = self._trail
-            trail.rows, trail.open, trail.examined = np.empty(0), False, 0
+    def _close(self) -> None:
+        if (trail := self._trail).open:
+            self._search(settled=True)
+            trail.rows, trail.open, trail.examined = trail.rows[:0], False, 0
 
-    def _search(self, settled: bool) -> Iterator[Spikes]:
-        trail = self._trail
-        track = np.concatenate((trail.rows, self._new_rows)).reshape(-1, TRACE + 1 + trail.axes)
-        self._new_rows = []
-        candidates, until, needless = [], trail.last_t, len(track)
-        if len(track) and (templates := self._templates.get(trail.axes)):
+    def _search(self, settled: bool) -> None:
+        trail, columns = self._trail, self._trail.columns
+        count = len(trail.rows) // columns
+        candidates, until, needless = [], trail.last_t, count
+        if count and (templates := self._templates.get(trail.axes)):
             waiting = trail.examined
-            found, trail.examined = propose(track, trail.examined, templates, to_end=settled)
+            found, trail.examined, needless = propose(
+                np.ndarray((count, columns), np.float64, memoryview(trail.rows)), waiting, templates, settled
+            )
             if found:
                 spans = zip(found.starts.tolist(), found.ends.tolist(), found.volleys, strict=True)
                 candidates = [Candidate(start=s, end=e, volley=volley.tobytes()) for s, e, volley in spans]
             # Points that were searched in haste are searched again if the path goes on.
-            if (first_open := waiting if settled else trail.examined) < len(track):
-                until = float(track[first_open, TIME])
-            needless = needless_points(track, trail.examined, templates)
-        trail.rows, trail.examined = track[needless:].flatten(), max(trail.examined - needless, 0)
-        yield from self._tell(candidates, until, settled)
+            if (first_open := waiting if settled else trail.examined) < count:
+                until = trail.rows[first_open * columns + TIME]
+        if needless > SPARE_ROWS or needless == count:
+            trail.rows, trail.examined = trail.rows[needless * columns :], max(trail.examined - needless, 0)
+        self._tell(candidates, until, settled)
 
-    def _tell(self, candidates: list[Candidate], until: float, settled: bool) -> Iterator[Spikes]:
+    def _tell(self, candidates: list[Candidate], until: float, settled: bool) -> None:
         """With no candidate, the classifier needs the time only while it may be holding one."""
         trail = self._trail
         if candidates:
@@ -111,7 +94,7 @@ class Search:
             trail.last_end = None
         for first in range(0, max(len(candidates), 1), MAX_CANDIDATES):
             following = candidates[first + MAX_CANDIDATES : first + MAX_CANDIDATES + 1]
-            yield Spikes(
+            spikes = Spikes(
                 stream=self._stream,
                 run=trail.run,
                 code=CODE,
@@ -120,3 +103,4 @@ class Search:
                 until=following[0].end if following else until,
                 settled=settled and not following,
             )
+            self.told.append(spikes)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from kinestream.encoder.search import Search, Trail
+from kinestream.encoder.search import Search
+from kinestream.encoder.trail import Trail
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
 from kinestream.library.obstacles import ALL_GAPS, GAPS, gesture_obstacle
@@ -39,7 +40,9 @@ class Encoder(Stage[Points, EncoderState]):
         }
 
     def settle(self, stream: str, state: EncoderState) -> list[BaseModel]:
-        return [*Search(stream, state.trail, self._templates).settle()]
+        search = Search(stream, state.trail, self._templates)
+        search.settle()
+        return [*search.told]
 
     def awaits(self, state: EncoderState) -> bool:
         return state.trail.open and not state.silent
@@ -51,10 +54,11 @@ class Encoder(Stage[Points, EncoderState]):
         except InputError as error:
             return [Refusal(str(error))]
         search = Search(item.stream, state.trail, self._templates)
-        outputs: list[Output] = [*search.extend(fixes, item.value.end)]
+        search.extend(fixes, item.value.end)
         state.silent = item.value.silent
         if state.silent:
-            outputs += self.settle(item.stream, state)
+            search.settle()
+        outputs: list[Output] = [*search.told]
         if not self._templates and item.stream.endswith(OBJECT_ENDING):  # a camera need not be meant for gestures
             return outputs
         if (obstacle := self._obstacle(state, fixes[2])) and obstacle != state.notice:

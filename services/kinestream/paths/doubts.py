@@ -15,6 +15,7 @@ from kinestream.paths.outlines import TINY, distance, extent, roughness
 DOUBTS = ("lead_in", "lead_out", "roughness", "stride", "pause")
 LEVELS = 8
 DOUBT_NEURONS = len(DOUBTS) * LEVELS
+LEVEL_THRESHOLDS = (np.arange(LEVELS) + 0.5) / LEVELS
 
 # Each pair holds the measures at which a doubt begins and is full.
 LEAD_IN_S, LEAD_IN_SPEED = 0.2, (0.2, 1.5)  # speed just before, over the candidate's own
@@ -105,4 +106,4 @@ def measure(t: Floats, trace: Floats, start: int, end: int, speed: float, doubts
 
 def doubt_activations(doubts: Floats) -> Flags:
     """(candidates, DOUBT_NEURONS), from doubts of shape (candidates, len(DOUBTS))."""
-    return (doubts[:, :, None] > (np.arange(LEVELS) + 0.5) / LEVELS).reshape(-1, DOUBT_NEURONS)
+    return (doubts[:, :, None] > LEVEL_THRESHOLDS).reshape(-1, DOUBT_NEURONS)

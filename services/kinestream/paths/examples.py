@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from kinestream.arrays import Floats
+from kinestream.arrays import Floats, Integers
 from kinestream.errors import InputError
 from kinestream.paths.following import GAP, GAP_ADVICE, STEP, Cursor, Position, follow, joined
 from kinestream.paths.idle import moving_span
@@ -26,18 +26,19 @@ def upright(
     A `cursor` carries a long recording on from one piece to the next.
     """
     cursor = cursor or Cursor()
-    fixes = joined(follow(cursor, points, settings) for points in path.messages(end=False))
-    ready = path_through(*fixes[:2]).replace(stroke=path.stroke, **({"t": None} if path.t is None else {}))
-    return ready if keep_lost else ready[~np.isnan(ready.x)]
+    times, places, _ = joined(follow(cursor, points, settings) for points in path.messages(end=False))
+    ready = path_through(None if path.t is None else times, places, path.stroke)
+    return ready if keep_lost or not np.isnan(ready.x).any() else ready[~np.isnan(ready.x)]
 
 
-def path_through(times: list[float], places: list[Position]) -> Trajectory:
+def path_through(times: list[float] | None, places: list[Position], stroke: Integers | None) -> Trajectory:
     """A place that lacks an axis that others have is lost."""
-    axes = max(2, max(map(len, places), default=0))
-    lost = (np.nan,) * axes
-    flat = chain.from_iterable([place if len(place) == axes else lost for place in places])
-    x, y, *z = np.fromiter(flat, np.float64).reshape(-1, axes).T
-    return Trajectory(t=times, x=x, y=y, z=z[0] if z else None, time_unit="s")
+    lengths = set(map(len, places))
+    axes = max([2, *lengths])
+    if lengths != {axes}:
+        places = [place if len(place) == axes else (np.nan,) * axes for place in places]
+    x, y, *z = np.fromiter(chain.from_iterable(places), np.float64, axes * len(places)).reshape(-1, axes).T
+    return Trajectory(t=times, x=x, y=y, z=z[0] if z else None, stroke=stroke, time_unit="s")
 
 
 def make_example(label: str, name: str | None, path: Trajectory, settings: StreamSettings) -> Example:

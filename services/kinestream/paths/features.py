@@ -9,14 +9,15 @@ Three population maps describe its shape, each pairing where a segment is with w
 Each cell drives three neurons of rising threshold. The last neurons of a volley carry its doubts.
 """
 
+from collections.abc import Sequence
 from functools import cache
-from itertools import product
+from itertools import accumulate, pairwise, product
 from math import ceil, exp, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from kinestream.arrays import Floats, Packed
+from kinestream.arrays import Flags, Floats, Integers, Packed
 from kinestream.kernel import kernel
 from kinestream.paths.doubts import DOUBT_NEURONS, doubt_activations
 from kinestream.paths.examples import INK
@@ -30,7 +31,8 @@ SMOOTHING = 0.1  # the weight of each neighbor
 WHITENING = 0.2  # 0 keeps the aspect ratio; 0.5 would stretch every path to a square
 SHARPNESS = 8.0  # κ of the direction cells' von Mises tuning
 PROGRESS_CELLS, PROGRESS_WIDTH = 10, 0.09
-THRESHOLDS = np.array([0.5, 1.1, 1.8])  # in units of the map's root mean square
+THRESHOLDS = 0.5, 1.1, 1.8  # in units of the map's root mean square
+FAR = 25.0  # widths from a grid's edge, past which no cell responds
 
 
 class Grid(NamedTuple):
@@ -97,82 +99,103 @@ def _headings(shape: Floats, directions: Floats) -> tuple[Floats, Floats]:
 @kernel()
 def _places(shape: Floats, cells: int, reach: float, width: float) -> Floats:
     """(segments, cells ** axes): each segment's drive to a grid, as a product of one Gaussian an axis."""
-    drive = np.ones((SEGMENTS, cells ** (shape.shape[1] - 1)))
+    drive, gains = np.ones((SEGMENTS, cells ** (shape.shape[1] - 1))), np.empty(cells)
+    spacing = 2 * reach / (cells - 1) / width
+    narrowing = exp(-(spacing**2))
     for i in range(SEGMENTS):
         filled = 1
         for axis in range(1, shape.shape[1]):
-            middle = (shape[i, axis] + shape[i + 1, axis]) / 2
+            # From cell to cell a Gaussian changes by a ratio that itself shrinks by a constant factor.
+            offset = min(max(((shape[i, axis] + shape[i + 1, axis]) / 2 + reach) / width, -FAR), FAR)
+            gain, ratio = exp(-0.5 * offset**2), exp(spacing * (offset - 0.5 * spacing))
+            for cell in range(cells):
+                gains[cell], gain, ratio = gain, gain * ratio, ratio * narrowing
             for cell in range(cells - 1, -1, -1):  # cell 0 overwrites what the others read, so it goes last
-                gain = exp(-0.5 * ((middle - reach * (2 * cell / (cells - 1) - 1)) / width) ** 2)
                 for other in range(filled):
-                    drive[i, cell * filled + other] = gain * drive[i, other]
+                    drive[i, cell * filled + other] = gains[cell] * drive[i, other]
             filled *= cells
     return drive
 
 
 @kernel()
-def _pair(where: Floats, which_way: Floats) -> Floats:
-    """The map √Σ where × which_way over segments, scaled to a root mean square of 1."""
-    places = where.shape[1]
-    cells = np.zeros(which_way.shape[1] * places)
-    for i in range(SEGMENTS):
-        for way in range(which_way.shape[1]):
-            row, gain = cells[way * places : (way + 1) * places], which_way[i, way]
-            for place in range(places):
-                row[place] += gain * where[i, place]
-    mean = cells.sum() / len(cells) + TINY
-    for cell in range(len(cells)):
-        cells[cell] = sqrt(cells[cell] / mean)
-    return cells
+def _pair(where: Floats, which_way: Floats, sums: Floats) -> Floats:
+    """Fills the start of `sums` with Σ where × which_way over segments, scaled to a mean of 1. Returns the rest."""
+    places, total = where.shape[1], TINY
+    for way in range(which_way.shape[1]):
+        row = sums[way * places : (way + 1) * places]
+        row[:] = 0.0
+        for i in range(0, SEGMENTS, 4):  # four at a time, because storing costs more than multiplying
+            a, b, c, d = which_way[i, way], which_way[i + 1, way], which_way[i + 2, way], which_way[i + 3, way]
+            for k in range(places):
+                row[k] += a * where[i, k] + b * where[i + 1, k] + c * where[i + 2, k] + d * where[i + 3, k]
+    count = places * which_way.shape[1]
+    for cell in range(count):
+        total += sums[cell]
+    for cell in range(count):
+        sums[cell] *= count / total
+    return sums[count:]
 
 
-@kernel("f8[::1](f8[:, :], f8[:, ::1], f8[:, ::1], Tuple((i8, f8, f8)), Tuple((i8, f8, f8)))")
-def _maps(
-    trace: Floats,
+@kernel("void(f8[:, :], i8[:, :], b1[:, ::1], f8[:, ::1], f8[:, ::1], Tuple((i8, f8, f8)), Tuple((i8, f8, f8)), i8)")
+def _activate(
+    points: Floats,
+    spans: Integers,
+    activations: Flags,
     progress: Floats,
     directions: Floats,
     place_grid: tuple[int, float, float],
     ink_grid: tuple[int, float, float],
-) -> Floats:
-    shape = outline(trace, SEGMENTS)
-    _normalize(shape)
-    signed, unsigned = _headings(shape, directions)
-    by_progress = _pair(progress, signed)
-    by_place = _pair(_places(shape, *place_grid), signed)
-    by_ink = _pair(_places(shape, *ink_grid), unsigned)
-    return np.concatenate((by_progress, by_place, by_ink))
+    cells: int,
+) -> None:
+    """Turns on the shape neurons for each trace. A map is the square root of its sums, so thresholds are squared."""
+    sums = np.empty(cells)
+    for number in range(len(spans)):
+        shape = outline(points[spans[number, 0] : spans[number, 1] + 1], SEGMENTS)
+        _normalize(shape)
+        signed, unsigned = _headings(shape, directions)
+        rest = _pair(progress, signed, sums)
+        rest = _pair(_places(shape, *place_grid), signed, rest)
+        _pair(_places(shape, *ink_grid), unsigned, rest)
+        for level, threshold in enumerate(THRESHOLDS):
+            neurons = activations[number, level * cells : (level + 1) * cells]
+            for cell in range(cells):
+                neurons[cell] = sums[cell] > threshold**2
 
 
 @cache
-def _tuning(axes: int) -> tuple[Floats, Floats, tuple[int, float, float], tuple[int, float, float]]:
-    """The arguments of `_maps`. Directions lie along the axes and between each pair: 8 in 2-D, 18 in 3-D."""
+def _tuning(axes: int) -> tuple[Floats, Floats, tuple[int, float, float], tuple[int, float, float], int]:
+    """The last arguments of `_activate`. Directions lie along the axes and between each pair: 8 in 2-D, 18 in 3-D."""
     segment, cell = ((np.arange(count) + 0.5) / count for count in (SEGMENTS, PROGRESS_CELLS))
     progress = np.exp(-0.5 * ((segment[:, None] - cell) / PROGRESS_WIDTH) ** 2)
     directions = np.array([d for d in product((-1.0, 0.0, 1.0), repeat=axes) if 0 < np.count_nonzero(d) < 3])
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    return progress, directions, (*PLACE_GRID[axes],), (*INK_GRID[axes],)
+    cells = len(directions) * (PROGRESS_CELLS + PLACE_GRID[axes].cells ** axes)
+    cells += len(directions) // 2 * INK_GRID[axes].cells ** axes
+    return progress, directions, (*PLACE_GRID[axes],), (*INK_GRID[axes],), cells
 
 
 @cache
 def shape_neurons(axes: int) -> int:
     """How many neurons describe the shape, with silent ones that fill the last byte."""
-    directions = len(_tuning(axes)[1])
-    cells: int = directions * (PROGRESS_CELLS + PLACE_GRID[axes].cells ** axes)
-    cells += directions // 2 * int(INK_GRID[axes].cells ** axes)
-    return 8 * ceil(cells * len(THRESHOLDS) / 8)
+    return 8 * ceil(_tuning(axes)[-1] * len(THRESHOLDS) / 8)
 
 
 def volley_bytes(axes: int) -> int:
     return (shape_neurons(axes) + DOUBT_NEURONS) // 8
 
 
-def encode(traces: list[Floats], axes: int, doubts: Floats | None = None) -> Packed:
+def encode(traces: Sequence[Floats] | Floats, axes: int) -> Packed:
     """(traces, bytes): a packed XOR-phase volley for each trace. A cut recording has no doubts."""
-    tuning = _tuning(axes)
-    activations = np.zeros((len(traces), 8 * volley_bytes(axes)), dtype=bool)
-    for row, trace in zip(activations, traces, strict=True):
-        above = (_maps(trace, *tuning) > THRESHOLDS[:, None]).ravel()
-        row[: len(above)] = above
+    bounds = [0, *accumulate(map(len, traces))]
+    spans = np.array([(first, stop - 1) for first, stop in pairwise(bounds)], np.int64).reshape(-1, 2)
+    return encode_spans(np.concatenate(traces) if len(traces) else np.empty((0, 1 + axes)), spans)
+
+
+def encode_spans(trace: Floats, spans: Integers, doubts: Floats | None = None) -> Packed:
+    """As `encode`, for the parts of one trace between pairs of a first and a last point."""
+    axes = trace.shape[1] - 1
+    activations = np.zeros((len(spans), 8 * volley_bytes(axes)), dtype=bool)
+    _activate(trace, spans, activations, *_tuning(axes))
     if doubts is not None:
         activations[:, -DOUBT_NEURONS:] = doubt_activations(doubts)
     return pack(activations)

@@ -24,7 +24,7 @@ from kinestream.paths.doubts import (
     separation,
 )
 from kinestream.paths.examples import INK
-from kinestream.paths.features import encode
+from kinestream.paths.features import encode_spans
 from kinestream.paths.outlines import TINY, distance, resample
 from kinestream.paths.templates import SKETCH_SEGMENTS, Templates, sketch
 
@@ -158,7 +158,16 @@ def _starts(track: Floats, end: int, sketches: Floats, labels: Integers, duratio
     return best
 
 
-@kernel("Tuple((f8[:, ::1], i8))(f8[:, ::1], i8, b1, f8[:, ::1], i8[::1], f8[:, ::1], i8)")
+@kernel()
+def _needless_points(t: Floats, examined: int, longest_s: float) -> int:
+    """How many of the oldest points no later search can reach."""
+    oldest_s, in_reach = t[min(examined, len(t) - 1)] - longest_s - LEAD_IN_S - RESTING_S, 0
+    while t[in_reach] < oldest_s:
+        in_reach += 1
+    return max(max(in_reach, examined - MAX_POINTS - LOOKAHEAD_POINTS) - ROUGHNESS_POINTS - 1, 0)
+
+
+@kernel("Tuple((optional(f8[:, ::1]), i8, i8))(f8[:, ::1], i8, b1, f8[:, ::1], i8[::1], f8[:, ::1], i8, f8)")
 def _search(
     track: Floats,
     examined: int,
@@ -167,7 +176,8 @@ def _search(
     labels: Integers,
     durations_s: Floats,
     strokes: int,
-) -> tuple[Floats, int]:
+    longest_s: float,
+) -> tuple[Floats | None, int, int]:
     found, count = np.empty((PROPOSALS, RESULT_COLUMNS)), 0
     for end in range(examined, len(track)):
         horizon = end
@@ -176,8 +186,8 @@ def _search(
                 break
             horizon += 1
         if horizon == len(track) and not to_end:
-            return found[:count], end
-        seen = track[: horizon + 1]
+            break
+        seen, examined = track[: horizon + 1], end + 1
         track[end, BREAK] = _is_breakpoint(seen, end)
         if not track[end, BREAK]:
             continue
@@ -196,25 +206,18 @@ def _search(
             if measure(seen[:, TIME], seen[:, TRACE:], start, end, speed, found[count, 3:]):
                 found[count, 0], found[count, 1], found[count, 2] = start, end, fit
                 count += 1
-    return found[:count], len(track)
+    return found[:count] if count else None, examined, _needless_points(track[:, TIME], examined, longest_s)
 
 
-def propose(track: Floats, examined: int, templates: Templates, to_end: bool) -> tuple[Proposals | None, int]:
-    """Searches the points from `examined` on, and marks their breakpoints in the track.
+def propose(track: Floats, examined: int, templates: Templates, to_end: bool) -> tuple[Proposals | None, int, int]:
+    """Searches a track's points from `examined` on, and marks their breakpoints in it.
 
-    The newest points wait for their lookahead, unless `to_end`. Also returns how many are now examined.
+    The newest points wait for their lookahead, unless `to_end`. Also returns how many are now examined, and how many
+    of the oldest are no longer needed.
     """
-    found, examined = _search(track, examined, to_end, *templates)
-    if not len(found):
-        return None, examined
+    found, examined, needless = _search(track, examined, to_end, *templates)
+    if found is None:
+        return None, examined, needless
     spans = found[:, :2].astype(np.int64)
-    traces = [track[start : end + 1, TRACE:] for start, end in spans.tolist()]
-    volleys = encode(traces, track.shape[1] - TRACE - 1, doubts=found[:, 3:])
-    return Proposals(track[spans[:, 0], TIME], track[spans[:, 1], TIME], found[:, 2], volleys), examined
-
-
-def needless_points(track: Floats, examined: int, templates: Templates) -> int:
-    """How many of the oldest points no later search can reach."""
-    oldest_s = track[min(examined, len(track) - 1), TIME] - templates.longest_s - LEAD_IN_S - RESTING_S
-    in_reach = max(int(track[:, TIME].searchsorted(oldest_s)), examined - MAX_POINTS - LOOKAHEAD_POINTS)
-    return max(in_reach - ROUGHNESS_POINTS - 1, 0)
+    starts, ends = track[:, TIME].take(spans).T
+    return Proposals(starts, ends, found[:, 2], encode_spans(track[:, TRACE:], spans, found[:, 3:])), examined, needless

@@ -24,10 +24,7 @@ class Templates(NamedTuple):
     labels: Integers  # (examples,), numbered from 0
     durations_s: Floats  # (2, examples): the shortest and the longest that a match may take
     strokes: int  # the most that an example has
-
-    @property
-    def longest_s(self) -> float:
-        return float(self.durations_s.max())
+    longest_s: float  # of those durations
 
 
 @kernel("f8[::1](f8[:, ::1])")
@@ -58,12 +55,14 @@ def sketch_of(trace: Floats) -> Floats:
 def make_templates(examples: Sequence[Example]) -> Templates:
     """From one or more examples with the same number of axes."""
     traces = [trace_of(example) for example in examples]
-    durations_s = [_durations_s(example, trace) for example, trace in zip(examples, traces, strict=True)]
+    spans_s = [_durations_s(example, trace) for example, trace in zip(examples, traces, strict=True)]
+    durations_s = np.minimum(np.column_stack(spans_s), MAX_DURATION_S)
     return Templates(
         sketches=np.column_stack([sketch_of(trace) for trace in traces]),
         labels=np.unique([example.label for example in examples], return_inverse=True)[1],
-        durations_s=np.minimum(np.column_stack(durations_s), MAX_DURATION_S),
+        durations_s=durations_s,
         strokes=max(int((trace[:, INK] == 0).sum()) for trace in traces),
+        longest_s=float(durations_s.max()),
     )
 
 

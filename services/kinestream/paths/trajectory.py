@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinestream.arrays import Flags, Floats, Integers
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError
 from kinestream_schemas.limits import MAX_MESSAGE_POINTS
 from kinestream_schemas.trajectories import TICKS_PER_SECOND, Points, TimeUnit
 
@@ -90,10 +90,13 @@ def nominal_times(points: int) -> Floats:
 
 
 def _column(name: str, values: ArrayLike) -> Floats | Integers:
-    if np.asarray(values).dtype.kind in "mM":
-        raise InputError(f"{name} holds dates or durations; give it as numbers of seconds")
-    with about(name):
-        column = np.array(values, dtype=np.float64)
+    try:
+        given = np.asarray(values)
+        if given.dtype.kind in "mM":
+            raise TypeError("it holds dates or durations; give it as numbers of seconds")
+        column = given.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name}: {error}") from error
     if column.ndim != 1:
         raise InputError(f"{name} must be one column of numbers, not an array of shape {column.shape}")
     if name in ("t", "stroke") and not np.isfinite(column).all():

@@ -57,7 +57,7 @@ def _path_runs(place: Place, records: Sequence[Record], stream: str, unit: TimeU
     times, positions, links = joined(read)
     for first, stop in pairwise([*np.flatnonzero(np.equal(links, RESTART)).tolist(), len(times)]):
         strokes = np.cumsum(np.equal(links[first:stop], LIFT))
-        path = path_through(times[first:stop], positions[first:stop]).replace(stroke=strokes, stream=stream)
+        path = path_through(times[first:stop], positions[first:stop], strokes).replace(stream=stream)
         assert path.t is not None
         yield _run(place, path, path.t, sources[first:stop], ended=stop < len(times) or cursor.t is None)
 

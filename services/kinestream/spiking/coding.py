@@ -5,6 +5,8 @@ its oscillation, of period T and phase θ = i·T/N, up or down, so it fires at t
 t = (θ + (1 − f)·T/2) mod T. So a volley packs into one bit a neuron.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,9 +15,13 @@ from kinestream.arrays import Flags, Floats, Packed
 
 def firing_states(activations: Flags) -> Flags:
     """f = a XOR p, along the last axis."""
-    states = activations.copy()
-    states[..., 1::2] ^= True
+    states: Flags = activations ^ _position_states(activations.shape[-1])
     return states
+
+
+@lru_cache(maxsize=16)
+def _position_states(neurons: int) -> Flags:
+    return np.resize([False, True], neurons)
 
 
 def xor_phase(pattern: ArrayLike, period: float = 1.0) -> Floats:

@@ -9,27 +9,8 @@ earlier for a stronger potential, and never for one at or below the threshold.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kinestream.arrays import Floats, Integers, Words
-
-EXACT_SUM = 2**24  # float32 adds whole numbers up to this without rounding
-
-
-class Layer:
-    """Neurons with whole-numbered weights, so that sums come out the same in any order and any batch."""
-
-    def __init__(self, weights: Floats, bias: Floats) -> None:
-        """weights: (synapses, neurons). bias: (neurons,), the potential that each starts from."""
-        strongest = max(float(np.abs(weights).sum(axis=0).max()), 1.0)
-        self._quantum = 2.0 ** np.ceil(np.log2(4 * strongest / EXACT_SUM))
-        self._weights = np.rint(weights / self._quantum).astype(np.float32)
-        self._bias = np.rint(bias / self._quantum)
-
-    def potentials(self, signs: NDArray[np.float32]) -> Floats:
-        """(volleys, neurons): v(T), for spike signs of shape (volleys, synapses)."""
-        potentials: Floats = (signs @ self._weights + self._bias) * self._quantum
-        return potentials
 
 
 def firing_delays(potentials: Floats, threshold: float) -> Floats:
@@ -38,9 +19,10 @@ def firing_delays(potentials: Floats, threshold: float) -> Floats:
     >>> firing_delays(np.array([2.0, 1.0, 0.5]), threshold=0.5).round(2)
     array([0.29, 0.69,  inf])
     """
-    fires = potentials > threshold
-    delays = np.full(potentials.shape, np.inf)
-    delays[fires] = -np.log1p(-threshold / potentials[fires])
+    delays = np.empty(potentials.shape)
+    delays.fill(np.inf)
+    if len(strong := potentials[fires := potentials > threshold]):
+        delays[fires] = -np.log1p(-threshold / strong)
     return delays
 
 
