@@ -41,7 +41,7 @@ def warm_up(system):
 def backlog(broker, name, start, groups, size):
     """Points for each CPU-second."""
     system, shown = System(broker, THIRTY), [performance(3, labels=10, first=number) for number in range(11)]
-    messages = in_turn([values(path, size) for path, _ in shown], STREAMS)
+    messages = in_turn([[*values(path, size), '{"end": true}'] for path, _ in shown], STREAMS)
     with start(system) as workers:
         warm_up(system)
         spent = system.backlog(workers, messages, lambda: [system.wait_until_read(*group) for group in groups])

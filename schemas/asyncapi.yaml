@@ -450,7 +450,6 @@ components:
           title: Dimensions
           type: integer
         candidates:
-          default: []
           items:
             $ref: '#/components/schemas/Candidate'
           title: Candidates

@@ -19,7 +19,7 @@ class Origin(NamedTuple):
         >>> Origin("encoder", 3, 120, 0, 1700000000000).encode()
         b'encoder/3/120/0/1700000000000'
         """
-        return "/".join(map(str, self)).encode()
+        return f"{self.service}/{self.partition}/{self.offset}/{self.index}/{self.received_ms}".encode()
 
     @classmethod
     def decode(cls, header: bytes) -> Self:

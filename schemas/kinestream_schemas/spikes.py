@@ -41,6 +41,6 @@ class Spikes(BaseModel):
     run: int = Field(description="Counts the stream's ends and clock restarts")
     code: int = Field(description="The version of the neuron layout")
     dimensions: Literal[2, 3]
-    candidates: list[Candidate] = []
+    candidates: list[Candidate] = Field(default_factory=list)
     until: Seconds = Field(description="No later candidate ends before this time")
     settled: bool = Field(default=False, description="The path ended, broke or fell silent: decide now")

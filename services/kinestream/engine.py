@@ -17,7 +17,7 @@ from kinestream.library.sqlite import SqliteLibrary
 from kinestream.library.whereabouts import Whereabouts
 from kinestream.matcher.methods import method_named
 from kinestream.matches import Match
-from kinestream.paths.examples import moves, trace_of, upright
+from kinestream.paths.examples import upright_trace
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.replay import Replay
 from kinestream.runtime.services import stage_type
@@ -242,17 +242,8 @@ class Engine:
         return {"object", *self.library.clip_kinds}
 
     def _classify_path(self, path: Trajectory) -> list[Match]:
-        from kinestream.paths.features import encode
-
         classifier = cast("Classifier", self._stage("classifier"))
-        trace = trace_of(upright(path, classifier.library.settings_for(path.stream)))
-        axes = trace.shape[1] - 1
-        if not moves(trace) or not classifier.networks:
-            return []
-        if axes not in classifier.networks:
-            raise InputError(f"the recording is {axes}-D and every example is {5 - axes}-D")
-        potentials, drives, _ = classifier.networks[axes].respond(encode([trace], axes))
-        return classifier.networks[axes].matches(potentials[0], drives[0])
+        return classifier.classify(upright_trace(path, classifier.library.settings_for(path.stream)))
 
     def _classify_clip(self, clip: Footage) -> list[Match]:
         from kinestream.matcher.lessons import film_of

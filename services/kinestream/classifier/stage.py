@@ -6,11 +6,15 @@ from math import inf
 
 import numpy as np
 
+from kinestream.arrays import Floats
 from kinestream.classifier.arbiter import Arbiter, Claim
 from kinestream.classifier.kinship import find_kin
 from kinestream.classifier.training import train
+from kinestream.errors import InputError
 from kinestream.library.contents import Library
-from kinestream.paths.features import CODE, volley_bytes
+from kinestream.matches import Match
+from kinestream.paths.examples import moves
+from kinestream.paths.features import CODE, encode_spans, volley_bytes
 from kinestream.paths.poses import poses_of
 from kinestream.stage import Item, Options, Output, Refusal, Stage
 from kinestream_schemas.recognitions import Recognition, recognition_id
@@ -52,13 +56,24 @@ class Classifier(Stage[Spikes, ClassifierState]):
         if spikes.run != state.run:
             decided += self._release(state, inf)
             state.run, state.arbiter, state.cooling = spikes.run, Arbiter(), {}
-        claims = list(self._claims(item.stream, spikes))
+        claims = [*self._claims(item.stream, spikes)] if spikes.candidates else []
         item.rejected = len(spikes.candidates) - len(claims)
         for claim in claims:
             decided += self._release(state, claim.end)
             state.arbiter.offer(claim)
-        decided += self._release(state, inf if spikes.settled else spikes.until)
+        if state.arbiter.held:
+            decided += self._release(state, inf if spikes.settled else spikes.until)
         return [event.model_copy(update={"received": item.received}) for event in decided]
+
+    def classify(self, trace: Floats) -> list[Match]:
+        """One cut recording, which has no doubts and no rivals."""
+        axes = trace.shape[1] - 1
+        if not moves(trace) or not self.networks:
+            return []
+        if axes not in self.networks:
+            raise InputError(f"the recording is {axes}-D and every example is {5 - axes}-D")
+        potentials, drives, _ = self.networks[axes].respond(encode_spans(trace, np.array([(0, len(trace) - 1)])))
+        return self.networks[axes].matches(potentials[0], drives[0])
 
     def awaits(self, state: ClassifierState) -> bool:
         return bool(state.arbiter.held)
@@ -73,7 +88,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
 
     def _claims(self, stream: str, spikes: Spikes) -> Iterator[Claim]:
         network = self.networks.get(spikes.dimensions)
-        if network is None or not spikes.candidates:
+        if network is None:
             return
         volleys = np.frombuffer(b"".join(candidate.volley for candidate in spikes.candidates), dtype=np.uint8)
         potentials, drives, likeness = network.respond(volleys.reshape(len(spikes.candidates), -1))
@@ -99,7 +114,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
 def _fault(spikes: Spikes) -> str | None:
     if spikes.code != CODE:
         return f"the volleys are in code {spikes.code} and this classifier reads code {CODE}; run one release"
-    size = volley_bytes(spikes.dimensions)
-    if any(len(candidate.volley) != size for candidate in spikes.candidates):
-        return f"a {spikes.dimensions}-D volley must have {size} bytes"
+    for candidate in spikes.candidates:
+        if len(candidate.volley) != (size := volley_bytes(spikes.dimensions)):
+            return f"a {spikes.dimensions}-D volley must have {size} bytes"
     return None

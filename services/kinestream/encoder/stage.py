@@ -31,6 +31,7 @@ class Encoder(Stage[Points, EncoderState]):
     reads = TRAJECTORIES
     writes = SPIKES
     uses = frozenset({"gesture", "label", "stream"})
+    gather_s = 0.004
     state_type = EncoderState
 
     def __init__(self, library: Library, options: Options) -> None:

@@ -1,8 +1,10 @@
 """Turns a cut recording into an example, or says why it cannot be one."""
 
 from itertools import chain
+from math import isnan
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kinestream.arrays import Floats, Integers
 from kinestream.errors import InputError
@@ -25,19 +27,22 @@ def upright(
 
     A `cursor` carries a long recording on from one piece to the next.
     """
-    cursor = cursor or Cursor()
-    times, places, _ = joined(follow(cursor, points, settings) for points in path.messages(end=False))
+    times, places = _followed(path, settings, cursor or Cursor())
     ready = path_through(None if path.t is None else times, places, path.stroke)
-    return ready if keep_lost or not np.isnan(ready.x).any() else ready[~np.isnan(ready.x)]
+    return ready if keep_lost else ready[~np.isnan(ready.x)]
+
+
+def upright_trace(path: Trajectory, settings: StreamSettings) -> Floats:
+    """The trace of `upright`, for those who need no more."""
+    points, strokes = _points(_followed(path, settings, Cursor())[1]), path.stroke
+    if isnan(points.sum()):
+        found = ~np.isnan(points[:, 0])
+        points, strokes = points[found], None if strokes is None else strokes[found]
+    return _inked(points, strokes)
 
 
 def path_through(times: list[float] | None, places: list[Position], stroke: Integers | None) -> Trajectory:
-    """A place that lacks an axis that others have is lost."""
-    lengths = set(map(len, places))
-    axes = max([2, *lengths])
-    if lengths != {axes}:
-        places = [place if len(place) == axes else (np.nan,) * axes for place in places]
-    x, y, *z = np.fromiter(chain.from_iterable(places), np.float64, axes * len(places)).reshape(-1, axes).T
+    x, y, *z = _points(places).T
     return Trajectory(t=times, x=x, y=y, z=z[0] if z else None, stroke=stroke, time_unit="s")
 
 
@@ -66,12 +71,8 @@ def make_example(label: str, name: str | None, path: Trajectory, settings: Strea
 
 def trace_of(recording: Example | Trajectory) -> Floats:
     """(points, 1 + axes): the ink column, then the coordinates."""
-    ink = np.ones(len(recording.x))
-    ink[:1] = 0
-    if recording.stroke is not None:
-        ink[1:] = np.diff(recording.stroke) == 0
     axes = [axis for axis in (recording.x, recording.y, recording.z) if axis is not None]
-    return np.column_stack([ink, *axes])
+    return _inked(np.array(axes).T, recording.stroke)
 
 
 def times_of(example: Example) -> Floats:
@@ -93,6 +94,25 @@ def ends_meet(trace: Floats) -> bool:
 def is_closed(trace: Floats) -> bool:
     """One stroke that ends near where it began."""
     return bool(trace[1:, INK].all()) and ends_meet(trace)
+
+
+def _followed(path: Trajectory, settings: StreamSettings, cursor: Cursor) -> tuple[list[float], list[Position]]:
+    return joined(follow(cursor, points, settings) for points in path.messages(end=False))[:2]
+
+
+def _points(places: list[Position]) -> Floats:
+    """(places, axes). A place that lacks an axis that others have is lost, which is NaN."""
+    lengths = set(map(len, places))
+    axes = max([2, *lengths])
+    if lengths != {axes}:
+        places = [place if len(place) == axes else (np.nan,) * axes for place in places]
+    return np.fromiter(chain.from_iterable(places), np.float64, axes * len(places)).reshape(-1, axes)
+
+
+def _inked(points: Floats, strokes: ArrayLike | None) -> Floats:
+    trace = np.zeros((len(points), 1 + points.shape[1]))
+    trace[1:, INK], trace[:, INK + 1 :] = 1 if strokes is None else np.diff(strokes) == 0, points
+    return trace
 
 
 def _without_idle_ends(path: Trajectory) -> Trajectory:

@@ -212,6 +212,8 @@ def _stream_id(key: bytes | None) -> str:
 def _origin(headers: Headers) -> Origin | None:
     for name, value in headers:
         if name == ORIGIN_HEADER:
-            with about(f"the header {ORIGIN_HEADER}"):
+            try:
                 return Origin.decode(value or b"")
+            except ValueError as error:
+                raise InputError(f"the header {ORIGIN_HEADER}: {error}") from error
     return None

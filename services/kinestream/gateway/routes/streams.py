@@ -12,7 +12,7 @@ from kinestream.errors import MissingError
 from kinestream.gateway import limits
 from kinestream.gateway.system import System
 from kinestream.gateway.thumbnails import Picture, shaded
-from kinestream.paths.examples import trace_of, upright
+from kinestream.paths.examples import upright_trace
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.recent import last_seconds
 from kinestream.runtime.status import Status
@@ -74,5 +74,5 @@ def _plot(engine: Engine, recording: Trajectory | Reel) -> Picture:
 
     if isinstance(recording, Reel):
         return shaded(engine.recurrence_plot(recording)[1])
-    points = trace_of(upright(recording, engine.library.settings_for(recording.stream)))[:, 1:]
+    points = upright_trace(recording, engine.library.settings_for(recording.stream))[:, 1:]
     return shaded(recurrence_matrix(points[np.linspace(0, len(points) - 1, min(len(points), PLOT_POINTS)).astype(int)]))

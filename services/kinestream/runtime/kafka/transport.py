@@ -18,7 +18,7 @@ from faust.types import TP
 from kinestream.runtime.kafka.cluster import Cluster, try_commit
 
 # How stale a partition's progress may get, and that once no stream is talking. Records arrive at once regardless.
-FETCH_WAIT_S, RESTING_WAIT_S, RESTING_AFTER_S = 0.25, 1.0, 15.0
+FETCH_WAIT_S, RESTING_WAIT_S, RESTING_AFTER_S = 0.25, 2.0, 15.0
 # A fetch costs as much as a hundred records, so above this many a second the broker gathers them.
 BUSY_RATE, RATE_WINDOW_S, GATHERED_BYTES = 1000, 0.25, 32_768
 HELD_WAIT_S = 0.01  # while a partition that is held back may soon be wanted again
