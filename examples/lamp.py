@@ -10,6 +10,7 @@ import json
 from pathlib import Path
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.errors import KafkaConnectionError
 
 STREAM = b"remote-control"
 PERCENT = {"star": 100, "circle": 30, "zigzag": 0}
@@ -40,12 +41,16 @@ async def obey(consumer: AIOKafkaConsumer) -> None:
 
 
 async def main(file: Path, broker: str, prefix: str) -> None:
-    async with AIOKafkaConsumer(
-        f"{prefix}.recognitions", f"{prefix}.dead-letters", bootstrap_servers=broker
-    ) as consumer:
+    consumer = AIOKafkaConsumer(f"{prefix}.recognitions", f"{prefix}.dead-letters", bootstrap_servers=broker)
+    try:
+        await consumer.start()
         await consumer.seek_to_end()  # before publishing, so that no event is missed
         await publish(file, broker, prefix)
         await obey(consumer)
+    except KafkaConnectionError:
+        raise SystemExit(f"No Kafka answers at {broker}; start `kinestream up --broker local`") from None
+    finally:
+        await consumer.stop()
 
 
 if __name__ == "__main__":
