@@ -1,39 +1,79 @@
+"""The manual's examples that need no running system. The others are in systems/test_manual.py."""
+
 import re
-import shlex
-from pathlib import Path
+from contextlib import chdir
 
 import pytest
+from typer.main import get_command
 
-from tests.support.commands import run
+from kinestream.cli.main import make_app
+from kinestream_schemas import Movements, Points
+from tests.support.manual import EXAMPLES, PAGES, README, ROOT, blocks, follow, line_with, shell_lines, words
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
-
-
-EXAMPLES = [code for page in PAGES for code in blocks(page, "python") if "Client" not in code]
+PYTHON = [code for page in PAGES for code in blocks(page, "python") if "Client" not in code]
+FOLLOWED = [README, *(ROOT / f"docs/{name}.md" for name in ("teaching", "video", "objects", "files"))]
+NEEDS_A_SYSTEM = re.compile(r"kinestream (up|publish|tail|teach .*--stream)")
 
 
-@pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """A folder with the examples and the samples, and one for the model that two pages would each fit."""
+    folder = tmp_path_factory.mktemp("checkout")
+    (folder / "examples").symlink_to(EXAMPLES)
+    (folder / "models").mkdir()
+    with chdir(folder):
+        follow(line_with(README, "draw_samples.py"))
+    return folder
+
+
+@pytest.mark.parametrize("code", PYTHON, ids=range(len(PYTHON)))
 def test_python_examples(code, monkeypatch):
     monkeypatch.chdir(ROOT)
     assert "assert " in code
     exec(code, {})
 
 
-def test_the_readme_s_commands_on_files():
-    (block,) = [block for block in blocks(ROOT / "README.md", "sh") if "kinestream teach examples" in block]
-    outputs = [run(*shlex.split(line, comments=True)[1:], cwd=ROOT, check=True).stdout for line in block.splitlines()]
-    assert re.findall(r'"label":"(\w+)"', outputs[1]) == ["star", "circle", "zigzag"]
+@pytest.mark.xdist_group("manual")
+@pytest.mark.parametrize("page", FOLLOWED, ids=name_of)
+def test_a_page_s_commands_in_order(page, checkout, data, monkeypatch):
+    monkeypatch.chdir(checkout)
+    monkeypatch.setenv("KINESTREAM_SALIENCY", "contrast")  # the network takes seconds to load, in each command
+    data.mkdir()
+    (data / "models").symlink_to(checkout / "models")
+    lines = [line for line in shell_lines(page) if line.startswith("kinestream") and not NEEDS_A_SYSTEM.match(line)]
+    assert lines
+    for line in lines:
+        follow(line)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_on_every_page_has_its_flags():
+    app = get_command(make_app())
+    lines = [line for page in PAGES for line in shell_lines(page)]
+    typed = [found[1] for line in lines if (found := re.search(r"(?:^|\| )kinestream ([^|>&]*)", line))]
+    assert len(typed) > 30
+    for arguments in map(words, typed):
+        command = app
+        while hasattr(command, "commands"):
+            command = command.commands[arguments.pop(0)]
+        known = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
+        assert {word.partition("=")[0] for word in arguments if word.startswith("--")} <= known | {"--help"}
+
+
+def test_the_messages_that_are_shown_are_valid():
+    points, movements, _ = blocks(ROOT / "docs/topics.md", "json")
+    assert [len(Points.model_validate_json(line).x) for line in points.splitlines()] == [1, 2, 0]
+    assert Movements.model_validate_json(movements).start == (4, 4)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links(page):
-    for target, anchor in re.findall(r"]\(([^)#]+)#?([^)]*)\)", page.read_text()):
-        assert (page.parent / target).exists()
+    for name, anchor in re.findall(r"]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

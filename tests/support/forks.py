@@ -54,10 +54,10 @@ class Forked:
         self.wait()
 
 
-def run_forked(arguments, timeout, cwd=None):
+def run_forked(arguments, timeout, cwd=None, prelude=""):
     with TemporaryDirectory() as scratch:
         outputs = [Path(scratch, name) for name in ("out", "err")]
-        process = Forked(arguments, outputs, cwd=cwd)
+        process = Forked(arguments, outputs, prelude, cwd)
         process.wait(timeout)
         process.kill()
         return subprocess.CompletedProcess(arguments, process.poll(), *(file.read_text() for file in outputs))
