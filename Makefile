@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BENCHMARKS ?= labeling gestures sizing interfaces gateway scale video objects memories overload faults
 READY := .venv/ready .venv/kernels
 
 .PHONY: demo console test pytest compiled lint format schemas bench
@@ -33,20 +34,17 @@ format: .venv/dev-ready
 schemas: .venv/dev-ready
 	$(BIN)/python schemas/generate.py
 
-bench: .venv/dev-ready $(READY)
-	$(BIN)/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers.txt
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/gateway.py
-	$(BIN)/python benchmarks/scale.py
-	$(BIN)/python benchmarks/video.py
-	$(BIN)/python benchmarks/objects.py
-	$(BIN)/python benchmarks/memories.py
-	$(BIN)/python benchmarks/overload.py
-	$(BIN)/python benchmarks/faults.py
+bench: .venv/dev-ready $(READY) .peers/ready
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py; done
+
+.peers/ready: benchmarks/peers/requirements.txt pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear .peers
+	.peers/bin/pip install --quiet --editable . --requirement benchmarks/peers/requirements.txt
+	touch $@
 
 .venv/ready: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Python 3.11 to 3.14 is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +11,10 @@ from tempfile import TemporaryDirectory
 
 import aiohttp
 import numpy as np
-from measuring import KINESTREAM, cpu_s, report, started
+from lessons import LESSONS
+from measuring import HERE, KINESTREAM, PEERS_PYTHON, cpu_s, kafka, report, started
 
+from kinestream import Engine
 from kinestream.paths.samples import SHAPES, draw, perform
 from kinestream.runtime.processes import free_port
 from kinestream.vision.figures import MOVEMENTS, Studio
@@ -82,9 +83,9 @@ async def sockets(server, url, count=30_000):
         report("server-sent events, 100 subscribers", f"{200_000 / (cpu_s(server) - before):,.0f} a CPU-second")
 
 
-async def timed(http, title, method, route, **options):
+async def timed(http, title, method, route, repeats=7, **options):
     times = []
-    for _ in range(7):
+    for _ in range(repeats):
         began = time.perf_counter()
         await call(http, method, route, **options)
         times.append(1000 * (time.perf_counter() - began))
@@ -127,21 +128,41 @@ async def routes(url, where):
             await timed(http, f"{where}: list them", "GET", "facts")
 
 
+async def library_routes(url, scale):
+    """With no services behind it, so that nothing is fitted meanwhile."""
+    engine, title = Engine(), f"{48 * scale:,} examples and streams"
+    ids = [engine.teach(label, path.replace(x=path.x + copy)) for copy in range(scale) for label, path in LESSONS]
+    change = {"put": [entry.model_dump(exclude_none=True) for entry in engine.library.entries.values()]}
+    async with aiohttp.ClientSession(url) as http:
+        await reachable(http)
+        for number in range(len(ids)):
+            await call(http, "POST", f"streams/s{number}/points", data=message(1))
+        await timed(http, f"{title}: POST library", "POST", "library", 1, json=change)
+        for route in ("library", "examples", f"examples/{ids[0]}/thumbnail", "streams", "streams/s1", "services"):
+            await timed(http, f"{title}: GET {route}", "GET", route)
+        for route in (f"examples/{ids[0]}", "examples?label=shape 1"):
+            await timed(http, f"{title}: DELETE {route}", "DELETE", route, 1)
+
+
 def ready(process):
     return json.loads(process.stdout.readline())
 
 
 def main(folder):
-    with started(*KINESTREAM, "broker", "--data", folder, "--port", 0, stdout=subprocess.PIPE) as kafka:
-        broker, port = ready(kafka)["broker"], free_port()
+    with kafka() as broker:
+        port = free_port()
         url = f"http://127.0.0.1:{port}"
         with started(
             *KINESTREAM, "run", "gateway", "--broker", broker, "--prefix=alone", "--port", port, *UNLIMITED
         ) as own:
             asyncio.run(posts("gateway", own, url))
             asyncio.run(sockets(own, url))
-        with started(sys.executable, Path(__file__).with_name("bare_gateway.py"), broker, "alone", port) as bare:
+        with started(PEERS_PYTHON, HERE / "peers/bare_gateway.py", broker, "alone", port) as bare:
             asyncio.run(posts("bare forwarder", bare, url))
+        for scale in (1, 100):
+            flags = "--broker", broker, f"--prefix=library{scale}", "--port", port, *UNLIMITED
+            with started(*KINESTREAM, "run", "gateway", *flags):
+                asyncio.run(library_routes(url, scale))
         for where, place in (("Kafka", broker), ("embedded", "none")):
             flags = "--data", Path(folder, where), "--broker", place, "--port", 0, *UNLIMITED
             with started(*KINESTREAM, "up", *flags, stdout=subprocess.PIPE) as up:

@@ -3,8 +3,6 @@
 import json
 import os
 import subprocess
-import time
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -14,9 +12,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
 import numpy as np
-from confluent_kafka import Consumer, Producer
-from measuring import KINESTREAM, cpu_s, report, resident_mb, seconds, started
+from measuring import KINESTREAM, cpu_s, kafka, report, resident_mb, seconds
 from PIL import Image
+from systems import System
 
 from kinestream import Clip, Engine
 from kinestream.detector.saliency import saliency_named
@@ -25,6 +23,7 @@ from kinestream.runtime.services import stage_type
 from kinestream.stage import Item, Options
 from kinestream.vision.pictures import decode
 from kinestream.vision.props import Prop, texture
+from kinestream_schemas import Recognition
 
 FPS = 30
 RANDOM = np.random.default_rng(13)
@@ -79,6 +78,9 @@ def memory(count):
     first, later = (seconds(lambda: engine.recall(action="action 7"), repeats) for repeats in (1, 9))
     figures = f"{1000 * adding / count:.2f}, {1000 * first:.0f} and {1000 * later:.1f} ms"
     report(f"{count:,} facts: add_fact, the first recall, later ones", figures)
+    event = Recognition(id="", stream="hand", kind="gesture", label="action 7", score=1, start=0, end=1, library="")
+    spent = seconds(partial(engine.associate, event)), seconds(partial(engine.forget_facts, "thing 7"), 1)
+    report("and associate, and forget_facts", " and ".join(f"{1000 * each:.1f} ms" for each in spent))
 
 
 def commands(folder):
@@ -96,60 +98,32 @@ def commands(folder):
         report(f"{count:,} facts: kinestream fact --from-table, and recall", " and ".join(spent))
 
 
-def kafka(folder):
+def on_kafka(broker, folder):
     """Ten minutes of one camera that never rests, and then as many recognitions, published fast."""
 
-    def drained(topic, count):
-        consumer = Consumer({"bootstrap.servers": broker, "group.id": topic, "auto.offset.reset": "earliest"})
-        consumer.subscribe([f"kinestream.{topic}"])
-        heard, deadline = 0, time.monotonic() + 300
-        while heard < count:
-            assert time.monotonic() < deadline, f"only {heard} of {count} {topic}"
-            heard += len(consumer.consume(1000, 0.05))
-        consumer.close()
+    def backlog(service, reads, writes, least):
+        with system.service(service) as worker:
+            system.wait_until_read(service, reads)
+            figures = f"{count / cpu_s(worker):,.0f} records a CPU-second, {resident_mb(worker):.0f} MB"
+        assert sum(system.ends(writes)) >= least
+        report(f"{service} on Kafka, with its start", figures)
 
-    with ExitStack() as stack:
-        process = stack.enter_context(
-            started(*KINESTREAM, "broker", "--data", folder, "--port", 0, stdout=subprocess.PIPE)
-        )
-        broker = json.loads(process.stdout.readline())["broker"]
-        subprocess.run(
-            [*KINESTREAM, "fact", "--from-table", folder / "facts.csv", "--broker", broker],
-            check=True,
-            capture_output=True,
-        )
-        producer, images = (
-            Producer({"bootstrap.servers": broker, "log_level": 0}),
-            [f.image for f in filmed(LAP, 1).messages()],
-        )
-        count = 600 * FPS
-        for number in range(count):
-            producer.produce(
-                "kinestream.frames", images[number % len(images)], "camera", headers={"t": str(number / FPS)}
-            )
-        producer.produce("kinestream.frames", images[0], "camera", headers={"t": "0", "end": "true"})  # a second event
-        producer.flush()
-
-        def backlog(service, topic, outputs):
-            with started(*KINESTREAM, "run", service, "--broker", broker) as worker:
-                drained(topic, outputs)
-                figures = f"{count / cpu_s(worker):,.0f} records a CPU-second, {resident_mb(worker):.0f} MB"
-                report(f"{service} on Kafka, with its start", figures)
-
-        backlog("detector", "recognitions", 2)
-        backlog("tracker", "trajectories", count - FPS)
-        for number in range(count):
-            event = {"id": str(number), "stream": "hand", "kind": "gesture", "label": f"action {number % 1000}"}
-            event |= {"score": 1, "start": 0, "end": 1, "library": ""}
-            producer.produce("kinestream.recognitions", json.dumps(event), "hand")
-        producer.flush()
-        backlog("associator", "associations", count)
+    system = System(broker, [])
+    command = [*KINESTREAM, "fact", "--from-table", folder / "facts.csv", *system.place]
+    subprocess.run(command, check=True, capture_output=True)
+    count = system.show(300 * [frame.image for frame in filmed(LAP, 1).messages()], 0, FPS)
+    backlog("detector", "frames", "recognitions", 1)
+    backlog("tracker", "frames", "trajectories", count - FPS)
+    event = {"stream": "hand", "kind": "gesture", "score": 1, "start": 0, "end": 1, "library": ""}
+    events = [event | {"id": str(number), "label": f"action {number % 1000}"} for number in range(count)]
+    system.send([("hand", json.dumps(event)) for event in events], topic="recognitions")
+    backlog("associator", "recognitions", "associations", count)
 
 
 if __name__ == "__main__":
     python()
     memory(100)
     memory(10_000)
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, kafka() as address:
         commands(Path(scratch))
-        kafka(Path(scratch))
+        on_kafka(address, Path(scratch))

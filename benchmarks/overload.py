@@ -11,8 +11,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from confluent_kafka import Consumer, Producer, TopicPartition
-from measuring import KINESTREAM, peak_mb, report, started, teach
+from measuring import KINESTREAM, kafka, peak_mb, report
+from systems import System
 
 from kinestream.paths.samples import SHAPES, draw, perform
 from kinestream.runtime.kafka.bus import KafkaBus
@@ -24,61 +24,45 @@ LAP = perform([draw(corners, RANDOM) for corners in SHAPES.values()], RANDOM)
 LESSONS = [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() for _ in range(3)]
 
 
-class System:
-    def __init__(self, broker, prefix):
-        asyncio.run(teach(broker, prefix, LESSONS))
-        self.broker, self.prefix, self.topic = broker, prefix, f"{prefix}.trajectories"
-        self.place = "--broker", broker, "--prefix", prefix
-        self.producer = Producer({"bootstrap.servers": broker, "queue.buffering.max.messages": 0, "log_level": 0})
-
-    def drained(self, service):
-        consumer = Consumer({"bootstrap.servers": self.broker, "group.id": f"{self.prefix}.{service}"})
-        places = [TopicPartition(self.topic, number) for number in range(8)]
-        while any(at.offset < consumer.get_watermark_offsets(at)[1] for at in consumer.committed(places)):
-            time.sleep(0.5)
-        consumer.close()
-
-
 def crowds(broker):
     """Each stream sends ten points and is never heard again."""
     message = next(LAP[70:80].messages(end=False)).model_dump_json()
     for streams in (1000, 100_000, 400_000, 800_000):
-        system = System(broker, f"crowd-{streams}")
-        for number in range(streams):
-            system.producer.produce(system.topic, message, f"visitor-{number}")
-        system.producer.flush()
-        with started(*KINESTREAM, "run", "encoder", *system.place) as encoder:
-            system.drained("encoder")
+        system = System(broker, LESSONS)
+        system.send([(f"visitor-{number}", message) for number in range(streams)])
+        with system.service("encoder") as encoder:
+            system.wait_until_read("encoder")
             report(f"encoder, a backlog of {streams:,} streams", f"{peak_mb(encoder):.0f} MB at most")
 
 
 def flood(broker):
     async def calm_delays(count=40):
         delays = []
-        async with aclosing(KafkaBus(Cluster(broker, "flood"))) as bus:
+        async with aclosing(KafkaBus(Cluster(broker, system.prefix))) as bus:
             async with aclosing(bus.read(MOVEMENTS, {1: (await bus.extent(MOVEMENTS)).ends[1]})) as answers:
                 for t in range(count):
                     began = time.perf_counter()
-                    system.producer.produce(system.topic, json.dumps({"t": t, "x": t, "y": 0}), "calm", partition=1)
+                    system.producer.produce(topic, json.dumps({"t": t, "x": t, "y": 0}), "calm", partition=1)
                     system.producer.flush()
                     await anext(answers)
                     delays.append(1000 * (time.perf_counter() - began))
             assert (await bus.extent(MOVEMENTS)).ends[0] < records, "the flood was over too soon"
         return delays[1:]  # the first waited for the service to start
 
-    system, records = System(broker, "flood"), 3_000_000
+    system, records = System(broker, LESSONS), 3_000_000
+    topic = f"{system.prefix}.trajectories"
     for t in range(records):
-        system.producer.produce(system.topic, b'{"t": %d, "x": 1, "y": 1}' % t, "flood", partition=0)
+        system.producer.produce(topic, b'{"t": %d, "x": 1, "y": 1}' % t, "flood", partition=0)
     system.producer.flush()
-    with started(*KINESTREAM, "run", "labeler", *system.place) as labeler:
+    with system.service("labeler") as labeler:
         delays = asyncio.run(calm_delays())
         report("labeler, a stream beside a flood", f"{median(delays):.0f} ms; the slowest, {max(delays):.0f}")
-        system.drained("labeler")
+        system.wait_until_read("labeler")
         report(f"labeler, that backlog of {records:,} records", f"{peak_mb(labeler):.0f} MB at most")
 
 
 def files(broker, folder):
-    place = System(broker, "files").place
+    place = System(broker, LESSONS).place
     for points in (1_000_000, 10_000_000):
         with (file := folder / "long.csv").open("w") as text:
             text.write("t,x,y\n")
@@ -98,11 +82,7 @@ def files(broker, folder):
 
 
 if __name__ == "__main__":
-    with (
-        TemporaryDirectory() as scratch,
-        started(*KINESTREAM, "broker", "--data", scratch, "--port", 0, stdout=subprocess.PIPE) as kafka,
-    ):
-        address = json.loads(kafka.stdout.readline())["broker"]
+    with TemporaryDirectory() as scratch, kafka() as address:
         files(address, Path(scratch))
         flood(address)
         crowds(address)

@@ -2,23 +2,17 @@
 
 import json
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
-from urllib.request import urlopen
 
 from lessons import THIRTY, performance
 from measuring import cpu_s, kafka, report, resident_mb
-from systems import System, in_turn, until, values
+from systems import System, in_turn, page, until, values
 
 from kinestream.runtime.processes import free_port
 from kinestream.runtime.services import SERVICES
 
 IDLE_S = 30
-
-
-def page(port, name):
-    with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/{name}") as answer:
-        return answer.read().decode()
 
 
 def metric(port, name):

@@ -6,8 +6,9 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from math import inf
+from urllib.request import urlopen
 from uuid import uuid4
 
 from confluent_kafka import Consumer, Producer, TopicPartition
@@ -53,6 +54,13 @@ class System:
             sent = due
             time.sleep(0.001)
         assert not self.producer.flush(PATIENCE_S)
+
+    def show(self, images, first, fps):
+        """Frames of one camera, numbered from `first`. Returns how many."""
+        for number, image in enumerate(images, first):
+            self.producer.produce(f"{self.prefix}.frames", image, "camera", headers={"t": str(number / fps)})
+        assert not self.producer.flush(PATIENCE_S)
+        return len(images)
 
     def backlog(self, workers, messages, done):
         """The CPU-seconds that the workers spend on messages that piled up while they were stopped."""
@@ -110,6 +118,12 @@ class System:
         async with Client(self.broker, self.prefix) as client:
             for lesson in lessons:
                 await client.teach(*lesson)
+
+
+def page(port, name):
+    """None while it is not there, or not ready."""
+    with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/{name}") as answer:
+        return answer.read().decode()
 
 
 def until(condition):

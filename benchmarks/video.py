@@ -1,10 +1,9 @@
 """Times the matcher through each interface on drawn 320×240 footage at 25 frames a second, beside its peer."""
 
-import asyncio
 import json
 import os
 import subprocess
-import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,11 +12,11 @@ os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
 import av
 import numpy as np
-from bag_of_words import FLOWS, BagOfWords
-from confluent_kafka import Consumer, Producer
-from measuring import KINESTREAM, cpu_s, report, resident_mb, seconds, started
+from measuring import KINESTREAM, cpu_s, kafka, report, resident_mb, seconds
+from peers.bag_of_words import FLOWS, BagOfWords
+from systems import System
 
-from kinestream import Client, Clip, Engine
+from kinestream import Clip, Engine
 from kinestream.matcher.stage import Matcher
 from kinestream.stage import Item, Options
 from kinestream.vision.figures import MOVEMENTS, Studio
@@ -52,7 +51,10 @@ def python(folder):
     engine.teach("kick", kick := filmed(["kick"], 110, seed=2))
     report("the fit after one more clip", f"{seconds(lambda: engine.classify(BUSY[:2]), 1):.1f} s")
     report(f"Engine.classify, {len(kick)} frames", f"{1000 * seconds(lambda: engine.classify(kick)):.0f} ms")
-    for times in (1, 30):
+    for clip in (kick, repeated(kick, 100)):
+        spent = seconds(partial(engine.recurrence_plot, clip), 1)
+        report(f"Engine.recurrence_plot, {len(clip):,} frames", f"{spent:.2f} s")
+    for times in (1, 100):
         clip, events = repeated(BUSY, times), []
         spent = seconds(lambda: events.extend(engine.recognize(clip, kind="action")), 1)  # noqa: B023
         assert [event.label for event in events] == times * list(SECONDS)
@@ -78,7 +80,7 @@ def python(folder):
 
 
 def commands(folder):
-    for times in (1, 30):  # the folder has the model that the Engine fitted
+    for times in (1, 100):  # the folder has the model that the Engine fitted
         with av.open(file := folder / "clip.mp4", "w") as container:
             video = container.add_stream("libx264", rate=FPS, width=320, height=240, options={"preset": "veryfast"})
             for frame in [*map(av.VideoFrame.from_ndarray, times * BUSY.frames), None]:
@@ -88,34 +90,18 @@ def commands(folder):
         report(f"kinestream recognize, {times * len(BUSY):,} frames", f"{spent:.1f} s")
 
 
-def kafka(folder):
+def on_kafka(_):
     """An hour of one camera that never rests, published fast, ten minutes at a time."""
-
-    async def teach():
-        async with Client(broker) as client:
-            for lesson in LESSONS:
-                await client.teach(*lesson)
-
-    with started(*KINESTREAM, "broker", "--data", folder, "--port", 0, stdout=subprocess.PIPE) as process:
-        broker = json.loads(process.stdout.readline())["broker"]
-        asyncio.run(teach())
-        producer, shown = Producer({"bootstrap.servers": broker, "log_level": 0}), images(BUSY)
-        consumer = Consumer({"bootstrap.servers": broker, "group.id": "bench", "auto.offset.reset": "earliest"})
-        consumer.subscribe(["kinestream.recognitions"])
-        rounds, sent, heard, memory, spent = -(-600 * FPS // len(shown)), 0, [], [], []
-        with started(*KINESTREAM, "run", "matcher", "--broker", broker) as matcher:
-            for _ in range(6):
-                for image in rounds * shown:
-                    producer.produce("kinestream.frames", image, "camera", headers={"t": str(sent / FPS)})
-                    sent += 1
-                producer.flush()
-                deadline = time.monotonic() + 300
-                while len(heard) < len(SECONDS) * sent // len(shown) - 1:  # the last waits for what follows it
-                    assert time.monotonic() < deadline, f"only {len(heard)} events"
-                    heard += [json.loads(record.value())["label"] for record in consumer.consume(100, 0.05)]
-                memory.append(resident_mb(matcher))
-                spent.append(cpu_s(matcher))
-        consumer.close()
+    shown, sent, memory, spent = images(BUSY), 0, [], []
+    rounds = -(-600 * FPS // len(shown))
+    with kafka() as broker, (system := System(broker, LESSONS)).service("matcher") as matcher:
+        for _ in range(6):
+            sent += system.show(rounds * shown, sent, FPS)
+            system.wait_until_read("matcher", "frames")
+            memory.append(resident_mb(matcher))
+            spent.append(cpu_s(matcher))
+        events = system.read("recognitions", len(SECONDS) * sent // len(shown) - 1)  # the last waits for what follows
+    heard = [json.loads(record.value())["label"] for _, record in events]
     assert heard == (6 * rounds * list(SECONDS))[: len(heard)]
     report(
         "matcher on Kafka, a backlog", f"{5 * rounds * len(shown) / (spent[-1] - spent[0]):,.0f} frames a CPU-second"
@@ -125,5 +111,5 @@ def kafka(folder):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        for part in (python, commands, kafka):
+        for part in (python, commands, on_kafka):
             part(Path(scratch))

@@ -1,1 +1,1 @@
-"""What Kinestream is timed beside. These run in an environment of their own, which has Kinestream too."""
+"""What Kinestream is timed beside. Those that need other libraries run in an environment of their own."""

@@ -35,9 +35,10 @@ def descriptors(images, flow):
         before = gray
 
 
+DIS = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
 FLOWS = {
     "Farnebäck": lambda a, b: cv2.calcOpticalFlowFarneback(a, b, None, 0.5, 3, 15, 3, 5, 1.2, 0),
-    "DIS, fast": lambda a, b: cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST).calc(a, b, None),
+    "DIS, fast": lambda a, b: DIS.calc(a, b, None),
 }
 
 
