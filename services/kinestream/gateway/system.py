@@ -55,7 +55,7 @@ class System:
     async def library(self) -> Library:
         library = await self.broker.library()
         if library.version != self._status.library:
-            self.measures.library.info({"version": library.version})
+            self.measures.serves(library)
         self._status = Status(ready=True, library=library.version)
         return library
 

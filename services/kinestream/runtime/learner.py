@@ -52,7 +52,7 @@ class Learner:
             if self.version is not None and not stage.library.agrees_with(self._processor.stage.library, stage.uses):
                 log.info("%s now serves library %s", self.service, stage.library.version)
             self._processor.stage, self.version = stage, stage.library.version
-            self.metrics.library.info({"version": stage.library.version})
+            self.metrics.serves(stage.library)
             if self._has_examples() or not self._outdated.is_set():
                 self._usable.set()
 

@@ -38,6 +38,7 @@ class Letters:
     def about(
         self, partition: int, offset: int, stream: str | None, reason: str, value: bytes | None = None, **more: Any
     ) -> Outgoing:
+        self._metrics.dead_letters.inc()
         reason = reason[:MAX_REASON_LENGTH].encode(errors="replace").decode()
         log.warning("%s%s: %s", self._service, f", stream {stream!r}" if stream else "", reason)
         letter = DeadLetter(

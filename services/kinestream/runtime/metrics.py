@@ -1,10 +1,25 @@
 """Every metric. Stream ids and users' labels never become metric labels."""
 
 from functools import partial
+from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, Metric, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+
+from kinestream.library.contents import Library
+from kinestream.runtime.status import Status
+from kinestream_schemas.recognitions import Kind
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60)
+TAUGHT_KINDS = ("gesture", "action", "fact")
+EVENT_KINDS = (*get_args(Kind), "association")
+
+
+def status_metrics(status: Status) -> list[Metric]:
+    return [
+        GaugeMetricFamily("kinestream_healthy", "1 unless it has stalled, as /healthz says", status.healthy),
+        GaugeMetricFamily("kinestream_ready", "1 while it serves, as /readyz says", status.ready),
+    ]
 
 
 class Metrics:
@@ -19,7 +34,13 @@ class Metrics:
         self.records_in = self._counter("records_in_total", "Records read")
         self.errors = self._counter("errors_total", "Records refused, each with a dead letter or an error")
         self.open_streams = self._gauge("open_streams", "Streams whose state is held")
-        self.library = Info("kinestream_library", "The library in use", registry=self.registry)
+        self._library = Info("kinestream_library", "The library in use", registry=self.registry)
+        self._entries = self._gauge("library_entries", "Examples and facts in the library in use", ["kind"])
+
+    def serves(self, library: Library) -> None:
+        self._library.info({"version": library.version})
+        for kind in TAUGHT_KINDS:  # by the digests, because a service holds only the entries that it uses
+            self._entries.labels(kind).set(sum(key.startswith(f"{kind}/") for key in library.digests))
 
 
 class GatewayMetrics(Metrics):
@@ -38,7 +59,10 @@ class ServiceMetrics(Metrics):
 
         self.records_out = counter("records_out_total", "Records written, without dead letters")
         self.events = counter("events_total", "Events published", ["kind"])
+        for kind in EVENT_KINDS:  # a rate misses the first event of a series that did not start at 0
+            self.events.labels(kind)
         self.rejections = counter("rejections_total", "Candidate gestures that the network turned down")
+        self.dead_letters = counter("dead_letters_total", "Dead letters written, for any reason")
         self.repeats = counter("repeats_total", "Records dropped because they had been read before")
         self.notices = counter("notices_total", "Reports of a stream that cannot fire")
         self.crashes = counter("crashes_total", "Records that a stage failed on, each with a dead letter")

@@ -10,7 +10,8 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 
 from kinestream.errors import InputError
-from kinestream.runtime.status import Monitored
+from kinestream.runtime.metrics import status_metrics
+from kinestream.runtime.status import Monitored, Status
 
 PAGES = ("healthz", "readyz", "metrics")
 
@@ -41,12 +42,18 @@ class Merged:
 
 
 async def status_page(name: str, *monitored: Monitored) -> Page:
-    if name == "metrics":
-        metrics = {service: found for part in monitored for service, found in (await part.metrics()).items()}
-        return Page(generate_latest(Merged(metrics)), 200, {"Content-Type": CONTENT_TYPE_LATEST})
     statuses = {service: status for part in monitored for service, status in (await part.statuses()).items()}
+    if name == "metrics":
+        own = {service: found for part in monitored for service, found in (await part.metrics()).items()}
+        metrics = {service: _with_status(own.get(service, ()), status) for service, status in statuses.items()}
+        return Page(generate_latest(Merged(metrics)), 200, {"Content-Type": CONTENT_TYPE_LATEST})
     passes = all(status.healthy if name == "healthz" else status.ready for status in statuses.values())
     return Page(orjson.dumps(statuses), 200 if passes else 503, {"Content-Type": "application/json"})
+
+
+def _with_status(families: Iterable[Metric], status: Status) -> Iterable[Metric]:
+    """A supervised service's own page has these too, but only its supervisor can say that it does not answer."""
+    return {family.name: family for family in (*families, *status_metrics(status))}.values()
 
 
 def listening(host: str, port: int) -> socket.socket:

@@ -1,0 +1,43 @@
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from kinestream.library.contents import Library
+from kinestream.runtime.letters import Letters
+from kinestream.runtime.metrics import ServiceMetrics, status_metrics
+from kinestream.runtime.status import Status
+from kinestream.runtime.status_pages import status_page
+from kinestream_schemas import Fact
+
+
+async def test_a_supervisor_gives_each_service_s_status_once_even_if_it_does_not_answer():
+    statuses = {"well": Status(ready=True), "gone": Status(healthy=False)}
+    pages = {"well": status_metrics(statuses["well"]), "gone": []}
+    supervisor = SimpleNamespace(statuses=AsyncMock(return_value=statuses), metrics=AsyncMock(return_value=pages))
+    families = text_string_to_metric_families((await status_page("metrics", supervisor)).body.decode())
+    assert [(s.name, s.labels["service"], s.value) for family in families for s in family.samples] == [
+        ("kinestream_healthy", "well", 1),
+        ("kinestream_healthy", "gone", 0),
+        ("kinestream_ready", "well", 1),
+        ("kinestream_ready", "gone", 0),
+    ]
+
+
+def test_every_kind_of_dead_letter_is_counted_once():
+    letters = Letters("labeler", "test.trajectories", metrics := ServiceMetrics())
+    record = SimpleNamespace(partition=0, offset=0, value=b"{")
+    letters.refused(record, "s", "not JSON")
+    letters.noticed(record, "s", "nothing is taught")
+    letters.expired(0, range(10))
+    assert metrics.registry.get_sample_value("kinestream_dead_letters_total") == 3
+
+
+def test_a_service_counts_the_entries_that_it_does_not_hold_too(engine):
+    whole, metrics = engine.library.after(engine.library.adding([Fact(object="cup", action="star")])), ServiceMetrics()
+    metrics.serves(Library({}, whole.digests))
+    counts = {
+        kind: metrics.registry.get_sample_value("kinestream_library_entries", {"kind": kind})
+        for kind in ("gesture", "action", "fact")
+    }
+    assert counts == {"gesture": 15, "action": 0, "fact": 1}
