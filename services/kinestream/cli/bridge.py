@@ -37,7 +37,7 @@ def bridge(
     if dry_run:
         run_async(_show(where, source, reading))
     else:
-        run_async(run_bridge(where, source, reading, from_now, host, port), until_stopped=True, service=True)
+        run_async(run_bridge(where, source, reading, from_now, host, port), until_stopped=True, service="bridge")
 
 
 async def _show(place: "Place", source: str, fields: "Fields") -> None:

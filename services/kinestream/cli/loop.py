@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import uvloop
 
-from kinestream.cli.terminal import start_logging
+from kinestream.cli.logs import start_logging
 
 Result = TypeVar("Result")
 
 
-def run_async(work: Coroutine[Any, Any, Result], until_stopped: bool = False, service: bool = False) -> Result:
+def run_async(work: Coroutine[Any, Any, Result], until_stopped: bool = False, service: str | None = None) -> Result:
     """A signal cancels the work, so that it cleans up. That is success if it was to run `until_stopped`."""
     start_logging(service)
     signals: list[int] = []

@@ -30,13 +30,13 @@ def up(
     where, access = Place.of(place, topics, follow=False), gateway.access(place.token)
     if stdin and where.broker:
         raise InputError("--stdin is for the embedded runtime; with a broker, use `kinestream publish`")
+    options = methods.options(where.data, max_lag)
     with where.occupied():
         if where.broker:
-            run_async(serve_supervised(where, methods.options(where.data, max_lag), access, port), until_stopped=True)
+            work = serve_supervised(where, options, access, port)
         else:
-            run_async(
-                serve_embedded(where, methods.options(where.data, max_lag), access, port, stdin), until_stopped=True
-            )
+            work = serve_embedded(where, options, access, port, stdin)
+        run_async(work, until_stopped=True, service="up")
 
 
 def run(
@@ -64,7 +64,7 @@ def run(
         work = run_gateway(where, options, gateway.access(place.token), GATEWAY_PORT if port is None else port)
     else:
         work = run_stage(service, where, options, gateway.host, port or 0)
-    run_async(work, until_stopped=True, service=True)
+    run_async(work, until_stopped=True, service=service)
 
 
 def broker(data: Data = None, port: Port = 9092) -> None:

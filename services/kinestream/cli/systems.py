@@ -1,6 +1,7 @@
 """Whole systems, as `up` and `demo` start them."""
 
 import asyncio
+import logging
 import os
 import sys
 from collections.abc import AsyncIterator
@@ -10,7 +11,7 @@ from pydantic_core import from_json
 
 from kinestream.cli.flags import variable_for
 from kinestream.cli.place import LOCAL, Place
-from kinestream.cli.terminal import counted, result, say
+from kinestream.cli.terminal import counted, result
 from kinestream.cli.watch import print_records
 from kinestream.gateway.access import Access
 from kinestream.gateway.server import serve_gateway
@@ -28,6 +29,8 @@ from kinestream_schemas.limits import MAX_RECORD_BYTES
 from kinestream_schemas.topics import RECOGNITIONS, TRAJECTORIES
 
 STARTING = "Starting the services. The first start on a machine compiles their kernels, in about 20 s."
+
+log = logging.getLogger(__name__)
 
 
 def supervisor(place: Place, cluster: Cluster, options: Options) -> Supervisor:
@@ -54,7 +57,7 @@ async def serve_supervised(place: Place, options: Options, access: Access, port:
         async with serve_gateway(bus, services, access, port, options) as url:
             await _bring_library(place, bus)
             place.remember(url)
-            say(STARTING)
+            log.info(STARTING)
             async with services.serving():
                 await announce(bus, url, cluster.address)
                 await forever()
@@ -65,7 +68,7 @@ async def serve_embedded(place: Place, options: Options, access: Access, port: i
     listener = await system.listen(RECOGNITIONS)
     async with serve_gateway(system, system, access, port, options) as url, AsyncExitStack() as stack:
         place.remember(url)
-        say(STARTING)
+        log.info(STARTING)
         await stack.enter_async_context(system.serving())
         if not from_stdin:
             await announce(system, url, broker=None)
@@ -84,7 +87,7 @@ async def _bring_library(place: Place, bus: Bus) -> None:
     if place.broker == LOCAL and not marker.exists():
         if not served.entries and own.entries:
             await bus.apply(served.adding(own.entries.values()))
-            say(f"Copied the folder's library to {bus.where}")
+            log.info("Copied the folder's library to %s", bus.where)
         marker.touch()
         return
     missing = {
@@ -92,9 +95,10 @@ async def _bring_library(place: Place, bus: Bus) -> None:
         "fact": own.facts.keys() - served.facts.keys(),
     }
     if lacking := " and ".join(counted(len(ids), noun) for noun, ids in missing.items() if ids):
-        say(
-            f"The folder's own library has {lacking} that the services will not see. To add "
-            "them: `kinestream library export --broker none FILE`, then `kinestream library import FILE`"
+        log.warning(
+            "The folder's own library has %s that the services will not see. To add "
+            "them: `kinestream library export --broker none FILE`, then `kinestream library import FILE`",
+            lacking,
         )
 
 

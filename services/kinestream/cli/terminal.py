@@ -1,7 +1,6 @@
 """Results go to standard output, as JSON lines unless it is a terminal. All else goes to standard error."""
 
 import json
-import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,8 +14,6 @@ from kinestream_schemas.library import Fact
 from kinestream_schemas.movements import Movements
 from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.trajectories import Points
-
-REPEAT_AFTER_S = 5.0
 
 
 def result(fields: Mapping[str, Any], text: str) -> None:
@@ -58,26 +55,6 @@ def say(text: str) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def start_logging(service: bool = False) -> None:
-    """Only our own messages: a failure to start is raised, and explained in one line. A service adds times."""
-    logging.basicConfig(
-        level=logging.CRITICAL,
-        format="%(asctime)s %(levelname)s %(message)s" if service else "%(message)s",
-    )
-    logging.getLogger("kinestream").setLevel(logging.INFO)
-    written: dict[tuple[str, int], float] = {}
-
-    def is_news(record: logging.LogRecord) -> bool:
-        """An outage, or a sensor that sends nonsense, would repeat one line hundreds of times a second."""
-        source = record.pathname, record.lineno
-        if record.levelno > logging.INFO and record.created - written.get(source, 0.0) < REPEAT_AFTER_S:
-            return False
-        written[source] = record.created
-        return True
-
-    logging.getLogger().handlers[0].filters = [is_news]
 
 
 @contextmanager
