@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
@@ -25,6 +26,25 @@ if TYPE_CHECKING:
 def flag(name: str, text: str, **options: Any) -> Any:
     """An option that is also read from KINESTREAM_<NAME>."""
     return typer.Option(name, help=text, envvar=variable_for(name), show_envvar=False, **options)
+
+
+def secret(name: str, text: str) -> Any:
+    """A flag that, if it is not given, is read from the file that KINESTREAM_<NAME>_FILE names."""
+    variable = f"{variable_for(name)}_FILE"
+
+    def or_from_file(value: str | None) -> str | None:
+        if value is not None or not (file := os.environ.get(variable)):
+            return value
+        try:
+            value = Path(file).read_text("utf-8-sig").rstrip("\r\n")
+        except (OSError, ValueError) as error:  # the variable is not quoted: it may hold the secret by mistake
+            reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+            raise InputError(f"cannot read the file that {variable} names: {reason}") from None
+        if not value:
+            raise InputError(f"the file that {variable} names is empty")
+        return value
+
+    return flag(name, text, callback=or_from_file)
 
 
 def variable_for(name: str) -> str:
@@ -71,7 +91,7 @@ class PlaceFlags:
     ] = None
     prefix: Annotated[str | None, flag("--prefix", "Names a separate system on the same broker.")] = None
     url: Annotated[str | None, flag("--url", "A gateway to go through, as in http://localhost:8080.")] = None
-    token: Annotated[str | None, flag("--token", "The gateway's token.")] = None
+    token: Annotated[str | None, secret("--token", "The gateway's token.")] = None
     tls: Annotated[bool | None, flag("--tls/--no-tls", "Reach Kafka over TLS.")] = None
     tls_ca: Annotated[Path | None, flag("--tls-ca", "The authority to trust, as PEM.", metavar="FILE")] = None
     tls_cert: Annotated[Path | None, flag("--tls-cert", "Our own certificate.", metavar="FILE")] = None
@@ -81,7 +101,7 @@ class PlaceFlags:
         flag("--sasl", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.", case_sensitive=False, metavar="KIND"),
     ] = None
     username: Annotated[str | None, flag("--username", "For SASL.")] = None
-    password: Annotated[str | None, flag("--password", "Better given as KINESTREAM_PASSWORD.")] = None
+    password: Annotated[str | None, secret("--password", "Better given as KINESTREAM_PASSWORD.")] = None
 
 
 @dataclass(frozen=True)
@@ -95,7 +115,7 @@ class TopicFlags:
 @dataclass(frozen=True)
 class GatewayFlags:
     host: Host = "127.0.0.1"
-    read_token: Annotated[str | None, flag("--read-token", "A second token, which can only read.")] = None
+    read_token: Annotated[str | None, secret("--read-token", "A second token, which can only read.")] = None
     allow_origin: Annotated[
         str | None, flag("--allow-origin", "Other sites whose pages may use the gateway, with commas.", metavar="URL")
     ] = None
