@@ -1,0 +1,2 @@
+resources: [../service, scaler.yaml]
+configurations: [references.yaml]

@@ -1,0 +1,25 @@
+# Set the image, the broker and the prefix here. See docs/deploying.md.
+namespace: kinestream
+
+images:
+  - {name: kinestream, newName: registry.example.org/kinestream, newTag: v1}
+
+configMapGenerator:
+  - name: kinestream
+    literals: # any flag, as its variable
+      - KINESTREAM_BROKER=kafka.example.org:9092
+      - KINESTREAM_PREFIX=kinestream
+
+resources: [labeler, encoder, classifier, detector, tracker, associator, matcher, gateway]
+
+# KEDA asks the same broker, about the same groups and topics.
+replacements:
+  - source: {kind: ConfigMap, fieldPath: data.KINESTREAM_BROKER}
+    targets:
+      - select: {kind: ScaledObject}
+        fieldPaths: [spec.triggers.0.metadata.bootstrapServers]
+  - source: {kind: ConfigMap, fieldPath: data.KINESTREAM_PREFIX}
+    targets:
+      - select: {kind: ScaledObject}
+        fieldPaths: [spec.triggers.0.metadata.consumerGroup, spec.triggers.0.metadata.topic]
+        options: {delimiter: ., index: -1} # goes in front
