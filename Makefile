@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready .venv/kernels
 
-.PHONY: demo console test pytest compiled lint format schemas bench
+.PHONY: demo console test pytest compiled lint format schemas bench check-deploy
 
 demo: $(READY)
 	$(BIN)/kinestream demo $(if $(BROKER),--broker $(BROKER))
@@ -43,6 +43,9 @@ bench: .venv/dev-ready $(READY)
 	$(BIN)/python benchmarks/memories.py
 	$(BIN)/python benchmarks/overload.py
 	$(BIN)/python benchmarks/faults.py
+
+check-deploy: .venv/dev-ready
+	$(BIN)/python -m deploy.check
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12")'
