@@ -1,13 +1,14 @@
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from kinestream.library.contents import Library
 from kinestream.runtime.letters import Letters
 from kinestream.runtime.metrics import ServiceMetrics, status_metrics
 from kinestream.runtime.status import Status
-from kinestream.runtime.status_pages import status_page
+from kinestream.runtime.status_pages import Merged, status_page
 from kinestream_schemas import Fact
 
 
@@ -24,11 +25,21 @@ async def test_a_supervisor_gives_each_service_s_status_once_even_if_it_does_not
     ]
 
 
+def test_a_page_that_was_read_back_merges_with_our_own_and_has_only_the_newest_library(engine):
+    metrics = ServiceMetrics()
+    metrics.serves(Library())
+    metrics.serves(engine.library)
+    read_back = text_string_to_metric_families(generate_latest(metrics.registry).decode())
+    page = generate_latest(Merged({"ours": metrics.registry.collect(), "theirs": read_back})).decode()
+    assert page.count("# HELP kinestream_library_info") == 1
+    assert (page.count(engine.library.version), Library().version in page) == (2, False)
+
+
 def test_every_kind_of_dead_letter_is_counted_once():
     letters = Letters("labeler", "test.trajectories", metrics := ServiceMetrics())
-    record = SimpleNamespace(partition=0, offset=0, value=b"{")
-    letters.refused(record, "s", "not JSON")
-    letters.noticed(record, "s", "nothing is taught")
+    record = SimpleNamespace(offset=0, value=b"{")
+    letters.refused(0, record, "s", "not JSON")
+    letters.noticed(0, record, "s", "nothing is taught")
     letters.expired(0, range(10))
     assert metrics.registry.get_sample_value("kinestream_dead_letters_total") == 3
 

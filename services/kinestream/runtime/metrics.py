@@ -3,7 +3,7 @@
 from functools import partial
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, Metric, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 
 from kinestream.library.contents import Library
@@ -34,11 +34,13 @@ class Metrics:
         self.records_in = self._counter("records_in_total", "Records read")
         self.errors = self._counter("errors_total", "Records refused, each with a dead letter or an error")
         self.open_streams = self._gauge("open_streams", "Streams whose state is held")
-        self._library = Info("kinestream_library", "The library in use", registry=self.registry)
+        # No Info: read back from a supervised service's page it has another name, and would be listed twice.
+        self._library = self._gauge("library_info", "The library in use", ["version"])
         self._entries = self._gauge("library_entries", "Examples and facts in the library in use", ["kind"])
 
     def serves(self, library: Library) -> None:
-        self._library.info({"version": library.version})
+        self._library.clear()
+        self._library.labels(library.version).set(1)
         for kind in TAUGHT_KINDS:  # by the digests, because a service holds only the entries that it uses
             self._entries.labels(kind).set(sum(key.startswith(f"{kind}/") for key in library.digests))
 
