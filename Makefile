@@ -3,7 +3,7 @@ BIN := .venv/bin
 BENCHMARKS ?= labeling gestures sizing interfaces gateway scale video objects memories overload faults
 READY := .venv/ready .venv/kernels
 
-.PHONY: demo console test pytest compiled lint format schemas bench
+.PHONY: demo console test pytest compiled lint format schemas bench check-deploy
 
 demo: $(READY)
 	$(BIN)/kinestream demo $(if $(BROKER),--broker $(BROKER))
@@ -41,6 +41,9 @@ bench: .venv/dev-ready $(READY) .peers/ready
 	$(PYTHON) -m venv --clear .peers
 	.peers/bin/pip install --quiet --editable . --requirement benchmarks/peers/requirements.txt
 	touch $@
+
+check-deploy: .venv/dev-ready
+	$(BIN)/python -m deploy.check
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Python 3.11 to 3.14 is needed: make PYTHON=python3.12")'
