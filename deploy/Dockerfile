@@ -3,8 +3,7 @@ FROM python:3.11-slim-bookworm AS base
 # numba refuses a cache that it cannot write to, so it is in /tmp, and the entry point fills it.
 ENV PATH=/opt/kinestream/bin:$PATH \
     HF_HOME=/opt/kinestream/huggingface \
-    NUMBA_CACHE_DIR=/tmp/kernels \
-    ORT_DISABLE_TELEMETRY=1
+    NUMBA_CACHE_DIR=/tmp/kernels
 
 FROM base AS build
 WORKDIR /src

@@ -161,6 +161,7 @@ def test_up_reads_points_from_a_pipe():
     [
         ("import kinestream.cli.main as m; m.make_app()", {"numpy", "pydantic", "faust"}),
         ("import kinestream.runtime.kafka.service, kinestream.labeler.stage", {"numba", "scipy"}),
+        ("import kinestream.gateway.server", {"numba", "onnxruntime"}),
     ],
 )
 def test_heavy_libraries_load_only_where_they_are_used(code, heavy):

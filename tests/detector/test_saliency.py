@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
@@ -82,3 +84,10 @@ def test_a_failed_download_is_said_once_and_each_event_names_the_method(tmp_path
     assert done.stderr.count("could not download") == 1
     events = [json.loads(line) for line in done.stdout.splitlines()]
     assert [(e["label"], e["method"]) for e in events] == [("white rectangle", "contrast"), ("red circle", "contrast")]
+
+
+def test_onnxruntime_is_told_to_report_nothing_before_it_is_loaded():
+    code = "import os, sys, kinestream.detector; "
+    code += "print(os.getenv('ORT_DISABLE_TELEMETRY'), 'onnxruntime' in sys.modules)"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split() == ["1", "False"]

@@ -30,8 +30,8 @@ CAREFUL, SLOPPY = Spread(0.1, 0.06, 0.06, 0.25), Spread(0.14, 0.11, 0.08, 0.55)
 def distort(trace: Floats, copies: int, random: np.random.Generator, spread: Spread = CAREFUL) -> Floats:
     """(copies, SEGMENTS + 3, 1 + axes): distorted traces of radius about 1."""
     shapes = _stroke_orders(trace, copies, random)
-    points = shapes[..., 1:] - shapes[..., 1:].mean(axis=1, keepdims=True)
-    points /= np.sqrt((points**2).sum(axis=2).mean(axis=1))[:, None, None] + TINY
+    points = shapes[..., 1:] - np.einsum("cpa->ca", shapes)[:, None, 1:] / (SEGMENTS + 1)
+    points /= np.sqrt(np.einsum("cpa,cpa->c", points, points) / (SEGMENTS + 1))[:, None, None] + TINY
     shapes[..., 1:] = _turn(_warp(points, spread.bend, random), spread.rotation_rad, random)
 
     cut = np.minimum(np.abs(random.normal(0, spread.trim, (2, copies))), 0.25) * (random.random((2, copies)) < 0.5)
@@ -45,10 +45,10 @@ def distort(trace: Floats, copies: int, random: np.random.Generator, spread: Spr
 def pieces(shapes: Floats, starts: Floats, ends: Floats) -> Floats:
     """The part of each evenly spaced trace between two shares of its length, with as many points."""
     last = shapes.shape[1] - 1
-    at = np.linspace(starts, ends, last + 1, axis=1) * last
+    at = (starts[:, None] + (ends - starts)[:, None] * (np.arange(last + 1) / last)) * last
     before = np.minimum(at.astype(np.int64), last - 1)
-    each = np.arange(len(shapes))[:, None]
-    low, high = shapes[each, before], shapes[each, before + 1]
+    rows, row = shapes.reshape(-1, shapes.shape[2]), before + (last + 1) * np.arange(len(shapes))[:, None]
+    low, high = rows.take(row, axis=0), rows.take(row + 1, axis=0)
     parts: Floats = low + (at - before)[..., None] * (high - low)
     parts[..., INK] = high[..., INK] > 0.5
     return parts

@@ -9,7 +9,8 @@ import numpy as np
 
 from kinestream.arrays import Floats
 from kinestream.classifier.distortions import SEGMENTS, pieces
-from kinestream.classifier.network import THRESHOLD, Network
+from kinestream.classifier.network import Network
+from kinestream.matches import GESTURE_THRESHOLD
 from kinestream.paths.examples import INK, ends_meet, trace_of
 from kinestream.paths.features import encode
 from kinestream.paths.outlines import outline
@@ -18,7 +19,7 @@ from kinestream_schemas.library import Example
 # Start and end of each piece, as shares of the length.
 SPANS = np.array([(a / 12, b / 12) for a, b in combinations(range(13), 2) if 2 <= b - a <= 9])
 EXAMPLES_A_LABEL = 3
-NEARLY_FIRES = THRESHOLD - 0.05
+NEARLY_FIRES = GESTURE_THRESHOLD - 0.05
 
 
 @dataclass

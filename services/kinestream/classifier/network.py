@@ -22,7 +22,6 @@ from kinestream.kernel import kernel
 from kinestream.matches import Match
 from kinestream.spiking.neurons import firing_delays
 
-THRESHOLD = 0.7  # unless a label has its own
 # An example cell excites above the usual likeness and inhibits below. In 3-D two attempts agree less.
 EXAMPLE_GAIN, USUAL_LIKENESS = 0.5, {2: 0.835, 3: 0.72}
 VETO = 7.0  # the inhibition for each unit by which a background cell is ahead of a label's example cells

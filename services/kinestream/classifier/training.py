@@ -14,7 +14,8 @@ from kinestream.arrays import Floats, Packed
 from kinestream.classifier.distortions import CAREFUL, SLOPPY, Spread, distort
 from kinestream.classifier.layers import Cells, Layer, likenesses, words_of
 from kinestream.classifier.negatives import invented, mined
-from kinestream.classifier.network import THRESHOLD, Network
+from kinestream.classifier.network import Network
+from kinestream.matches import GESTURE_THRESHOLD
 from kinestream.paths.doubts import DOUBT_NEURONS, DOUBTS, LEVELS
 from kinestream.paths.examples import trace_of
 from kinestream.paths.features import encode, shape_neurons
@@ -93,7 +94,7 @@ def train(
         examples=[example_id for _, example_id in ids],
         first_examples=np.cumsum([0, *Counter(label for label, _ in ids).values()]),
         first_poses=np.cumsum([0, *counts.values()]),
-        thresholds=np.array([settings_of(label).threshold or THRESHOLD for label in counts]),
+        thresholds=np.array([settings_of(label).threshold or GESTURE_THRESHOLD for label in counts]),
         label_neurons=label_neurons,
         naming_neurons=naming,
         example_cells=Cells(np.concatenate(originals)),

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sys
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
@@ -54,4 +55,5 @@ async def _stay(service: str, url: str) -> None:
     logging.getLogger().setLevel(logging.ERROR)  # from here on, the Kafka client's troubles are news
     gc.set_threshold(50_000)  # a batch makes many short-lived objects and no cycles
     gc.freeze()
+    sys.setswitchinterval(0.001)  # for so long at most, the thread that fetches waits for the one that works
     await forever()

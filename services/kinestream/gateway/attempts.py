@@ -8,13 +8,12 @@ from itertools import islice
 
 from cachetools import LRUCache
 
-from kinestream.classifier.network import THRESHOLD
 from kinestream.engine import Engine
 from kinestream.errors import InputError, MissingError
 from kinestream.gateway.bursts import Burst, bursts_of
 from kinestream.gateway.thumbnails import thumbnail
 from kinestream.library.contents import Library
-from kinestream.matches import Match
+from kinestream.matches import GESTURE_THRESHOLD, Match
 from kinestream.paths.examples import moves, trace_of, upright
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.bus import Broker
@@ -177,6 +176,6 @@ def _why_rejected(library: Library, part: Run, closest: Match | str) -> str:
         )
     if not closest.score:
         return "It is like nothing that was taught."
-    threshold = library.label_settings(closest.label).threshold or THRESHOLD
+    threshold = library.label_settings(closest.label).threshold or GESTURE_THRESHOLD
     needed = f"needs {threshold:.2f}" if part.place[0] is TRAJECTORIES else "is too low to fire"
     return f"The closest is {closest.label} at {closest.score:.2f}, which {needed}."

@@ -6,7 +6,9 @@ broker, so a crash replays records and never loses them.
 
 import asyncio
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
+from math import ceil
+from operator import attrgetter
 
 from kinestream.runtime.kafka.outbox import Outbox, Receipts
 from kinestream.runtime.kafka.shares import Share
@@ -16,31 +18,39 @@ from kinestream.runtime.kafka.transport import Consumer
 # Each stream that changed costs a snapshot, so many wait for longer. So very many are a crowd that comes and goes,
 # and only a checkpoint lets a partition forget them.
 EVERY_S, STREAMS_A_SECOND, CROWD = (0.9, 5.0), 200, 10_000
+TURNS = 8
+SAVED_AT = attrgetter("saved_at")
 
 
 class Checkpoints:
     """One is written at a time, while the work goes on. If one fails, so does every later call."""
 
-    def __init__(self, topic: str, consumer: Consumer, outbox: Outbox) -> None:
-        self._topic, self._consumer, self._outbox = topic, consumer, outbox
+    def __init__(self, topic: str, consumer: Consumer, outputs: Outbox, states: Outbox) -> None:
+        """States have a producer of their own, so that outputs never wait behind them."""
+        self._topic, self._consumer, self._outputs, self._states = topic, consumer, outputs, states
         self._writing: asyncio.Task[None] | None = None
-        self._began = 0.0
 
-    def is_due(self, shares: Iterable[Share]) -> bool:
+    def due(self, shares: Collection[Share]) -> list[Share]:
+        """Partitions with many streams take turns, because nothing is processed while their states are taken."""
         if self._writing:
             if not self._writing.done():
-                return False
+                return []
             self._writing.result()
-        changed = sum(len(share.partition.changed) for share in shares)
-        wait_s = 0 if changed > CROWD else min(changed / STREAMS_A_SECOND, EVERY_S[1])
-        return time.monotonic() - self._began >= max(wait_s, EVERY_S[0])
+        changed, oldest = sum(len(share.partition.changed) for share in shares), sorted(shares, key=SAVED_AT)
+        if changed > CROWD:
+            return oldest
+        before = time.monotonic() - min(max(changed / STREAMS_A_SECOND, EVERY_S[0]), EVERY_S[1])
+        if not oldest or oldest[0].saved_at > before:
+            return []
+        return oldest[: ceil(len(oldest) / TURNS)] if changed > STREAMS_A_SECOND else oldest
 
-    async def begin(self, shares: Mapping[int, Share], marks: Mapping[int, int] | None = None) -> None:
+    async def begin(self, shares: Collection[Share], marks: Mapping[int, int] | None = None) -> None:
         """Takes the partitions as they are now. All their outputs so far must be in the outbox."""
         await self.finish()
-        self._began = time.monotonic()
-        cuts = [(share, share.partition.next_offset, share.snapshots.draft()) for share in shares.values()]
-        self._writing = asyncio.create_task(self._write(self._outbox.take_receipts(), cuts, marks or {}))
+        for share in shares:
+            share.saved_at = time.monotonic()
+        cuts = [(share, share.partition.next_offset, share.snapshots.draft()) for share in shares]
+        self._writing = asyncio.create_task(self._write(self._outputs.take_receipts(), cuts, marks or {}))
 
     async def finish(self) -> None:
         if self._writing:
@@ -54,7 +64,7 @@ class Checkpoints:
         # 1. The outputs are on the broker.
         await asyncio.gather(*outputs)
         # 2. So are the states that produced them.
-        await asyncio.gather(*(share.snapshots.save(draft, self._outbox) for share, _, draft in cuts if draft.records))
+        await asyncio.gather(*(share.snapshots.save(draft, self._states) for share, _, draft in cuts if draft.records))
         # 3. Only now do the inputs count as read.
         commits = {share: (offset, share.note(marks.get(share.partition.number, 0))) for share, offset, _ in cuts}
         news = {share: commit for share, commit in commits.items() if commit != share.committed}

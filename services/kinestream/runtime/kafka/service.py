@@ -51,9 +51,9 @@ class KafkaService:
         others = (topic.under(cluster.prefix) for topic in (learner.stage_type.writes, DEAD_LETTERS, LIBRARY))
         await check_settings(cluster, [self._input, states, *others])
         with cluster.explaining():
-            async with cluster.producer() as producer:
-                outbox = Outbox(producer, partitions)
-                self._worker = Worker(learner, cluster, self._consumer, outbox, self._options.max_lag_s)
+            async with cluster.producer() as first, cluster.producer() as second:
+                outboxes = Outbox(first, partitions), Outbox(second, partitions)
+                self._worker = Worker(learner, cluster, self._consumer, *outboxes, self._options.max_lag_s)
                 async with (
                     aclosing(self._worker),
                     running(learner.run(), self._follow_library(), self._work(), self._watch()),

@@ -19,7 +19,7 @@ class Share:
     def __init__(self, snapshots: Snapshots, mark: int) -> None:
         self.snapshots, self.partition, self.suspicion = snapshots, snapshots.partition, Suspicion(mark)
         self.inbox: deque[list[Content]] = deque()  # as they were fetched
-        self.served_at = 0.0  # when its last turn ended
+        self.served_at = self.saved_at = 0.0  # when its last turn ended, and its last checkpoint began
         self.committed: tuple[int, str] | None = None  # the offset and the note, by this replica
         self._taken = 0  # of the first of those
         self._goal: Progress | None = None

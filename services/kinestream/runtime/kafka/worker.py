@@ -28,7 +28,13 @@ TOPIC, TOPIC_NAME = attrgetter("topic"), attrgetter("topic.name")
 
 class Worker:
     def __init__(
-        self, learner: Learner, cluster: Cluster, consumer: Consumer, outbox: Outbox, max_lag_s: float | None
+        self,
+        learner: Learner,
+        cluster: Cluster,
+        consumer: Consumer,
+        outbox: Outbox,
+        states: Outbox,
+        max_lag_s: float | None,
     ) -> None:
         self.shares: dict[int, Share] = {}
         self._learner, self._cluster, self._consumer, self._outbox = learner, cluster, consumer, outbox
@@ -36,7 +42,7 @@ class Worker:
         self._state_topic = state_topic(cluster.prefix, learner.service)
         self._max_lag_s = max_lag_s if learner.stage_type.reads is FRAMES else None
         self._codec, self._surveyor = SnapshotCodec(learner.stage_type.state_type), Surveyor(cluster)
-        self._checkpoints = Checkpoints(self._input, consumer, outbox)
+        self._checkpoints = Checkpoints(self._input, consumer, outbox, states)
 
     async def aclose(self) -> None:
         self._checkpoints.abandon()
@@ -111,11 +117,11 @@ class Worker:
                     outgoing = await self._reach(processor, partition, progress.position)
                 partition.note_contact(progress.as_of)
                 await self._send(partition, outgoing + processor.tend(partition, share.caught_up_at(progress)))
-        if self._checkpoints.is_due(self.shares.values()):
-            await self._checkpoints.begin(self.shares)
+        if due := self._checkpoints.due(self.shares.values()):
+            await self._checkpoints.begin(due)
 
     async def checkpoint(self, marks: dict[int, int] | None = None) -> None:
-        await self._checkpoints.begin(self.shares, marks)
+        await self._checkpoints.begin(self.shares.values(), marks)
         await self._checkpoints.finish()
 
     async def _restore(self, share: Share) -> None:
