@@ -12,6 +12,7 @@ from measuring import kafka, peak_mb, report
 from systems import System, in_turn, values
 
 STREAMS, PERIOD = 1000, 132  # points from one gesture to the next
+END = '{"end": true}'  # so that no event waits for silence
 HOPS = 5, 26  # the encoder writes about one record in five, and the classifier one in 26 of those
 
 
@@ -41,7 +42,7 @@ def warm_up(system):
 def backlog(broker, name, start, groups, size):
     """Points for each CPU-second."""
     system, shown = System(broker, THIRTY), [performance(3, labels=10, first=number) for number in range(11)]
-    messages = in_turn([[*values(path, size), '{"end": true}'] for path, _ in shown], STREAMS)
+    messages = in_turn([[*values(path, size), END] for path, _ in shown], STREAMS)
     with start(system) as workers:
         warm_up(system)
         spent = system.backlog(workers, messages, lambda: [system.wait_until_read(*group) for group in groups])
@@ -58,8 +59,8 @@ def backlog(broker, name, start, groups, size):
 def delays(broker, rate, seconds=30):
     """From the Kafka time of the message that decides a gesture until a subscriber has its event."""
     system, each = System(broker, THIRTY), int(rate * seconds / STREAMS)
-    messages = in_turn([values(path, 1)[:each] for path, _ in shows(each // PERIOD + 2)], STREAMS)
-    wanted = int(0.8 * len(messages) / PERIOD)  # some are cut off at either end
+    scripts = [[*values(path, 1)[:each], END] for path, _ in shows(each // PERIOD + 2)]
+    messages, wanted = in_turn(scripts, STREAMS), STREAMS * (each - PERIOD) // PERIOD  # some gestures are cut off
 
     def measured(name, workers, sent_ms):
         arrivals, spent = system.steady(workers, messages, rate, "recognitions", wanted)
@@ -90,3 +91,4 @@ if __name__ == "__main__":
         for points, speed in speeds.items():
             report("the ratio", f"{speed / PEER(address, size=points):.1f}×")
         delays(address, speeds[1] / 2)
+        delays(address, 6000, seconds=60)

@@ -11,4 +11,4 @@ patches:
     patch: |
       - {op: add, path: /spec/triggers/0/metadata/consumerGroup, value: classifier}
       - {op: add, path: /spec/triggers/0/metadata/topic, value: spikes}
-      - {op: add, path: /spec/triggers/0/metadata/lagThreshold, value: "2000"}
+      - {op: add, path: /spec/triggers/0/metadata/lagThreshold, value: "40000"}

@@ -11,4 +11,4 @@ patches:
     patch: |
       - {op: add, path: /spec/triggers/0/metadata/consumerGroup, value: encoder}
       - {op: add, path: /spec/triggers/0/metadata/topic, value: trajectories}
-      - {op: add, path: /spec/triggers/0/metadata/lagThreshold, value: "10000"}
+      - {op: add, path: /spec/triggers/0/metadata/lagThreshold, value: "75000"}

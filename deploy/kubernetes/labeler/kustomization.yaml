@@ -11,4 +11,4 @@ patches:
     patch: |
       - {op: add, path: /spec/triggers/0/metadata/consumerGroup, value: labeler}
       - {op: add, path: /spec/triggers/0/metadata/topic, value: trajectories}
-      - {op: add, path: /spec/triggers/0/metadata/lagThreshold, value: "30000"}
+      - {op: add, path: /spec/triggers/0/metadata/lagThreshold, value: "150000"}
