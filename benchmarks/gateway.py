@@ -15,6 +15,7 @@ from lessons import LESSONS
 from measuring import HERE, KINESTREAM, PEERS_PYTHON, cpu_s, kafka, report, started
 
 from kinestream import Engine
+from kinestream.library.exports import dump_export
 from kinestream.paths.samples import SHAPES, draw, perform
 from kinestream.runtime.processes import free_port
 from kinestream.vision.figures import MOVEMENTS, Studio
@@ -132,12 +133,11 @@ async def library_routes(url, scale):
     """With no services behind it, so that nothing is fitted meanwhile."""
     engine, title = Engine(), f"{48 * scale:,} examples and streams"
     ids = [engine.teach(label, path.replace(x=path.x + copy)) for copy in range(scale) for label, path in LESSONS]
-    change = {"put": [entry.model_dump(exclude_none=True) for entry in engine.library.entries.values()]}
     async with aiohttp.ClientSession(url) as http:
         await reachable(http)
         for number in range(len(ids)):
             await call(http, "POST", f"streams/s{number}/points", data=message(1))
-        await timed(http, f"{title}: POST library", "POST", "library", 1, json=change)
+        await timed(http, f"{title}: POST library", "POST", "library", 1, data=dump_export(engine.library))
         for route in ("library", "examples", f"examples/{ids[0]}/thumbnail", "streams", "streams/s1", "services"):
             await timed(http, f"{title}: GET {route}", "GET", route)
         for route in (f"examples/{ids[0]}", "examples?label=shape 1"):
