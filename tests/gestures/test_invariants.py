@@ -129,3 +129,16 @@ def test_any_numbers_give_finite_scores(engine, rows):
         found = [*engine.classify(path), *engine.recognize(path)]
     assert all(0 <= each.score <= 1 for each in found)
     assert len(engine.label(path)) == len(path)
+
+
+@given(st.integers(1, 300))
+def test_a_stream_that_falls_silent_is_kept_small_and_goes_on_unchanged(stages, cut):
+    encoder, codec, path = stages[0], SnapshotCodec(stages[0].state_type), performance(["star", "check"])
+    steady, silent = encoder.state_type(), encoder.state_type()
+    for state in (steady, silent):
+        encoder.read(Item("s", next(path[:cut].messages(end=False)), state))
+    encoder.settle("s", silent)
+    assert 8 * len(silent.trail.rows) + len(silent.trail.packed) <= max(0.6 * 8 * len(steady.trail.rows), 2048)
+    restored = codec.load(codec.dump(Stream(silent))).state
+    rest = next(path[cut:].messages())
+    assert encoder.read(Item("s", rest, restored)) == encoder.read(Item("s", rest, steady))

@@ -8,7 +8,20 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from kinestream.cli import bridge, demo, evaluate, facts, labels, library, offline, publish, serve, streams, teaching
+from kinestream.cli import (
+    bridge,
+    demo,
+    evaluate,
+    facts,
+    labels,
+    library,
+    offline,
+    publish,
+    reviewing,
+    serve,
+    streams,
+    teaching,
+)
 from kinestream.cli.flags import expand_groups
 from kinestream.errors import KinestreamError
 
@@ -59,8 +72,8 @@ def make_app() -> typer.Typer:
         group(
             "Manage what was taught.",
             library.list_,
-            teaching.set_,
-            teaching.check,
+            reviewing.set_,
+            reviewing.check,
             library.forget,
             library.export,
             library.import_,

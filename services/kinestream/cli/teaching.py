@@ -1,13 +1,12 @@
-"""`teach`, `library set` and `library check`: the commands that teach, and say what they find."""
+"""`teach`, from files or from a live stream."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
-import typer
-
 from kinestream.cli.flags import FileFlags, Files, PlaceFlags, flag
-from kinestream.cli.library import change_library, read_library
+from kinestream.cli.library import change_library
+from kinestream.cli.reviewing import advise
 from kinestream.errors import InputError, about
 
 if TYPE_CHECKING:
@@ -72,7 +71,7 @@ def teach(
                 advance(1)
         return library.adding(examples)
 
-    _advise(change_library(place, plan), {as_label(name) for name, _ in lessons})
+    advise(change_library(place, plan), {as_label(name) for name, _ in lessons})
 
 
 def _teach_live(place: PlaceFlags, fields: dict[str, object]) -> None:
@@ -105,55 +104,6 @@ def _teach_live(place: PlaceFlags, fields: dict[str, object]) -> None:
             result(taught.model_dump(exclude_none=True) | {"where": bus.where}, text)
 
     run_async(write())
-
-
-def _advise(library: "Library", labels: set[str]) -> None:
-    """Says what the review finds about these labels."""
-    from kinestream.cli.terminal import progress, say
-    from kinestream.engine import Engine
-
-    if any(example.label in labels for example in library.examples.values()):
-        with progress("Checking the examples"):
-            findings = Engine(library).review()
-        for finding in findings:
-            if labels & set(finding.labels):
-                say(f"Note: {finding.text}")
-
-
-def set_(
-    label: Annotated[str, typer.Argument(help="A gesture's label.")],
-    place: PlaceFlags,
-    any_rotation: Annotated[bool | None, flag("--any-rotation/--no-any-rotation", "At any angle.")] = None,
-    any_mirror: Annotated[bool | None, flag("--any-mirror/--no-any-mirror", "Its mirror image too.")] = None,
-    any_start: Annotated[bool | None, flag("--any-start/--no-any-start", "From any point of a closed path.")] = None,
-    threshold: Annotated[float | None, flag("--threshold", "The score that it must pass. [default: 0.7]")] = None,
-    cool_down: Annotated[float | None, flag("--cool-down", "Seconds before it may fire again. [default: 0]")] = None,
-) -> None:
-    """Say what counts as a gesture's label, and when it fires."""
-    from kinestream_schemas.library import LabelSettings
-
-    with about("a flag is out of range"):
-        settings = LabelSettings(
-            any_rotation=any_rotation,
-            any_mirror=any_mirror,
-            any_start=any_start,
-            threshold=threshold,
-            cool_down=cool_down,
-        )
-    if settings == LabelSettings():
-        raise InputError("give a setting, such as --any-rotation or --cool-down 2")
-    _advise(change_library(place, lambda library: library.setting_label(label, settings)), {label})
-
-
-def check(place: PlaceFlags) -> None:
-    """Find examples that stand apart, labels that will be confused, and labels that fire on `none`."""
-    from kinestream.cli.terminal import counted, result, say
-    from kinestream.engine import Engine
-
-    findings = Engine(read_library(place)).review()
-    for finding in findings:
-        result(finding._asdict(), finding.text)
-    say(counted(len(findings), "finding"))
 
 
 def read_lessons(

@@ -16,11 +16,8 @@ from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP
 
 from kinestream.runtime.kafka.cluster import Cluster, try_commit
+from kinestream.runtime.kafka.pacing import Pace
 
-# How stale a partition's progress may get, and that once no stream is talking. Records arrive at once regardless.
-FETCH_WAIT_S, RESTING_WAIT_S, RESTING_AFTER_S = 0.25, 2.0, 15.0
-# A fetch costs as much as a hundred records, so above this many a second the broker gathers them.
-BUSY_RATE, RATE_WINDOW_S, GATHERED_BYTES = 1000, 0.25, 32_768
 HELD_WAIT_S = 0.01  # while a partition that is held back may soon be wanted again
 FETCH_RECORDS = 5000  # a megabyte from a producer that compresses may hold a hundred times as many
 SESSION_S, HEARTBEAT_S, REBALANCE_S = 6.0, 1.0, 60.0  # the first is the least that brokers allow by default
@@ -68,16 +65,16 @@ class Unwrapped(dict[TopicPartition, Any]):
 class ConsumerThread(driver.AIOKafkaConsumerThread):
     progress: Mapping[int, Progress] = {}  # by partition; replaced whole, as another thread reads it
     held_back: Collection[int] = ()
-    _busy, _window_began, _window_records = False, 0.0, 0
-    _heard_at, _wait_s = 0.0, FETCH_WAIT_S
+    _pace: Pace
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         """Faust's would read aborted transactions too."""
+        self._pace = Pace(cast(Transport, transport).gather_s, time.monotonic())
         self._assignor = RoundRobinPartitionAssignor
         return cast(Transport, transport).cluster.consumer(
             group_id=self.app.conf.id,
             partition_assignment_strategy=[self._assignor],
-            fetch_max_wait_ms=int(1000 * FETCH_WAIT_S),
+            fetch_max_wait_ms=self._pace.request[1],
             session_timeout_ms=int(1000 * SESSION_S),
             heartbeat_interval_ms=int(1000 * HEARTBEAT_S),
             rebalance_timeout_ms=int(1000 * REBALANCE_S),
@@ -101,14 +98,15 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
     ) -> Any:
         consumer._coordinator.check_errors()  # otherwise a failed coordinator leaves the worker alive and idle
         wanted = {place for place in active_partitions if place.partition not in self.held_back}
-        if type(consumer._fetcher._records) is not Unwrapped:
-            consumer._fetcher._records = Unwrapped(consumer._fetcher._records)
-        wait_s = self._wait_s if wanted == active_partitions else HELD_WAIT_S
+        if type((fetcher := consumer._fetcher)._records) is not Unwrapped:
+            fetcher._records = Unwrapped(fetcher._records)
+        wait_s = self._pace.wait_s if wanted == active_partitions else HELD_WAIT_S
         # To aiokafka no partitions means all of them.
         records = await (
             super()._fetch_records(consumer, wanted, wait_s, FETCH_RECORDS) if wanted else sleep(wait_s, {})
         )
-        self._pace(consumer, sum(map(len, records.values())))
+        self._pace.note(sum(map(len, records.values())), time.monotonic())
+        fetcher._fetch_min_bytes, fetcher._fetch_max_wait_ms = self._pace.request
         progress = {}
         for place in consumer.assignment():
             state = consumer._subscription.subscription.assignment.state_value(place)
@@ -120,20 +118,6 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         self.progress = progress
         return records
 
-    def _pace(self, consumer: AIOKafkaConsumer, fetched: int) -> None:
-        """Sets how long the broker holds the next fetch."""
-        now = time.monotonic()
-        self._window_records += fetched
-        if now - self._window_began >= RATE_WINDOW_S:
-            self._busy = self._window_records > BUSY_RATE * (now - self._window_began)
-            self._window_began, self._window_records = now, 0
-        if fetched:
-            self._heard_at = now
-        self._wait_s = RESTING_WAIT_S if now - self._heard_at > RESTING_AFTER_S else FETCH_WAIT_S
-        gather_s = cast(Transport, self.transport).gather_s if self._busy else 0
-        consumer._fetcher._fetch_min_bytes = GATHERED_BYTES if gather_s else 1
-        consumer._fetcher._fetch_max_wait_ms = int(1000 * (gather_s or self._wait_s))
-
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """Faust drops what it had fetched when a rebalance comes, so a partition with no commit rewinds too."""
 
@@ -141,7 +125,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
             committed = await consumer.seek_to_committed()
             if unread := [place for place, offset in committed.items() if not offset]:
                 await consumer.seek_to_beginning(*unread)
-            self.progress, self._heard_at = {}, time.monotonic()
+            self.progress, self._pace.heard_at = {}, time.monotonic()
             return {TP(*place): offset or 0 for place, offset in committed.items()}
 
         rewound: Mapping[TP, int] = await self.call_thread(rewind, self._ensure_consumer())

@@ -1,0 +1,94 @@
+"""When a service fetches and when it commits, with no broker."""
+
+import asyncio
+
+import pytest
+
+from kinestream.paths.following import Cursor
+from kinestream.runtime.kafka.checkpoints import Checkpoints
+from kinestream.runtime.kafka.pacing import Pace
+from kinestream.runtime.kafka.shares import Share
+from kinestream.runtime.kafka.snapshots import SnapshotCodec, Snapshots
+from kinestream.runtime.streams import Partition, Stream
+
+
+@pytest.mark.parametrize(
+    ("gather_s", "records_in_each_second", "asked"),
+    [
+        (0.05, [60, 60], (1, 250)),
+        (0.05, [60, 5000], (32_768, 50)),
+        (0.0, [5000], (1, 250)),
+        (0.05, [5000, 0], (1, 250)),
+        (0.05, [60] + 16 * [0], (1, 2000)),
+        (0.05, 16 * [0] + [1], (1, 250)),
+    ],
+)
+def test_only_a_busy_service_gathers_and_only_an_idle_one_waits_long(gather_s, records_in_each_second, asked):
+    pace = Pace(gather_s, heard_at=0.0)
+    for second, records in enumerate(records_in_each_second, 1):
+        pace.note(records, second)
+    assert pace.request == asked
+
+
+class Broker:
+    """Stands in for the consumer and both outboxes. The test says when the one output is acknowledged."""
+
+    def __init__(self):
+        self.receipt, self.log = asyncio.get_running_loop().create_future(), []
+
+    def take_receipts(self):
+        return [self.receipt]
+
+    async def write(self, topic, partition, records):
+        self.log.append({key: SnapshotCodec(Cursor).load(value).offset for _, key, value, _ in records})
+        return [asyncio.sleep(0)]
+
+    async def commit_with_notes(self, topic, offsets):
+        self.log.append({number: offset for number, (offset, _) in offsets.items()})
+        return True
+
+
+def share_with(streams, number=0):
+    share = Share(Snapshots("states", SnapshotCodec(Cursor), Partition(number), base=0), mark=0)
+    advance(share, streams)
+    return share
+
+
+def advance(share, streams):
+    partition = share.partition
+    partition.streams |= {str(name): Stream(Cursor(), offset=partition.next_offset) for name in range(streams)}
+    partition.changed |= partition.streams.keys()
+    partition.next_offset += 1
+
+
+async def test_a_checkpoint_waits_for_its_outputs_and_holds_nothing_that_came_after_it_began():
+    broker, share = Broker(), share_with(1)
+    checkpoints = Checkpoints("input", broker, broker, broker)
+    await checkpoints.begin([share])
+    advance(share, 1)
+    await asyncio.sleep(0)
+    assert (broker.log, checkpoints.due([share])) == ([], [])
+
+    broker.receipt.set_result(None)
+    await checkpoints.finish()
+    assert broker.log == [{b"0": 0}, {0: 1}]
+    assert (share.partition.safe_offset, share.partition.changed) == (1, {"0"})
+
+
+async def test_nothing_is_committed_once_an_output_was_refused():
+    broker, share = Broker(), share_with(1)
+    checkpoints = Checkpoints("input", broker, broker, broker)
+    await checkpoints.begin([share])
+    broker.receipt.set_exception(OSError("refused"))
+    for _ in range(2):
+        with pytest.raises(OSError, match="refused"):
+            await checkpoints.begin([share])
+    assert broker.log == []
+
+
+@pytest.mark.parametrize(("streams", "due"), [(10, list(range(8))), (125, [0]), (2000, list(range(8)))])
+async def test_many_streams_are_saved_a_partition_at_a_time_and_a_crowd_at_once(streams, due):
+    shares = [share_with(streams, number) for number in range(8)]
+    for share in shares:
+        share.saved_at = share.partition.number - 100.0
+    assert [share.partition.number for share in Checkpoints("input", *3 * [None]).due(shares[::-1])] == due
