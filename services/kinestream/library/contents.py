@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from kinestream.errors import InputError, LibraryError, MissingError, about, explain
 from kinestream.library.facts import says
-from kinestream.library.room import check_room
+from kinestream.library.room import Tally
 from kinestream.paths.examples import axes_of, is_closed, make_example, trace_of
 from kinestream.paths.trajectory import Trajectory
 from kinestream.vision.footage import Footage
@@ -212,8 +212,8 @@ class Library:
         """The change that stores those entries that are not here yet."""
         keyed = {key_of(entry): entry for entry in entries}
         put = {key: entry for key, entry in keyed.items() if self.digests.get(key) != digest(entry)}
-        check_room(self.entries, put)
-        return Change(put=put)
+        self._tally_after(change := Change(put=put)).check({entry.kind for entry in put.values()})
+        return change
 
     def setting(self, pattern: str, settings: StreamSettings) -> Change:
         """The change that lays these settings over those that the pattern already has."""
@@ -257,10 +257,22 @@ class Library:
         return Change(remove=(key,))
 
     def after(self, change: Change) -> Self:
-        entries, digests = dict(self.entries), dict(self.digests)
+        library = type(self)(self.entries, self.digests, self._overrides)
         for key in change.remove:
-            entries.pop(key, None)
-            digests.pop(key, None)
-        entries |= change.put
-        digests |= {key: digest(entry) for key, entry in change.put.items()}
-        return type(self)(entries, digests, self._overrides)
+            library.entries.pop(key, None)
+            library.digests.pop(key, None)
+        library.entries |= change.put
+        library.digests |= {key: digest(entry) for key, entry in change.put.items()}
+        # What can be carried over need not be found again among all the entries.
+        library._tally = self._tally_after(change)
+        if not any(key.startswith("stream/") for key in (*change.put, *change.remove)):
+            library.stream_rules = self.stream_rules
+        return library
+
+    @cached_property
+    def _tally(self) -> Tally:
+        return Tally().after(self.entries.values())
+
+    def _tally_after(self, change: Change) -> Tally:
+        replaced = (self.entries[key] for key in {*change.put, *change.remove} if key in self.entries)
+        return self._tally.after(change.put.values(), replaced)
