@@ -1,6 +1,7 @@
 import pytest
 
-from kinestream import Engine, InputError, LabelSettings, StreamSettings, Trajectory
+from kinestream import Engine, LabelSettings, StreamSettings, Trajectory
+from kinestream.errors import InputError
 from kinestream.library.contents import Library
 from kinestream_schemas.limits import MAX_LABELS, MAX_VERSIONS
 
