@@ -67,12 +67,13 @@ WORKS = {
     "5,000 messages a second": partial(steady, rate=5000),
     "20,000 messages a second": partial(steady, rate=20_000),
 }
+ROUNDS = {"a backlog, 1 point a message": 3}  # which varies the most
 
 if __name__ == "__main__":
     with kafka() as address:
+        names = sys.argv[1:] or ["kinestream", *PEERS]
         for title, work in WORKS.items():
-            ours = None
-            for name in sys.argv[1:] or ["kinestream", *PEERS]:
-                speed, more = work(address, name)
-                ours = ours or speed
-                report(f"{name}, {title}", f"{speed:,.0f} a CPU-second ({ours / speed:.2f}×); {more}")
+            rounds = [{name: work(address, name) for name in names} for _ in range(ROUNDS.get(title, 1))]
+            medians = {name: sorted(found[name] for found in rounds)[len(rounds) // 2] for name in names}
+            for name, (speed, more) in medians.items():
+                report(f"{name}, {title}", f"{speed:,.0f} a CPU-second ({medians[names[0]][0] / speed:.2f}×); {more}")

@@ -127,3 +127,11 @@ def test_a_backlog_of_streams_that_came_and_went_is_not_held():
         bridge.take([PlainRecord(number, 1000 * number, b"%d" % number, b'{"x": 0, "y": 0}', ())], 0)
         bridge.advance([Front(0, 1000 * number)], 0)
     assert (bridge.open_streams, bridge.resume_from({0: 500})) == (6, {0: 494})
+
+
+@pytest.mark.parametrize(("broker_returned_at", "silent_by"), [(0.0, 102), (100.0, 110)])
+def test_a_bridge_that_waited_for_its_broker_waits_for_the_producers_too(broker_returned_at, silent_by):
+    bridge = relay(partitions=1)
+    bridge.be_patient(broker_returned_at)
+    bridge.take([PlainRecord(0, 100_000, b"tag", b'{"t": 0, "x": 1, "y": 1}', ())], now=100.5)
+    assert [now for now in range(101, 115) if bridge.advance([Front(now)], now)] == [silent_by]

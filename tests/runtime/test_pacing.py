@@ -1,15 +1,25 @@
 """When a service fetches and when it commits, with no broker."""
 
 import asyncio
+import time
+from math import inf
+from types import SimpleNamespace
 
 import pytest
 
+from kinestream.labeler.stage import Labeler
+from kinestream.library.contents import Library
 from kinestream.paths.following import Cursor
 from kinestream.runtime.kafka.checkpoints import Checkpoints
+from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.pacing import Pace
 from kinestream.runtime.kafka.shares import Share
 from kinestream.runtime.kafka.snapshots import SnapshotCodec, Snapshots
+from kinestream.runtime.kafka.transport import Progress
+from kinestream.runtime.kafka.worker import Worker
 from kinestream.runtime.streams import Partition, Stream
+from kinestream.stage import Options
+from tests.support.rig import Rig
 
 
 @pytest.mark.parametrize(
@@ -92,3 +102,32 @@ async def test_many_streams_are_saved_a_partition_at_a_time_and_a_crowd_at_once(
     for share in shares:
         share.saved_at = share.partition.number - 100.0
     assert [share.partition.number for share in Checkpoints("input", *3 * [None]).due(shares[::-1])] == due
+
+
+async def test_no_stream_falls_silent_while_the_cluster_takes_no_writes(monkeypatch):
+    """As when a follower has died: fetches are answered, with nothing new."""
+    clock, broker, rig = SimpleNamespace(now=1000.0), Broker(), Rig(Labeler(Library(), Options()))
+    monkeypatch.setattr(time, "time", lambda: clock.now)
+    writable, learner = asyncio.Event(), SimpleNamespace(stage_type=Labeler, service="labeler")
+    broker.commit_with_notes = lambda *_: writable.wait()
+    worker = Worker(learner, Cluster("localhost:1"), broker, broker, broker, max_lag_s=None)
+    share = worker.shares[0] = share_with(1)
+    share.saved_at, share.committed = inf, (1, "0")
+    share.partition.heard(["0"], clock.now)
+
+    async def is_talking_after(seconds):
+        for _ in range(5 * seconds):
+            clock.now += 0.2
+            broker.progress = {0: Progress(1, 1, 1, 1, clock.now)}
+            await worker.tend(rig.processor)
+            await asyncio.sleep(0)
+        return bool(share.partition.talking)
+
+    assert await is_talking_after(9)
+    writable.set()
+    assert await is_talking_after(9)  # its producer was held up too
+    assert not await is_talking_after(2)
+
+    share.partition.heard(["0"], clock.now + 0.1)
+    assert await is_talking_after(1)
+    assert not await is_talking_after(1)

@@ -42,6 +42,10 @@ class Relay:
     def open_streams(self) -> int:
         return len(self._streams.streams)
 
+    def be_patient(self, now: float) -> None:
+        """The broker was down, and its producers may take longer to come back."""
+        self._streams.be_patient(now)
+
     def take(self, records: Iterable[Record], now: float) -> list[Outgoing]:
         outgoing = []
         for record in records:
@@ -69,7 +73,10 @@ class Relay:
 
         streams = self._streams
         streams.note_contact(as_of)
-        silent = streams.fall_silent(as_of - REORDER_S) if behind_ms == inf else self._left_behind(behind_ms)
+        if streams.is_patient(now):  # the source's partitions come back one by one
+            silent = []
+        else:
+            silent = streams.fall_silent(as_of - REORDER_S) if behind_ms == inf else self._left_behind(behind_ms)
         for stream_id in silent:
             outgoing.append(self._record(streams.streams[stream_id].state, SILENT, index=1))
         for stream_id in streams.expired(now) if behind_ms == inf else silent:

@@ -46,12 +46,15 @@ class Bridge:
         self._metrics, self._pulse = ServiceMetrics(), Pulse()
         self._letters = Letters(NAME, source, self._metrics)
         self._positions: Offsets = {}
+        self._broker_returned_at = 0.0
         self._started, self._stopping = asyncio.Event(), False
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         """Enters once its starting point is committed. Cancelling the block commits what was sent."""
-        await self._cluster.wait_for_broker()
+        if await self._cluster.identity() is None:
+            await self._cluster.wait_for_broker()
+            self._broker_returned_at = time.time()
         await source_partitions(self._cluster, self._source)
         async with aclosing(self._bus), aclosing(self._surveyor):
             await self._bus.send([])
@@ -97,6 +100,7 @@ class Bridge:
     async def _follow(self, consumer: AIOKafkaConsumer, places: list[TopicPartition]) -> None:
         """Returns when it is to stop, or when the source has gained partitions."""
         relay, commit_at = Relay(self._source, self._fields, self._letters, len(places)), 0.0
+        relay.be_patient(self._broker_returned_at)
         last_ms, fronts = dict.fromkeys(places, 0), dict.fromkeys(places, Front(0.0))
         while not self._stopping and len(consumer.partitions_for_topic(self._source) or ()) <= len(places):
             # When much is held, only the partition that the others are waiting for is read.

@@ -48,7 +48,7 @@ def follow(
     Time never runs backward within a run: a small step back is a repeated time, a large one a new run.
     The position changes only once the point has left the dead zone around it, so slow drift adds up.
     """
-    positions, all_found = _positions(points, settings, axes)
+    positions, screened = _positions(points, settings, axes)
     count, last_t, last, last_stroke = len(positions), cursor.t, cursor.position, cursor.stroke
     t, unit = points.t, points.time_unit or settings.time_unit
     times = in_seconds(t, unit) if t and count else [received or 0.0] * count
@@ -56,7 +56,7 @@ def follow(
     dead_zone, max_gap_s = settings.dead_zone, settings.max_gap or DEFAULT_MAX_GAP_S
 
     # In most records nothing can happen after the first point.
-    plain = count > FEW and all_found and len(strokes) == 1 and not dead_zone and _ticks(last_t, times, max_gap_s)
+    plain = count > FEW and screened and len(strokes) == 1 and not dead_zone and _ticks(last_t, times, max_gap_s)
     links = [STEP] * count
     for i in range(1 if plain else count):
         now, position, stroke = times[i], positions[i], strokes[i % len(strokes)]
@@ -94,7 +94,7 @@ def joined(records: Iterable[Fixes]) -> Fixes:
 
 
 def _positions(points: Points, settings: StreamSettings, axes: int) -> tuple[list[Position], bool]:
-    """Also whether every point is known on every axis."""
+    """Also whether they were screened together, and all are known on every axis."""
     x: list[Any] = points.x  # None where it is lost, as in the others
     y: list[Any] = points.y
     z: list[Any] = points.z if axes == 3 else []
@@ -102,8 +102,9 @@ def _positions(points: Points, settings: StreamSettings, axes: int) -> tuple[lis
         x = _scaled(x, (settings.aspect or 1.0) * (-1.0 if settings.mirror else 1.0))
     if settings.y_down:
         y = _scaled(y, -1.0)
-    # The schema has checked the lengths, and a keyword would make zip slower than all else here.
-    positions: list[Position] = [*(zip(x, y, z) if z else zip(x, y))]  # noqa: B905
+    if len(x) == 1:
+        return [_known(x[0], y[0], z[0] if z else None)], False
+    positions: list[Position] = [*(zip(x, y, z, strict=True) if z else zip(x, y, strict=True))]
     try:
         if hypot(*x, *y, *z) < MAX_COORDINATE / 2:
             return positions, True

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast, get_args
 
 from pydantic import BaseModel
 
@@ -22,6 +22,7 @@ from kinestream_schemas.origins import ORIGIN_HEADER, Origin
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS
 
 BATCH_RECORDS = 200  # a larger batch's objects fall out of the processor's cache, and wake the garbage collector
+FAULTS = frozenset(get_args(Fault))
 MAX_TIME_MS = int(1000 * MAX_TIME_S)
 
 log = logging.getLogger(__name__)
@@ -45,8 +46,10 @@ class Processor:
         self._metrics, self._clock = metrics, clock
 
     def process(self, partition: Partition, records: Sequence[Content]) -> list[Outgoing]:
-        batches = (records[first : first + BATCH_RECORDS] for first in range(0, len(records), BATCH_RECORDS))
-        return [output for batch in batches for output in self._process(partition, batch)]
+        outgoing = []
+        for first in range(0, len(records), BATCH_RECORDS):
+            outgoing += self._process(partition, records[first : first + BATCH_RECORDS])
+        return outgoing
 
     def tend(self, partition: Partition, caught_up_at: float) -> list[Outgoing]:
         """Settles silent streams and forgets idle ones. Nothing was left to read at `caught_up_at`."""
@@ -80,7 +83,8 @@ class Processor:
         for stream_id, stream in partition.streams.items():
             if places := [(stream_id.encode(), offset) for offset in self.stage.tickets(stream.state)]:
                 try:
-                    self.stage.restore(stream_id, stream.state, [self._value(found[place]) for place in places])
+                    values = [self._value(found[place].value, found[place].headers) for place in places]
+                    self.stage.restore(stream_id, stream.state, values)
                 except (KeyError, ValueError):  # they expired, or the topic was made again and these are others
                     log.warning("%s, stream %r: its last frames are gone", self.stage.name, stream_id)
                     self.stage.restore(stream_id, stream.state, None)
@@ -94,7 +98,7 @@ class Processor:
             stream_id, headers = None, record.headers
             try:
                 stream_id = _stream_id(record.key)
-                value, origin = self._value(record), _origin(headers) if headers else None
+                value, origin = self._value(record.value, headers), _origin(headers) if headers else None
             except ValueError as error:
                 outgoing.append(self.letters.refused(partition.number, record, stream_id, explain(error)))
                 continue
@@ -108,16 +112,16 @@ class Processor:
                 batch.append(Item(stream_id, value, stream.state, received_ms / 1000, offset))
         partition.next_offset, repeats = records[-1].offset + 1, len(records) - len(outgoing) - len(batch)
 
-        results = self.stage.process(batch)
+        results, encode, number = self.stage.process(batch), self._encode, partition.number
         for (record, stream, received_ms), item, outputs in zip(admitted, batch, results, strict=True):
-            stream.outputs = 0
+            index = 0
             for output in outputs:
-                if isinstance(output, Fault):
-                    outgoing.append(self._dead_letter(partition.number, record, item.stream, output))
+                if type(output) in FAULTS:
+                    outgoing.append(self._dead_letter(number, record, item.stream, cast(Fault, output)))
                 else:
-                    place = partition.number, item.ticket, stream.outputs, received_ms
-                    outgoing.append(self._encode(item.stream, output, place))
-                stream.outputs += 1
+                    outgoing.append(encode(item.stream, output, (number, item.ticket, index, received_ms)))
+                index += 1
+            stream.outputs = index
         heard = [item.stream for item in batch]
         partition.changed.update(heard)
         partition.heard(heard, began)
@@ -167,14 +171,14 @@ class Processor:
         if surplus:
             self._metrics.evicted.inc(len(surplus))
 
-    def _value(self, record: Content) -> BaseModel:
-        if not (value := record.value):
+    def _value(self, value: bytes | None, headers: Headers) -> BaseModel:
+        if not value:
             raise InputError("the record has no value")
         if len(value) > MAX_RECORD_BYTES:
             raise InputError(f"the record has {len(value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
-        return self.stage.reads.read(value, record.headers)
+        return self.stage.reads.read(value, headers)
 
-    def _encode(self, stream_id: str, output: BaseModel, place: tuple[int, int, int, int]) -> Outgoing:
+    def _encode(self, stream_id: str, output: Any, place: tuple[int, int, int, int]) -> Outgoing:
         stage, headers = self.stage, []
         if stage.writes is not MOVEMENTS:  # no service reads those, and they are by far the most
             headers.append((ORIGIN_HEADER, Origin(stage.name, *place).encode()))
@@ -182,7 +186,7 @@ class Processor:
                 headers += output.cloud_event_headers()
                 self._metrics.events.labels(getattr(output, "kind", "association")).inc()
         value = output.__pydantic_serializer__.to_json(output, exclude_none=True)
-        return Outgoing(stage.writes, (stream_id + stage.ending).encode(), value, headers)
+        return tuple.__new__(Outgoing, (stage.writes, (stream_id + stage.ending).encode(), value, headers))  # quicker
 
     def _dead_letter(self, partition: int, record: Content, stream_id: str, fault: Fault) -> Outgoing:
         if isinstance(fault, Crash):

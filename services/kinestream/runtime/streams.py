@@ -92,11 +92,18 @@ class Partition:
 
     def be_patient(self, now: float) -> None:
         """With the streams that were last heard before now."""
-        self._outage_ended = now
+        self._outage_ended = max(self._outage_ended, now)
+
+    def is_patient(self, now: float) -> bool:
+        return now < self._outage_ended + PATIENCE_S
+
+    def unheard_s(self, now: float) -> float:
+        """The longest among the streams that are not yet silent."""
+        return now - next(iter(self.talking.values()), now)
 
     def fall_silent(self, now: float) -> list[str]:
         """The streams that have just become silent."""
-        excused_until = self._outage_ended if now < self._outage_ended + PATIENCE_S else -inf
+        excused_until = self._outage_ended if self.is_patient(now) else -inf
         unheard = takewhile(lambda pair: now - pair[1] > SILENCE_S[0], self.talking.items())
         quiet = [s for s, heard in unheard if heard > excused_until and now - heard > self.streams[s].silence_s]
         if quiet and now - (stopped := self.talking[quiet[0]]) < SILENCE_S[1] and self._stopped_together(stopped):

@@ -14,6 +14,7 @@ from kinestream.runtime.kafka.outbox import Outbox, Receipts
 from kinestream.runtime.kafka.shares import Share
 from kinestream.runtime.kafka.snapshots import Draft
 from kinestream.runtime.kafka.transport import Consumer
+from kinestream.runtime.streams import OUTAGE_S
 
 # Each stream that changed costs a snapshot, so many wait for longer. So very many are a crowd that comes and goes,
 # and only a checkpoint lets a partition forget them.
@@ -29,13 +30,13 @@ class Checkpoints:
         """States have a producer of their own, so that outputs never wait behind them."""
         self._topic, self._consumer, self._outputs, self._states = topic, consumer, outputs, states
         self._writing: asyncio.Task[None] | None = None
+        self.confirmed_at = 0.0  # when the last commit that went through was begun, in epoch seconds
+        self.stalled_until = 0.0  # and when the last that was slow ended
 
     def due(self, shares: Collection[Share]) -> list[Share]:
         """Partitions with many streams take turns, because nothing is processed while their states are taken."""
-        if self._writing:
-            if not self._writing.done():
-                return []
-            self._writing.result()
+        if self._is_busy():
+            return []
         changed, oldest = sum(len(share.partition.changed) for share in shares), sorted(shares, key=SAVED_AT)
         if changed > CROWD:
             return oldest
@@ -52,6 +53,12 @@ class Checkpoints:
         cuts = [(share, share.partition.next_offset, share.snapshots.draft()) for share in shares]
         self._writing = asyncio.create_task(self._write(self._outputs.take_receipts(), cuts, marks or {}))
 
+    def probe(self, shares: Collection[Share]) -> None:
+        """Commits again what was committed, to learn whether the cluster takes writes."""
+        offsets = {share.partition.number: share.committed for share in shares if share.committed}
+        if offsets and not self._is_busy():
+            self._writing = asyncio.create_task(self._probe(offsets))
+
     async def finish(self) -> None:
         if self._writing:
             await asyncio.shield(self._writing)
@@ -60,7 +67,24 @@ class Checkpoints:
         if self._writing:
             self._writing.cancel()
 
+    def _is_busy(self) -> bool:
+        if self._writing and self._writing.done():
+            self._writing.result()
+            self._writing = None
+        return self._writing is not None
+
+    async def _probe(self, offsets: Mapping[int, tuple[int, str]]) -> None:
+        await self._commit(offsets, time.time())
+
+    async def _commit(self, offsets: Mapping[int, tuple[int, str]], began: float) -> bool:
+        if committed := await self._consumer.commit_with_notes(self._topic, offsets):
+            self.confirmed_at = began
+        if time.time() - began > OUTAGE_S:
+            self.stalled_until = time.time()
+        return committed
+
     async def _write(self, outputs: Receipts, cuts: list[tuple[Share, int, Draft]], marks: Mapping[int, int]) -> None:
+        began = time.time()
         # 1. The outputs are on the broker.
         await asyncio.gather(*outputs)
         # 2. So are the states that produced them.
@@ -69,6 +93,6 @@ class Checkpoints:
         commits = {share: (offset, share.note(marks.get(share.partition.number, 0))) for share, offset, _ in cuts}
         news = {share: commit for share, commit in commits.items() if commit != share.committed}
         offsets = {share.partition.number: commit for share, commit in commits.items()}
-        if news and await self._consumer.commit_with_notes(self._topic, offsets):
+        if news and await self._commit(offsets, began):
             for share, commit in news.items():
                 share.committed, share.partition.safe_offset = commit, commit[0]

@@ -6,6 +6,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer
 
+from kinestream.runtime.kafka.transport import batches_of
 from kinestream.runtime.records import Headers
 
 Sendable = tuple[object, bytes | None, bytes | None, Headers]  # as `Outgoing`, whose topic is not looked at
@@ -31,12 +32,6 @@ class Outbox:
     async def write(self, topic: str, source_partition: int, records: Iterable[Sendable]) -> Receipts:
         """To the partition that matches the input's. Clients hash keys differently, so we never do."""
         partition, receipts = source_partition % self.partitions[topic], []
-        batch = self._producer.create_batch()
-        for _, key, value, headers in records:
-            # An empty batch takes a record of any size.
-            while batch.append(timestamp=None, key=key, value=value, headers=[*headers]) is None:
-                receipts.append(await self._producer.send_batch(batch, topic, partition=partition))
-                batch = self._producer.create_batch()
-        if batch.record_count():
+        for batch in batches_of(self._producer, records):
             receipts.append(await self._producer.send_batch(batch, topic, partition=partition))
         return receipts

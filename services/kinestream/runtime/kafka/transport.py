@@ -1,4 +1,4 @@
-"""The changes to Faust's consumer that keep it from losing records, and make it deliver batches.
+"""The changes to Faust's consumer that keep it from losing records, and make it and the producer work in batches.
 
 This is the only module that touches private parts of Faust and aiokafka, whose versions are pinned.
 """
@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, OffsetAndMetadata, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, OffsetAndMetadata, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
@@ -60,6 +60,20 @@ class Unwrapped(dict[TopicPartition, Any]):
         if records := getattr(fetch, "_partition_records", None):
             records._consumer_record = lambda _, record: record
         super().__setitem__(place, fetch)
+
+
+def batches_of(producer: AIOKafkaProducer, records: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+    """Filled through aiokafka's C builder, whose wrapper would double the cost. An empty one takes any record."""
+    batch, count, now_ms = producer.create_batch(), 0, int(1000 * time.time())
+    for _, key, value, headers in records:
+        while batch._builder.append(count, now_ms, key, value, [*headers]) is None:
+            batch._relative_offset = count
+            yield batch
+            batch, count = producer.create_batch(), 0
+        count += 1
+    if count:
+        batch._relative_offset = count
+        yield batch
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):

@@ -23,6 +23,8 @@ from kinestream.runtime.streams import Partition
 from kinestream_schemas.topics import FRAMES, state_topic
 
 TURN_S = 0.025  # for one partition, before the others have theirs
+# Once a stream is unheard for so long the cluster is probed, and an answer vouches for so long.
+DOUBTED_S, TRUSTED_S = 0.4, 0.5
 TOPIC, TOPIC_NAME = attrgetter("topic"), attrgetter("topic.name")
 
 
@@ -106,7 +108,11 @@ class Worker:
         await self._send(partition, outgoing)
 
     async def tend(self, processor: Processor) -> None:
-        """Silence counts only up to a moment all of whose records have been processed."""
+        """Silence counts only up to a moment whose records have all been processed, and at which writes went through.
+
+        When a follower dies, its leader answers readers as ever, but shows nothing new until that one is dropped.
+        """
+        checkpoints = self._checkpoints
         for number, share in self.shares.items():
             if progress := self._consumer.progress.get(number):
                 partition, outgoing = share.partition, []
@@ -116,9 +122,15 @@ class Worker:
                 ):
                     outgoing = await self._reach(processor, partition, progress.position)
                 partition.note_contact(progress.as_of)
-                await self._send(partition, outgoing + processor.tend(partition, share.caught_up_at(progress)))
-        if due := self._checkpoints.due(self.shares.values()):
-            await self._checkpoints.begin(due)
+                partition.be_patient(checkpoints.stalled_until)
+                known_at = share.caught_up_at(progress)
+                if partition.talking:
+                    known_at = min(known_at, checkpoints.confirmed_at + TRUSTED_S)
+                await self._send(partition, outgoing + processor.tend(partition, known_at))
+        if due := checkpoints.due(self.shares.values()):
+            await checkpoints.begin(due)
+        elif any(share.partition.unheard_s(time.time()) > DOUBTED_S for share in self.shares.values()):
+            checkpoints.probe(self.shares.values())
 
     async def checkpoint(self, marks: dict[int, int] | None = None) -> None:
         await self._checkpoints.begin(self.shares.values(), marks)
