@@ -5,7 +5,7 @@ from quixstreams import Application
 from peers.settings import BROKER, CONSUMER, PREFIX, PRODUCER
 
 
-def run(step, writes, folder, consumer, **options):
+def run(step, writes, folder, consumer):
     """`step` gets the stream's state, its id and a record's value, and returns a value to write, or None."""
     app = Application(
         BROKER,
@@ -16,7 +16,6 @@ def run(step, writes, folder, consumer, **options):
         consumer_extra_config=CONSUMER | consumer,
         producer_extra_config=PRODUCER,
         loglevel="ERROR",
-        **options,
     )
     frame = app.dataframe(app.topic(f"{PREFIX}.trajectories", key_deserializer="str", value_deserializer="bytes"))
     frame = frame.apply(lambda value, key, _, __, state: step(state, key, value), stateful=True, metadata=True)

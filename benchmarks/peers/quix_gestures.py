@@ -53,7 +53,7 @@ def best_match(steps):
 
 def step(store, stream, value):
     state, points, event = store.get("state", {"steps": [], "new": 0}), orjson.loads(value), None
-    for t in walk(state, *(c if isinstance(c := points[name], list) else [c] for name in "txy")):
+    for t in walk(state, *(c if isinstance(c := points.get(name, []), list) else [c] for name in "txy")):
         if state["new"] >= EVERY:
             state["new"], state["steps"] = 0, state["steps"][-KEPT:]
             distance, label = best_match(state["steps"])
@@ -66,4 +66,4 @@ def step(store, stream, value):
     return event
 
 
-run(step, "recognitions", sys.argv[1], {}, max_partition_buffer_size=1000, consumer_poll_timeout=0.1)
+run(step, "recognitions", sys.argv[1], {})
