@@ -96,8 +96,8 @@ async def test_nothing_is_committed_once_an_output_was_refused():
     assert broker.log == []
 
 
-@pytest.mark.parametrize(("streams", "due"), [(10, list(range(8))), (125, [0]), (2000, list(range(8)))])
-async def test_many_streams_are_saved_a_partition_at_a_time_and_a_crowd_at_once(streams, due):
+@pytest.mark.parametrize(("streams", "due"), [(10, list(range(8))), (125, [0])])
+async def test_many_streams_are_saved_a_partition_at_a_time(streams, due):
     shares = [share_with(streams, number) for number in range(8)]
     for share in shares:
         share.saved_at = share.partition.number - 100.0
@@ -131,3 +131,12 @@ async def test_no_stream_falls_silent_while_the_cluster_takes_no_writes(monkeypa
     share.partition.heard(["0"], clock.now + 0.1)
     assert await is_talking_after(1)
     assert not await is_talking_after(1)
+
+
+async def test_the_work_waits_for_a_crowd_s_checkpoint_which_lets_it_be_forgotten():
+    broker, learner = Broker(), SimpleNamespace(stage_type=Labeler, service="labeler")
+    worker, broker.progress = Worker(learner, Cluster("localhost:1"), broker, broker, broker, max_lag_s=None), {}
+    share = worker.shares[0] = share_with(10_001)
+    broker.receipt.set_result(None)
+    await worker.tend(processor=None)
+    assert share.partition.safe_offset == 1

@@ -16,9 +16,8 @@ from kinestream.runtime.kafka.snapshots import Draft
 from kinestream.runtime.kafka.transport import Consumer
 from kinestream.runtime.streams import OUTAGE_S
 
-# Each stream that changed costs a snapshot, so many wait for longer. So very many are a crowd that comes and goes,
-# and only a checkpoint lets a partition forget them.
-EVERY_S, STREAMS_A_SECOND, CROWD = (0.9, 5.0), 200, 10_000
+# Each stream that changed costs a snapshot, so many wait for longer.
+EVERY_S, STREAMS_A_SECOND = (0.9, 5.0), 200
 TURNS = 8
 SAVED_AT = attrgetter("saved_at")
 
@@ -37,9 +36,7 @@ class Checkpoints:
         """Partitions with many streams take turns, because nothing is processed while their states are taken."""
         if self._is_busy():
             return []
-        changed, oldest = sum(len(share.partition.changed) for share in shares), sorted(shares, key=SAVED_AT)
-        if changed > CROWD:
-            return oldest
+        changed, oldest = changed_streams(shares), sorted(shares, key=SAVED_AT)
         before = time.monotonic() - min(max(changed / STREAMS_A_SECOND, EVERY_S[0]), EVERY_S[1])
         if not oldest or oldest[0].saved_at > before:
             return []
@@ -96,3 +93,7 @@ class Checkpoints:
         if news and await self._commit(offsets, began):
             for share, commit in news.items():
                 share.committed, share.partition.safe_offset = commit, commit[0]
+
+
+def changed_streams(shares: Collection[Share]) -> int:
+    return sum(len(share.partition.changed) for share in shares)

@@ -9,7 +9,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from kinestream.errors import BrokerError
-from kinestream.runtime.kafka.checkpoints import Checkpoints
+from kinestream.runtime.kafka.checkpoints import Checkpoints, changed_streams
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.outbox import Outbox
 from kinestream.runtime.kafka.reading import ELECTION_S, Surveyor, read_at
@@ -25,6 +25,8 @@ from kinestream_schemas.topics import FRAMES, state_topic
 TURN_S = 0.025  # for one partition, before the others have theirs
 # Once a stream is unheard for so long the cluster is probed, and an answer vouches for so long.
 DOUBTED_S, TRUSTED_S = 0.4, 0.5
+# Only a checkpoint lets a partition forget streams, so with this many unsaved, the work waits for one.
+CROWD = 10_000
 TOPIC, TOPIC_NAME = attrgetter("topic"), attrgetter("topic.name")
 
 
@@ -127,7 +129,9 @@ class Worker:
                 if partition.talking:
                     known_at = min(known_at, checkpoints.confirmed_at + TRUSTED_S)
                 await self._send(partition, outgoing + processor.tend(partition, known_at))
-        if due := checkpoints.due(self.shares.values()):
+        if changed_streams(self.shares.values()) > CROWD:
+            await self.checkpoint()
+        elif due := checkpoints.due(self.shares.values()):
             await checkpoints.begin(due)
         elif any(share.partition.unheard_s(time.time()) > DOUBTED_S for share in self.shares.values()):
             checkpoints.probe(self.shares.values())
