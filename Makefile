@@ -19,7 +19,7 @@ pytest: compiled .venv/dev-ready
 
 # So that the tests' workers do not each compile the kernels. It runs beside pip, so it names its own path.
 compiled: $(READY)
-	PYTHONPATH=schemas:services $(BIN)/python -c 'from kinestream.runtime.services import *; [*map(stage_type, SERVICES)]'
+	PYTHONPATH=schemas:services $(BIN)/python -c 'from kinestream.registry import SERVICES; [s.stage_type for s in SERVICES.values()]'
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check .

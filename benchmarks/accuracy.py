@@ -13,14 +13,14 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from kinestream.runtime.local_pipeline import LocalPipeline
 
 from kinestream import Engine, read_trajectories
-from kinestream.classifier.stage import Classifier
-from kinestream.encoder.stage import Encoder
 from kinestream.evaluation import Spotting
 from kinestream.files.marks import read_marks
-from kinestream.runtime.replay import Replay
 from kinestream.stage import Options
+from kinestream.stages.classifier.stage import Classifier
+from kinestream.stages.encoder.stage import Encoder
 
 
 def trials(folder, file, shots):
@@ -57,8 +57,8 @@ def stages_of(engine):
 
 def arrivals(engine, path):
     """Each event, and the stream's time when it came, with one point in each message."""
-    replay = Replay(path.stream_id, stages_of(engine))
-    return {event: points.t[0] for points in path.messages(size=1) for event in replay.feed(points)}
+    replay = LocalPipeline(stages_of(engine))
+    return {event: points.t[0] for points in path.messages(size=1) for event in replay.feed(path.stream_id, points)}
 
 
 def uncut(folder):

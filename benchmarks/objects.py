@@ -17,10 +17,10 @@ from PIL import Image
 from systems import System
 
 from kinestream import Clip, Engine
-from kinestream.detector.saliency import saliency_named
 from kinestream.library.contents import Library
-from kinestream.runtime.services import stage_type
+from kinestream.registry import SERVICES
 from kinestream.stage import Item, Options
+from kinestream.stages.detector.saliency import saliency_named
 from kinestream.vision.pictures import decode
 from kinestream.vision.props import Prop, texture
 from kinestream_schemas import Recognition
@@ -59,7 +59,7 @@ def python():
     for scene, clip in (("moving", filmed(LAP, 15)), ("still", filmed(LAP[:1] * 60, 15))):
         frames = list(clip.messages())
         for service in ("detector", "tracker"):
-            stage = stage_type(service)(Library(), Options())
+            stage = SERVICES[service].stage_type(Library(), Options())
 
             def watch(stage=stage, frames=frames):
                 state = stage.state_type()

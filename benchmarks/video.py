@@ -17,8 +17,8 @@ from peers.bag_of_words import FLOWS, BagOfWords
 from systems import System
 
 from kinestream import Clip, Engine
-from kinestream.matcher.stage import Matcher
 from kinestream.stage import Item, Options
+from kinestream.stages.matcher.stage import Matcher
 from kinestream.vision.figures import MOVEMENTS, Studio
 from kinestream.vision.pictures import decode
 

@@ -14,8 +14,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from kinestream import KinestreamError
-from kinestream.detector.saliency import saliency_named
 from kinestream.runtime.kafka.distribution import java_command
+from kinestream.stages.detector.saliency import saliency_named
 from tests.support import commands
 from tests.support.drawings import SHAPES, taught
 

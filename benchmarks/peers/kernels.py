@@ -2,10 +2,10 @@
 
 import orjson
 
-from kinestream.labeler.stage import Labeler
 from kinestream.library.contents import Library
-from kinestream.paths.following import Cursor
+from kinestream.paths.preprocess import PreprocessState
 from kinestream.stage import Item, Options
+from kinestream.stages.labeler.stage import Labeler
 from kinestream_schemas.topics import TRAJECTORIES
 
 LABELER = Labeler(Library(), Options())
@@ -16,7 +16,7 @@ class Same:
 
     @staticmethod
     def follow(state, stream, value):
-        cursor = Cursor(*state or ())
+        cursor = PreprocessState(*state or ())
         reading = LABELER.follow(Item(stream, TRAJECTORIES.read(value), cursor))
         return (cursor.t, cursor.position, cursor.stroke), reading
 

@@ -12,7 +12,7 @@ import torch
 from measuring import seconds
 
 from kinestream import xor_phase
-from kinestream.associator.sides import SURPRISE
+from kinestream.stages.associator.sides import SURPRISE
 
 STEPS, LEAK = 100, float(np.exp(-1 / 50))
 XS, YS, CUES, WANTED = np.load(sys.argv[1]).values()

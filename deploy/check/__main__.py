@@ -12,7 +12,7 @@ from deploy.check.files import compose_services
 from deploy.check.images import built, stand_ins
 from deploy.check.kubernetes import check_pods
 from deploy.check.watching import expect
-from kinestream.runtime.services import SERVICES
+from kinestream.registry import SERVICES
 
 PROGRAMS = ("bwrap", "docker-compose", "ip", "java", "kubectl", "prometheus", "wget")
 LAST_LINES = 5

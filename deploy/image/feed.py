@@ -7,7 +7,7 @@ from kinestream import Client, Trajectory
 from kinestream.cli.loop import run_async
 from kinestream.cli.playback import Playback
 from kinestream.cli.samples import Samples, teach
-from kinestream.vision.footage import Footage
+from kinestream.vision.video import VideoSource
 
 MESSAGE_POINTS = 6
 REST_S = 2.0
@@ -24,7 +24,7 @@ async def draw(client: Client, stream: str, path: Trajectory) -> None:
         await asyncio.sleep(REST_S)
 
 
-async def film(client: Client, stream: str, footage: Footage) -> None:
+async def film(client: Client, stream: str, footage: VideoSource) -> None:
     while True:
         await client.publish(stream, Playback(footage, mirror=False, fast=False), end=True)
         await asyncio.sleep(REST_S)

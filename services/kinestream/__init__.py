@@ -4,9 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kinestream.associator.bam import SpikingBAM as SpikingBAM
     from kinestream.client import Client as Client
-    from kinestream.detector.dssd import Detection as Detection
     from kinestream.engine import Engine as Engine
     from kinestream.errors import KinestreamError as KinestreamError
     from kinestream.files.facts import read_facts as read_facts
@@ -15,13 +13,15 @@ if TYPE_CHECKING:
     from kinestream.files.media import read_video as read_video
     from kinestream.files.movements import read_movement_table as read_movement_table
     from kinestream.files.trajectories import read_trajectories as read_trajectories
-    from kinestream.labeler.secos import SECoS as SECoS
-    from kinestream.matcher.recurrence import recurrence_matrix as recurrence_matrix
     from kinestream.matches import Match as Match
     from kinestream.paths.trajectory import Trajectory as Trajectory
     from kinestream.runtime.kafka.security import Security as Security
     from kinestream.spiking.coding import xor_phase as xor_phase
-    from kinestream.vision.footage import Clip as Clip
+    from kinestream.stages.associator.bam import SpikingBAM as SpikingBAM
+    from kinestream.stages.detector.dssd import Detection as Detection
+    from kinestream.stages.labeler.secos import SECoS as SECoS
+    from kinestream.stages.matcher.recurrence import recurrence_matrix as recurrence_matrix
+    from kinestream.vision.video import Clip as Clip
     from kinestream_schemas.associations import Association as Association
     from kinestream_schemas.associations import Recalled as Recalled
     from kinestream_schemas.library import LabelSettings as LabelSettings
@@ -31,17 +31,17 @@ if TYPE_CHECKING:
 _HOMES = {
     "Association": "kinestream_schemas.associations",
     "Client": "kinestream.client",
-    "Clip": "kinestream.vision.footage",
-    "Detection": "kinestream.detector.dssd",
+    "Clip": "kinestream.vision.video",
+    "Detection": "kinestream.stages.detector.dssd",
     "Engine": "kinestream.engine",
     "KinestreamError": "kinestream.errors",
     "LabelSettings": "kinestream_schemas.library",
     "Match": "kinestream.matches",
     "Recalled": "kinestream_schemas.associations",
     "Recognition": "kinestream_schemas.recognitions",
-    "SECoS": "kinestream.labeler.secos",
+    "SECoS": "kinestream.stages.labeler.secos",
     "Security": "kinestream.runtime.kafka.security",
-    "SpikingBAM": "kinestream.associator.bam",
+    "SpikingBAM": "kinestream.stages.associator.bam",
     "StreamSettings": "kinestream_schemas.library",
     "Trajectory": "kinestream.paths.trajectory",
     "open_video": "kinestream.files.media",
@@ -50,7 +50,7 @@ _HOMES = {
     "read_movement_table": "kinestream.files.movements",
     "read_trajectories": "kinestream.files.trajectories",
     "read_video": "kinestream.files.media",
-    "recurrence_matrix": "kinestream.matcher.recurrence",
+    "recurrence_matrix": "kinestream.stages.matcher.recurrence",
     "xor_phase": "kinestream.spiking.coding",
 }
 __all__ = list(_HOMES)

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+BoolArray = NDArray[np.bool_]
 Packed = NDArray[np.uint8]
-Pixels = NDArray[np.uint8]  # (height, width, 3) in RGB, or (height, width) in gray
-Singles = NDArray[np.float32]
-Words = NDArray[np.uint64]  # bits, 64 at a time
+ImageArray = NDArray[np.uint8]  # (height, width, 3) in RGB, or (height, width) in gray
+Float32Array = NDArray[np.float32]
+BitWords = NDArray[np.uint64]  # bits, 64 at a time

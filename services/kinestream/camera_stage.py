@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 import numpy as np
-from pydantic import BaseModel
 
-from kinestream.arrays import Pixels
+from kinestream.arrays import ImageArray
 from kinestream.errors import InputError
-from kinestream.stage import Item, Output, Refusal, Stage
+from kinestream.stage import Item, Output, Refusal, Stage, Written
 from kinestream.times import RESTART_S, frame_time
 from kinestream.vision.pictures import SIDE, Mode, decode
+from kinestream.vision.video import LONGEST_STEP_S
 from kinestream_schemas.frames import Frame
-from kinestream_schemas.topics import FRAMES
 
 
 @dataclass(slots=True)
@@ -27,20 +26,19 @@ State = TypeVar("State", bound=CameraState)
 
 
 class CameraStage(Stage[Frame, State]):
-    reads = FRAMES
-    most_streams = 250
+    max_streams = 250
     mode: ClassVar[Mode]  # how it wants its pictures,
     side: ClassVar[int] = SIDE  # and how large at most
 
     @abstractmethod
-    def see(self, item: Item[Frame, State], t: float, picture: Pixels) -> list[Output]:
+    def see(self, item: Item[Frame, State], t: float, picture: ImageArray) -> list[Output]:
         """The state's `t` is still that of the frames before, and this one's may be no later."""
 
     @abstractmethod
     def clear(self, state: State) -> None:
         """Forgets a run that has been settled."""
 
-    def picture(self, stream: str, frame: Frame, side: int | None = None) -> Pixels:
+    def picture(self, stream: str, frame: Frame, side: int | None = None) -> ImageArray:
         picture = decode(frame.image, self.mode, side or self.side)
         return np.ascontiguousarray(picture[:, ::-1]) if self.library.settings_for(stream).mirror else picture
 
@@ -53,6 +51,7 @@ class CameraStage(Stage[Frame, State]):
             return [Refusal(str(error))]
 
         state.received = item.received
+        item.span_s = t - state.t if state.t is not None and 0 < t - state.t <= LONGEST_STEP_S else 0.0
         outputs: list[Output] = []
         if state.t is not None and t < state.t - RESTART_S:
             outputs += self._end_run(stream, state)
@@ -62,8 +61,8 @@ class CameraStage(Stage[Frame, State]):
             outputs += self._end_run(stream, state)
         return outputs
 
-    def _end_run(self, stream: str, state: State) -> list[BaseModel]:
-        outputs = self.settle(stream, state)
+    def _end_run(self, stream: str, state: State) -> list[Written]:
+        outputs = self.flush(stream, state)
         self.clear(state)
         state.run, state.t = state.run + 1, None
         return outputs

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing
 from typing import Any, Self, cast
 
-from kinestream.arrays import Pixels
+from kinestream.arrays import ImageArray
 from kinestream.errors import about
 from kinestream.library.contents import Change, Library
 from kinestream.library.facts import make_fact
@@ -19,7 +19,7 @@ from kinestream.runtime.kafka.security import Security
 from kinestream.runtime.recent import last_seconds
 from kinestream.runtime.records import Outgoing, frame_record, points_record
 from kinestream.runtime.tasks import in_background
-from kinestream.vision.footage import Footage
+from kinestream.vision.video import VideoSource
 from kinestream_schemas.associations import Association
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.library import Fact, LabelSettings, MovementTable, StreamSettings
@@ -51,7 +51,7 @@ class Client:
     async def publish(
         self,
         stream: str,
-        path: Trajectory | Footage | Mapping[str, Any] | None = None,
+        path: Trajectory | VideoSource | Mapping[str, Any] | None = None,
         *,
         end: bool = False,
         **point: Any,
@@ -61,7 +61,7 @@ class Client:
         `end` says that the run is over, which decides its last event at once. A trajectory with no times
         has a clock of its own, so it always ends its run.
         """
-        if isinstance(path, Footage):
+        if isinstance(path, VideoSource):
             async with aclosing(in_background(path.messages(end))) as batches:
                 async for frames in batches:
                     await self._send([frame_record(stream, frame) for frame in frames])
@@ -75,7 +75,7 @@ class Client:
         await self._send([points_record(stream, m.model_dump_json(exclude_unset=True).encode()) for m in messages])
 
     async def publish_frame(
-        self, stream: str, image: Pixels | bytes, t: float | None = None, *, end: bool = False
+        self, stream: str, image: ImageArray | bytes, t: float | None = None, *, end: bool = False
     ) -> None:
         """Sends one frame: an RGB or gray array, which is downsized, or a JPEG or PNG file's bytes as they are.
 
@@ -92,14 +92,14 @@ class Client:
     async def library(self) -> Library:
         return await self._bus.library()
 
-    async def teach(self, label: str, path: Trajectory | Footage) -> str:
+    async def teach(self, label: str, path: Trajectory | VideoSource) -> str:
         """Stores a cut recording as an example, and returns its id. Services use it once they have relearned."""
         library = await self.library()
         example_id, example = await asyncio.to_thread(library.lesson, label, path)
         await self._apply(library.adding([example]))
         return example_id
 
-    async def recent(self, stream: str, last_s: float) -> Trajectory | Footage:
+    async def recent(self, stream: str, last_s: float) -> Trajectory | VideoSource:
         """The last seconds that a live stream sent, by its own clock, ready to `teach`."""
         return await last_seconds(cast(Broker, self._bus), await self.library(), stream, last_s)
 

@@ -9,20 +9,19 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 import numpy as np
 from pydantic import BaseModel
 
-from kinestream.arrays import Floats, Pixels
+from kinestream.arrays import Floats, ImageArray
 from kinestream.errors import InputError, LibraryError, about
 from kinestream.library.contents import Change, Library, check_recording
 from kinestream.library.facts import make_fact
 from kinestream.library.sqlite import SqliteLibrary
 from kinestream.library.whereabouts import Whereabouts
-from kinestream.matcher.methods import method_named
 from kinestream.matches import Match
-from kinestream.paths.examples import upright_trace
 from kinestream.paths.trajectory import Trajectory
-from kinestream.runtime.replay import Replay
-from kinestream.runtime.services import stage_type
+from kinestream.registry import SERVICES, services_recognizing
+from kinestream.runtime.local_pipeline import LocalPipeline
 from kinestream.stage import MODELS_FOLDER, Options, Stage
-from kinestream.vision.footage import Footage
+from kinestream.stages.matcher.methods import method_named
+from kinestream.vision.video import VideoSource
 from kinestream_schemas.associations import Association, Recalled
 from kinestream_schemas.library import ClipExample, Example, Fact, LabelSettings, MovementTable, StreamSettings
 from kinestream_schemas.movements import Movements
@@ -31,15 +30,11 @@ from kinestream_schemas.recognitions import Kind, Recognition, check_kind
 from kinestream_schemas.trajectories import Points
 
 if TYPE_CHECKING:
-    from kinestream.associator.stage import Associator
-    from kinestream.classifier.review import Finding
-    from kinestream.classifier.stage import Classifier
-    from kinestream.detector.dssd import Detection
-    from kinestream.matcher.stage import Matcher
-
-# The services that a recording passes through, for each kind of event.
-PATH_CHAINS = {"gesture": ("encoder", "classifier")}
-CLIP_CHAINS = {"object": ("detector",), "action": ("matcher",), "gesture": ("tracker", "encoder", "classifier")}
+    from kinestream.stages.associator.stage import Associator
+    from kinestream.stages.classifier.review import Finding
+    from kinestream.stages.classifier.stage import Classifier
+    from kinestream.stages.detector.dssd import Detection
+    from kinestream.stages.matcher.stage import Matcher
 
 
 class Engine:
@@ -84,7 +79,9 @@ class Engine:
         engine._store, engine._in_memory, engine._stages = None, library, dict(self._stages)
         return engine
 
-    def teach(self, label: str, path: Trajectory | Footage, kind: Literal["gesture", "action"] | None = None) -> str:
+    def teach(
+        self, label: str, path: Trajectory | VideoSource, kind: Literal["gesture", "action"] | None = None
+    ) -> str:
         """Stores a cut recording as an example, and returns its id. The model is refitted when next needed.
 
         A clip shows an action, unless `kind` says that the path of the object in it is a gesture.
@@ -94,13 +91,13 @@ class Engine:
         return example_id
 
     def lesson(
-        self, label: str, path: Trajectory | Footage, kind: Literal["gesture", "action"] | None = None
+        self, label: str, path: Trajectory | VideoSource, kind: Literal["gesture", "action"] | None = None
     ) -> tuple[str, Example | ClipExample]:
         """The id and the example that `teach` would store."""
         if kind not in (None, "gesture", "action") or (kind == "action" and isinstance(path, Trajectory)):
             raise InputError(f"a path is taught as a gesture, and a clip as an action or a gesture; not as {kind!r}")
         return self.library.lesson(
-            label, self.gesture_in(path) if kind == "gesture" and isinstance(path, Footage) else path
+            label, self.gesture_in(path) if kind == "gesture" and isinstance(path, VideoSource) else path
         )
 
     def teach_movements(self, table: MovementTable) -> None:
@@ -137,29 +134,25 @@ class Engine:
 
     def review(self) -> list["Finding"]:
         """Gestures' examples that stand apart, labels that will be confused, and labels that fire on `none`."""
-        from kinestream.classifier.review import fires_on_background, review
-        from kinestream.paths.poses import poses_of
+        from kinestream.stages.classifier.review import review_library
 
-        library, findings = self.library, list["Finding"]()
+        library = self.library
         as_stored = Engine(Library({k: e for k, e in library.entries.items() if e.kind in ("gesture", "label")}))
-        for axes, examples in library.gestures().items():
-            findings += review(examples, poses_of(examples, library.label_settings), axes)
-            for background in library.background(axes):
-                path = Trajectory(**background.model_dump(include={"t", "x", "y", "z", "stroke"}))
-                findings += fires_on_background(background, as_stored.recognize(path))
-        return findings
+        return list(review_library(library, as_stored.recognize))
 
-    def classify(self, path: Trajectory | Footage) -> list[Match]:
+    def classify(self, path: Trajectory | VideoSource) -> list[Match]:
         """Every label's match to one cut recording, best first. Empty if the recording does not move."""
         check_recording(path)
-        return self._classify_path(path) if isinstance(path, Trajectory) else self._classify_clip(path)
+        return cast(
+            "Classifier | Matcher", self._stage("classifier" if isinstance(path, Trajectory) else "matcher")
+        ).classify(path)
 
-    def best(self, path: Trajectory | Footage) -> Match | None:
+    def best(self, path: Trajectory | VideoSource) -> Match | None:
         """The label that a cut recording is accepted as, if any."""
         return next((match for match in self.classify(path) if match.accepted), None)
 
     def recognize(
-        self, path: Trajectory | Footage, kind: Kind | None = None, progress: Callable[[int], object] | None = None
+        self, path: Trajectory | VideoSource, kind: Kind | None = None, progress: Callable[[int], object] | None = None
     ) -> list[Recognition]:
         """The events that an uncut recording would give as a live stream.
 
@@ -167,49 +160,50 @@ class Engine:
         order of their ends. `progress` is called with the number of points or frames read since its last call.
         """
         check_recording(path)
-        kinds = {check_kind(kind)} if kind else self._kinds_in(path)
-        chains = (PATH_CHAINS if isinstance(path, Trajectory) else CLIP_CHAINS).items()
-        replays = [self._replay(path.stream_id, *services) for name, services in chains if name in kinds]
-        events: list[BaseModel] = []
-        for message in path.messages() if replays else ():
-            events += [event for replay in replays for event in replay.feed(message)]
+        kinds = {str(check_kind(kind))} if kind else self._kinds_in(path)
+        services = services_recognizing("trajectories" if isinstance(path, Trajectory) else "frames", kinds)
+        pipeline, events = self._pipeline(*(service.name for service in services)), list[BaseModel]()
+        for message in path.messages() if services else ():
+            events += pipeline.feed(path.stream_id, message)
             if progress:
                 progress(len(message.x) if isinstance(message, Points) else 1)
         found = cast(list[Recognition], events)
-        return sorted(found, key=lambda event: event.end) if len(replays) > 1 else found
+        return sorted(found, key=lambda event: event.end) if len(kinds) > 1 else found
 
     def gestures_along(self, stream: str, messages: Iterable[Points]) -> Iterator[Recognition]:
         """As `recognize`, for a path that is too long to hold. Its last message must `end` the run."""
-        replay = self._replay(stream, *PATH_CHAINS["gesture"])
-        return (cast(Recognition, event) for points in messages for event in replay.feed(points))
+        pipeline = self._pipeline("encoder", "classifier")
+        return (cast(Recognition, event) for points in messages for event in pipeline.feed(stream, points))
 
     def labels_along(self, stream: str, messages: Iterable[Points]) -> Iterator[list[str]]:
         """As `label`, for each message."""
-        replay = self._replay(stream, "labeler")
-        return (cast(Movements, record).labels for points in messages for record in replay.feed(points))
+        pipeline = self._pipeline("labeler")
+        return (cast(Movements, record).labels for points in messages for record in pipeline.feed(stream, points))
 
-    def detect(self, image: Pixels) -> "Detection | None":
+    def detect(self, image: ImageArray) -> "Detection | None":
         """The salient object in an RGB or gray array, or None for an empty scene."""
-        from kinestream.detector.dssd import detect
-        from kinestream.detector.saliency import saliency_named
+        from kinestream.stages.detector.dssd import detect
+        from kinestream.stages.detector.saliency import saliency_named
         from kinestream.vision.pictures import checked
 
         image = checked(image)
         colored = image if image.ndim == 3 else np.dstack([image] * 3)
         return detect(np.ascontiguousarray(colored), saliency_named(self._options.saliency, self._options.provider))
 
-    def track(self, clip: Footage) -> list[Trajectory]:
+    def track(self, clip: VideoSource) -> list[Trajectory]:
         """The path of the object in the hand: one for each time that it was found. In heights of the frame, y up."""
-        from kinestream.tracker.runs import runs_of
+        from kinestream.stages.tracker.runs import runs_of
 
-        check_recording(clip, Footage)
-        replay = self._replay(clip.stream_id, "tracker")
-        messages = (cast(Points, points) for frame in clip.messages() for points in replay.feed(frame))
+        check_recording(clip, VideoSource)
+        pipeline = self._pipeline("tracker")
+        messages = (
+            cast(Points, points) for frame in clip.messages() for points in pipeline.feed(clip.stream_id, frame)
+        )
         return runs_of(messages, clip.stream_id + OBJECT_ENDING, clip.recording)
 
-    def gesture_in(self, clip: Footage) -> Trajectory:
+    def gesture_in(self, clip: VideoSource) -> Trajectory:
         """The path of a clip in which an object is waved once."""
-        from kinestream.tracker.runs import gesture_among
+        from kinestream.stages.tracker.runs import gesture_among
 
         runs = self.track(clip)
         with about(f"cannot take a gesture from {clip.recording or 'the clip'}"):
@@ -223,36 +217,23 @@ class Engine:
 
     def associate(self, event: Recognition) -> Association | None:
         """What a live system would publish for this recognition, if anything."""
-        return cast(Association | None, next(iter(self._replay(event.stream, "associator").feed(event)), None))
+        return cast(Association | None, next(iter(self._pipeline("associator").feed(event.stream, event)), None))
 
-    def recurrence_plot(self, clip: Footage) -> tuple[Floats, Floats]:
+    def recurrence_plot(self, clip: VideoSource) -> tuple[Floats, Floats]:
         """Times, and the distance between the frames at every two of them, as this engine's method sees them."""
-        from kinestream.matcher.overview import overview
+        from kinestream.stages.matcher.overview import overview
 
-        return overview(clip.shots(), method_named(self._options.method))
+        return overview(clip.timed_frames(), method_named(self._options.method))
 
     def label(self, path: Trajectory) -> list[str]:
         """A movement label for each point: S where the path starts, then U, L, R, D or N."""
         check_recording(path, Trajectory)
         return [label for labels in self.labels_along(path.stream_id, path.messages()) for label in labels]
 
-    def _kinds_in(self, path: Trajectory | Footage) -> set[Kind | None]:
+    def _kinds_in(self, path: Trajectory | VideoSource) -> set[str]:
         if isinstance(path, Trajectory):
             return {"gesture"}
         return {"object", *self.library.clip_kinds}
-
-    def _classify_path(self, path: Trajectory) -> list[Match]:
-        classifier = cast("Classifier", self._stage("classifier"))
-        return classifier.classify(upright_trace(path, classifier.library.settings_for(path.stream)))
-
-    def _classify_clip(self, clip: Footage) -> list[Match]:
-        from kinestream.matcher.lessons import film_of
-        from kinestream.vision.examples import thinned
-
-        matcher = cast("Matcher", self._stage("matcher"))
-        with about(f"cannot classify {clip.recording or 'the clip'}"):
-            times, images = thinned(clip, matcher.library.settings_for(clip.stream))
-        return matcher.model.classify(film_of(times, images, matcher.method)) if matcher.model else []
 
     def _apply(self, change: Change) -> None:
         if change and self._store:
@@ -266,13 +247,13 @@ class Engine:
         elif change:
             self._in_memory = self._in_memory.after(change)
 
-    def _replay(self, stream: str, *services: str) -> Replay:
-        return Replay(stream, [self._stage(service) for service in services])
+    def _pipeline(self, *services: str) -> LocalPipeline:
+        return LocalPipeline([self._stage(service) for service in services])
 
     def _stage(self, service: str) -> Stage[Any, Any]:
         library = self.library
         if service not in self._stages:
-            self._stages[service] = stage_type(service)(library, self._options)
+            self._stages[service] = SERVICES[service].stage_type(library, self._options)
         elif self._stages[service].library.version != library.version:
-            self._stages[service] = self._stages[service].relearned(library, self._options)
+            self._stages[service] = self._stages[service].with_library(library, self._options)
         return self._stages[service]

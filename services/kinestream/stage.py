@@ -1,7 +1,7 @@
-"""The one interface between a service's logic and whatever runs it."""
+"""The one interface between a service's logic and the runtime that runs it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from pydantic import BaseModel
 
 from kinestream.library.contents import Library
-from kinestream_schemas.topics import Topic
+from kinestream.migrations import Migration
 
 Value = TypeVar("Value", bound=BaseModel)
 State = TypeVar("State")
@@ -25,71 +25,84 @@ class Item(Generic[Value, State]):
     stream: str
     value: Value
     state: State
-    received: float | None = None  # the Kafka time of the sensor record behind it; None offline
-    ticket: int = -1  # by which a stage can ask for the record again; see `Stage.tickets`
-    rejected: int = 0  # candidates in it that the stage turned down, as the stage counts them
+    received: float | None = None  # The Kafka time of the sensor record behind it. It is None offline.
+    offset: int = -1  # A stage can ask for the record again by this; see `Stage.offsets_to_replay`.
+
+    # A stage may fill in these two, to tell the runtime about the record.
+    rejected: int = 0  # How many candidates in it were turned down, for the metrics.
+    span_s: float | None = None  # How far it moved its sensor's clock. This decides when the sensor counts as silent.
 
 
 @dataclass(frozen=True)
 class Options:
     """What the operator chose when the services were started."""
 
-    method: str = "fused"  # the matcher's preset
-    saliency: str = "dinov2"  # the detector's plug-in: that, "contrast", or an ONNX file
-    provider: str = "cpu"  # where onnxruntime runs it
-    models: Path | None = None  # a folder in which a model that is slow to fit is kept for the next process
-    max_lag_s: float | None = None  # a service that is behind skips frames older than this
+    method: str = "fused"  # The matcher's preset.
+    saliency: str = "dinov2"  # How the detector finds objects: "dinov2", "contrast", or an ONNX file.
+    provider: str = "cpu"  # Where onnxruntime runs that model.
+    models: Path | None = None  # The folder in which a model that is slow to fit is kept for the next process.
+    max_lag_s: float | None = None  # A service that is behind skips frames that are older than this.
+
+
+@dataclass(frozen=True, slots=True)
+class Keyed:
+    """A record to write under another stream's id than that of the record that was read."""
+
+    stream: str
+    value: BaseModel
 
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    """The record cannot be used. Its stream's state is as it was."""
+    """The record is invalid, and becomes a dead letter. Its stream's state is unchanged."""
 
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
-class Notice:
-    """The record was read, but its stream cannot fire."""
+class Diagnostic:
+    """The record was read, but its stream cannot fire. The reason is reported as a dead letter."""
 
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
-class Crash:
-    """A bug. The stream's state, which it may have left half changed, is that of a new stream."""
+class StageError:
+    """The stage raised an exception, which is a bug. The stream starts again with a new state."""
 
     error: Exception
 
 
-Fault = Refusal | Notice | Crash
-Output = BaseModel | Fault
+Written = BaseModel | Keyed  # A model goes to whichever of the service's output topics carries that model.
+Fault = Refusal | Diagnostic | StageError
+Output = Written | Fault
 
 
 class Stage(ABC, Generic[Value, State]):
-    """A service's logic: plain code that knows no Kafka, clock or metrics.
+    """A service's logic: plain code that knows no Kafka, clock or metrics. `registry.py` names its topics.
 
-    A stage is built from one library and never changes. Building may take seconds, and runs off the
-    streams' path; a new library means a new stage, which carries on with the old one's states.
+    A stage is built from one library and never changes. Building may take seconds, so it happens while the old stage
+    is still serving. The new stage then carries on with the old one's states.
 
-    Outputs may depend only on the library, the state and the records: never on how records were grouped
-    into batches, and, for events, not on how points were cut into records. A record's fault is returned as
-    a `Refusal`. Anything raised is a bug, which costs that record and its stream's state.
+    Outputs may depend only on the library, the state and the records. They may not depend on how records were grouped
+    into batches, and events may not depend on how points were cut into records. Return a `Refusal` for an invalid
+    record. Anything that is raised is a bug, which costs that record and its stream's state.
     """
 
-    name: ClassVar[str]
-    reads: ClassVar[Topic[BaseModel]]
-    writes: ClassVar[Topic[BaseModel]]
-    ending: ClassVar[str] = ""  # added to a stream's id, in what it writes
-    uses: ClassVar[frozenset[str]]  # the kinds of library entry that it needs
-    most_streams: ClassVar[int] = 25_000  # in one partition
-    gather_s: ClassVar[float] = 0.0  # how long its records may wait for each other, when there are many
-    state_type: type[State]  # a dataclass that pydantic can store; with no arguments, a new stream's state
+    name: ClassVar[str]  # As in the registry. It also names the consumer group and the state topic.
+    uses: ClassVar[frozenset[str]]  # The kinds of library entry that it needs.
+    max_streams: ClassVar[int] = 25_000  # How many streams' states one partition may hold.
+    linger_s: ClassVar[float] = 0.0  # Under load, the broker may hold a fetch this long to make a larger batch.
+
+    # A dataclass that pydantic can store. Called with no arguments, it gives a new stream's state.
+    state_type: type[State]
+    # Each brings a stored state from one version to the next, starting at 1. Add one whenever a stored field changes.
+    migrations: ClassVar[Sequence[Migration]] = ()
 
     def __init__(self, library: Library, options: Options) -> None:
         self.library = library
 
-    def relearned(self, library: Library, options: Options) -> Self:
+    def with_library(self, library: Library, options: Options) -> Self:
         """The stage for another library. It shares this one's model if nothing that it uses has changed."""
         if not library.agrees_with(self.library, self.uses):
             return type(self)(library, options)
@@ -102,33 +115,43 @@ class Stage(ABC, Generic[Value, State]):
         """One record's outputs. The state is updated in place."""
 
     def process(self, batch: Sequence[Item[Value, State]]) -> list[list[Output]]:
-        """Each item's outputs, in order."""
+        """Each item's outputs, in order. This never raises."""
         outputs = []
         for item in batch:
             try:
                 outputs.append(self.read(item))
             except Exception as error:
-                self.reset(item.state)
-                outputs.append([Crash(error)])
+                outputs.append([StageError(error), *self.restart(item.stream, item.state)])
         return outputs
 
-    def reset(self, state: State) -> None:
+    def split(self, stream: str, value: Value) -> Iterable[Value]:
+        """Cuts a record that is slow to read into pieces, so that other streams can take turns between them."""
+        return [value]
+
+    def restart(self, stream: str, state: State) -> list[Written]:
+        """Resets a state that a crash may have left half changed, and returns the stream's `closing_records`."""
+        closing = self.closing_records(stream, state)
         fresh: Any = self.state_type()
         for field in fields(fresh):
             setattr(state, field.name, getattr(fresh, field.name))
+        return closing
 
-    def awaits(self, state: State) -> bool:
-        """Whether the service before this one still owes the stream something, however long it may be down."""
-        return False
-
-    def settle(self, stream: str, state: State) -> list[BaseModel]:
-        """The stream's sensor fell silent: decide what later points might have extended."""
+    def closing_records(self, stream: str, state: State) -> list[Written]:
+        """What to write when a stream's state is lost, so that the next service does not wait for it for ever."""
         return []
 
-    def tickets(self, state: State) -> list[int]:
-        """The records that a state from a snapshot needs again, because a snapshot never holds pixels."""
+    def has_pending(self, state: State) -> bool:
+        """Whether the stream is waiting for more from the service before this one. Such a stream never expires."""
+        return False
+
+    def flush(self, stream: str, state: State) -> list[Written]:
+        """The stream's sensor has fallen silent, so decide what later records might have extended."""
+        return []
+
+    def offsets_to_replay(self, state: State) -> list[int]:
+        """The input records that a state from a snapshot needs again, because a snapshot never holds pixels."""
         return []
 
     def restore(self, stream: str, state: State, values: Sequence[Value] | None) -> None:
-        """Completes such a state from those records, or does without if they have expired."""
+        """Completes such a state from those records. `values` is None if they have expired."""
         return

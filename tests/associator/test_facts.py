@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinestream import Engine, KinestreamError, Recognition, read_facts
-from kinestream.associator.stage import Associator
 from kinestream.stage import Options
+from kinestream.stages.associator.stage import Associator
 from kinestream_schemas import Association, Fact
 from kinestream_schemas.limits import MAX_FACTS
 from kinestream_schemas.topics import DEAD_LETTERS

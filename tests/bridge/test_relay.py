@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from kinestream import KinestreamError, Recognition
 from kinestream.bridge.fields import Fields
 from kinestream.bridge.relay import Front, Relay
-from kinestream.classifier.stage import Classifier
-from kinestream.encoder.stage import Encoder
 from kinestream.paths.samples import SHAPES
 from kinestream.runtime.letters import Letters
 from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.records import PlainRecord
 from kinestream.stage import Options
+from kinestream.stages.classifier.stage import Classifier
+from kinestream.stages.encoder.stage import Encoder
 from kinestream_schemas.topics import DEAD_LETTERS
 from tests.support.drawings import offline, performance, rng, stroke
 from tests.support.rig import Rig

@@ -160,7 +160,7 @@ def test_up_reads_points_from_a_pipe():
     ("code", "heavy"),
     [
         ("import kinestream.cli.main as m; m.make_app()", {"numpy", "pydantic", "faust"}),
-        ("import kinestream.runtime.kafka.service, kinestream.labeler.stage", {"numba", "scipy"}),
+        ("import kinestream.runtime.kafka.service, kinestream.stages.labeler.stage", {"numba", "scipy"}),
         ("import kinestream.gateway.server", {"numba", "onnxruntime"}),
     ],
 )

@@ -10,8 +10,8 @@ from typer.main import get_command
 
 from deploy.check.files import DEPLOY, ROOT, instructions
 from kinestream.cli.main import make_app
+from kinestream.registry import SERVICES
 from kinestream.runtime.kafka.distribution import KAFKA_VERSION
-from kinestream.runtime.services import SERVICES, stage_type
 
 EVERY_SERVICE = [*SERVICES, "gateway"]
 RUN = get_command(make_app()).commands["run"]
@@ -69,5 +69,5 @@ def test_the_manifests_have_every_service():
 def test_keda_watches_the_group_and_the_topic_of_its_stage(service):
     folder = read(DEPLOY / "kubernetes" / service / "kustomization.yaml")
     added = {PurePath(op["path"]).name: op["value"] for p in folder["patches"] for op in yaml.safe_load(p["patch"])}
-    assert (added["consumerGroup"], added["topic"]) == (service, stage_type(service).reads.name)
+    assert (added["consumerGroup"], added["topic"]) == (service, SERVICES[service].reads)
     assert folder["labels"][0]["pairs"] == {"app.kubernetes.io/component": service}

@@ -9,8 +9,8 @@ import yaml
 
 from deploy.check.files import DEPLOY, ROOT, panel_queries
 from kinestream.library.contents import Library
+from kinestream.registry import SERVICES
 from kinestream.runtime.metrics import GatewayMetrics, ServiceMetrics, status_metrics
-from kinestream.runtime.services import SERVICES
 from kinestream.runtime.status import Status
 
 RULES = yaml.safe_load((DEPLOY / "prometheus/alerts.yml").read_text())["groups"][0]["rules"]

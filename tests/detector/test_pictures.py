@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from kinestream import Engine, KinestreamError
-from kinestream.detector.shapes import shape_of
+from kinestream.stages.detector.shapes import shape_of
 from kinestream.vision.masks import hull_of, opened
 from kinestream.vision.props import PAINTS, TEXTURES, Prop, texture
 from tests.support.drawings import rng

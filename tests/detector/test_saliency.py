@@ -56,7 +56,7 @@ def test_a_model_or_a_provider_that_cannot_be_used_is_named(tmp_path):
 
 @pytest.mark.usefixtures("model")
 def test_the_graph_in_floats_for_other_providers_agrees_with_the_one_in_8_bits(monkeypatch):
-    from kinestream.detector import dinov2, transformer
+    from kinestream.stages.detector import dinov2, transformer
 
     small = dinov2.Dinov2(dinov2.published_weights(), "cpu")(shown(CUP))
     monkeypatch.setattr(transformer, "CPU", "another")
@@ -87,7 +87,7 @@ def test_a_failed_download_is_said_once_and_each_event_names_the_method(tmp_path
 
 
 def test_onnxruntime_is_told_to_report_nothing_before_it_is_loaded():
-    code = "import os, sys, kinestream.detector; "
+    code = "import os, sys, kinestream.stages.detector; "
     code += "print(os.getenv('ORT_DISABLE_TELEMETRY'), 'onnxruntime' in sys.modules)"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split() == ["1", "False"]

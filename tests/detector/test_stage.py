@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Clip, Engine, Recognition, StreamSettings
-from kinestream.detector import stage
 from kinestream.library.contents import Library
 from kinestream.paths.samples import SHAPES
 from kinestream.stage import Options
+from kinestream.stages.detector import stage
 from kinestream.vision.pictures import encode
 from kinestream.vision.props import Prop
 from tests.support.drawings import offline

@@ -27,7 +27,7 @@ def test_a_camera_that_drops_or_stalls_is_shown_offline_and_read_again(kind, mon
         [],
         time.time(),
     )
-    with camera(kind, script) as url, closing(Camera(url).shots()) as source:
+    with camera(kind, script) as url, closing(Camera(url).timed_frames()) as source:
         while not shots or shots[-1][1].mean() < 140:
             shots.append(next(source))
 
@@ -45,7 +45,7 @@ def test_a_camera_that_drops_or_stalls_is_shown_offline_and_read_again(kind, mon
 @pytest.mark.parametrize("kind", [Http, Rtsp])
 def test_a_wrong_password_is_an_error_that_does_not_show_it(kind):
     with camera(kind, [], login=WRONG_LOGIN) as url, pytest.raises(KinestreamError, match="401") as caught:
-        next(Camera(url).shots())
+        next(Camera(url).timed_frames())
     assert "s3cret" not in "".join(traceback.format_exception(caught.value)) + repr(Camera(url))
 
 
@@ -75,4 +75,4 @@ def test_other_protocols_and_a_missing_webcam_are_refused(tmp_path):
     with pytest.raises(KinestreamError, match="rtsp, rtsps, http or https"):
         Camera(f"file://{tmp_path}/a.mp4")
     with pytest.raises(KinestreamError, match="cannot read the camera webcam:987"):
-        next(Camera("webcam:987").shots())
+        next(Camera("webcam:987").timed_frames())

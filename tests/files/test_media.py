@@ -68,7 +68,7 @@ def test_a_folder_of_images_is_read_in_the_order_of_their_numbers(tmp_path):
     with pytest.raises(KinestreamError, match="--fps"):
         read_video(tmp_path)
     clip = read_video(tmp_path, fps=10)
-    assert [(t, round(frame.mean(), -1), frame.shape) for t, frame in clip.shots()] == [
+    assert [(t, round(frame.mean(), -1), frame.shape) for t, frame in clip.timed_frames()] == [
         (t, level, (240, 320, 3)) for t, level in ((0, 10), (0.1, 20), (0.2, 30))
     ]
 

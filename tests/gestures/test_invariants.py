@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kinestream.runtime.local_pipeline import LocalPipeline
 
 from kinestream import Engine, Trajectory
-from kinestream.classifier.stage import Classifier
-from kinestream.encoder.stage import Encoder
 from kinestream.errors import CannotFireWarning
 from kinestream.paths.samples import SHAPES, perform
-from kinestream.runtime.kafka.snapshots import SnapshotCodec
-from kinestream.runtime.replay import Replay
+from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Stream
 from kinestream.stage import Item, Options
+from kinestream.stages.classifier.stage import Classifier
+from kinestream.stages.encoder.stage import Encoder
 from tests.support.drawings import heard, lessons, performance, rng, stroke
 
 seeds = st.integers(0, 10_000)
@@ -54,9 +54,9 @@ def test_sample_rate_and_speed(engine, rate_hz, speed):
 def test_all_of_them_at_once(stages, labels, log_unit, origin, rate_hz, speed, size):
     random, unit = rng(rate_hz), 10**log_unit
     attempts = [stroke(SHAPES[label], random, duration_s=seconds(speed, rate_hz), rate_hz=rate_hz) for label in labels]
-    path, replay = perform(attempts, random, rate_hz=rate_hz), Replay("s", stages)
+    path, replay = perform(attempts, random, rate_hz=rate_hz), LocalPipeline(stages)
     path = path.replace(x=unit * path.x + origin, y=unit * path.y - origin)
-    assert [event.label for points in path.messages(size) for event in replay.feed(points)] == labels
+    assert [event.label for points in path.messages(size) for event in replay.feed("s", points)] == labels
 
 
 @settings(max_examples=3)
@@ -79,7 +79,7 @@ def test_message_size_and_snapshots_change_no_event(engine, stages, seed, size, 
 
     values = list(path.messages(size))
     for stage in stages:
-        codec, stream, outputs = SnapshotCodec(stage.state_type), Stream(stage.state_type()), []
+        codec, stream, outputs = SnapshotCodec(stage), Stream(stage.state_type()), []
         for value in values:
             outputs += stage.process([Item("default", value, stream.state)])[0]
             stream = codec.load(codec.dump(stream)) if through_snapshots else stream
@@ -94,7 +94,7 @@ def test_a_late_sensor_that_was_taken_for_silent_changes_no_event(engine, stages
     state, spikes = encoder.state_type(), []
     for part in (path[:220], path[220:480], path[480:]):  # cut early in the second gesture and the fourth
         spikes += encoder.process([Item("default", next(part.messages(end=False)), state)])[0]
-        spikes += encoder.settle("default", state)
+        spikes += encoder.flush("default", state)
     state = classifier.state_type()
     outputs = classifier.process([Item("default", record, state) for record in spikes])
     assert [event for events in outputs for event in events] == engine.recognize(path)
@@ -133,11 +133,11 @@ def test_any_numbers_give_finite_scores(engine, rows):
 
 @given(st.integers(1, 300))
 def test_a_stream_that_falls_silent_is_kept_small_and_goes_on_unchanged(stages, cut):
-    encoder, codec, path = stages[0], SnapshotCodec(stages[0].state_type), performance(["star", "check"])
+    encoder, codec, path = stages[0], SnapshotCodec(stages[0]), performance(["star", "check"])
     steady, silent = encoder.state_type(), encoder.state_type()
     for state in (steady, silent):
         encoder.read(Item("s", next(path[:cut].messages(end=False)), state))
-    encoder.settle("s", silent)
+    encoder.flush("s", silent)
     assert 8 * len(silent.trail.rows) + len(silent.trail.packed) <= max(0.6 * 8 * len(steady.trail.rows), 2048)
     restored = codec.load(codec.dump(Stream(silent))).state
     rest = next(path[cut:].messages())

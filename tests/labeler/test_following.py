@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinestream import StreamSettings, Trajectory
-from kinestream.paths.following import Cursor, follow, joined
+from kinestream.paths.preprocess import PreprocessState, joined, preprocess
 
 STEPS_S = st.sampled_from(12 * [0.1] + [0.0, -0.1, -1.0, 3.0])
 COORDINATES = st.sampled_from(6 * [0.0, 0.5, 2.0] + [float("nan"), 1e16])
@@ -15,7 +15,7 @@ def test_points_that_are_screened_together_are_followed_as_they_are_one_by_one(r
     path = Trajectory(t=[sum(steps[:count]) for count in range(len(rows))], x=x, y=y)
 
     def followed(size):
-        cursor = Cursor()
-        return joined(follow(cursor, points, settings) for points in path.messages(size, end=False)), cursor
+        cursor = PreprocessState()
+        return joined(preprocess(cursor, points, settings) for points in path.messages(size, end=False)), cursor
 
     assert followed(size) == followed(1)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kinestream import KinestreamError, SECoS
-from kinestream.labeler.steps import StepNetwork
+from kinestream.stages.labeler.steps import StepNetwork
 
 
 def learned(*rows):

@@ -2,16 +2,12 @@
 
 import json
 import shutil
-from math import inf
 from pathlib import Path
 
 from kinestream import Engine, StreamSettings, Trajectory
 from kinestream.library.contents import Library, key_of
 from kinestream.library.exports import read_export
 from kinestream.library.log import LibraryLog
-from kinestream.matcher.methods import METHODS
-from kinestream.runtime.kafka.snapshots import SnapshotCodec
-from kinestream.runtime.services import stage_type
 from tests.support.footage import film
 
 STORED = Path(__file__).with_name("format-1")
@@ -38,22 +34,6 @@ def test_a_clip():
     assert engine.best(film(["kick"], fps=10, size=(64, 64), azimuth_deg=90, height=0.8)).label == "kick"
 
 
-def test_a_snapshot_of_the_matcher():
-    state = SnapshotCodec(stage_type("matcher").state_type).load((STORED / "matcher.json").read_bytes()).state
-    state.watch.restore(None, METHODS["fused"])
-    assert [moment.ticket for moment in state.watch.moments][-2:] == [84, 86]
-    assert [over.matches[0].label for over in state.spotter.advance(state.watch.moments, None, closing=True)] == [
-        "walk"
-    ]
-
-
-def states_in(file):
-    return {
-        service: SnapshotCodec(stage_type(service).state_type).load(json.dumps(snapshot).encode()).state
-        for service, snapshot in json.loads((STORED / file).read_text()).items()
-    }
-
-
 def test_a_label_s_settings():
     (rule,) = read_export(STORED / "label.json")
     assert (key_of(rule), rule.settings.ways, rule.settings.threshold) == ("label/star", (12, 1, 16), 0.8)
@@ -63,17 +43,3 @@ def test_facts():
     engine = Engine(Library({key_of(entry): entry for entry in read_export(STORED / "facts.json")}))
     assert list(engine.library.facts) == ["70da7647ab0dda6e", "d8cb89f7bf43e632"]
     assert engine.recall(action="drink")[0].color == "white"
-
-
-def test_snapshots_of_the_services_for_objects():
-    states = states_in("object-snapshots.json")
-    assert (states["detector"].reports.standing.color, states["detector"].glances.recent[-1].ticket) == ("white", 39)
-    assert states["tracker"].pursuit.recent[-1] == (states["tracker"].t, 39)
-    assert 0.9 < states["tracker"].pursuit.hold.palette().sum() < 1.1
-
-
-def test_snapshots():
-    states = states_in("snapshots.json")
-    assert states["labeler"].position == states["encoder"].cursor.position == (1, 0)
-    assert states["encoder"].trail.rows[-5:].tolist() == [1.15, 0, 1, 1, 0]
-    assert [event.label for event in states["classifier"].arbiter.release(inf)] == ["corner"]

@@ -7,11 +7,11 @@ from kinestream import Clip, Engine, KinestreamError, StreamSettings, Trajectory
 from kinestream.library.contents import Library
 from kinestream.library.exports import read_export, write_export
 from kinestream.library.log import LibraryLog, change_records
-from kinestream.matcher import stage
-from kinestream.matcher.films import LONGEST_SPAN_S, Film
-from kinestream.matcher.lessons import model_of
-from kinestream.matcher.methods import METHODS
-from kinestream.matcher.watching import Sight
+from kinestream.stages.matcher import stage
+from kinestream.stages.matcher.films import LONGEST_SPAN_S, Film
+from kinestream.stages.matcher.lessons import model_of
+from kinestream.stages.matcher.methods import METHODS
+from kinestream.stages.matcher.watching import Sight
 from kinestream.vision.figures import Studio, wave
 from kinestream_schemas.limits import MAX_RECORD_BYTES
 from tests.support.drawings import rng

@@ -10,12 +10,12 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 
 from kinestream import KinestreamError, recurrence_matrix
-from kinestream.matcher import interest, motion, recurrence
-from kinestream.matcher.cuboids import cuboids, patches_of
-from kinestream.matcher.mixtures import VARIANCE_FLOOR, Mixture, Projection
-from kinestream.matcher.nerf import nerf_c_means
-from kinestream.matcher.readout import MIRROR, RIDGE, SHARE, SHARE_IF_ALONE, Rows, fit_readout
-from kinestream.matcher.words import Vocabulary, key_words
+from kinestream.stages.matcher import interest, motion, recurrence
+from kinestream.stages.matcher.cuboids import cuboids, patches_of
+from kinestream.stages.matcher.mixtures import VARIANCE_FLOOR, Mixture, Projection
+from kinestream.stages.matcher.nerf import nerf_c_means
+from kinestream.stages.matcher.readout import MIRROR, RIDGE, SHARE, SHARE_IF_ALONE, Rows, fit_readout
+from kinestream.stages.matcher.words import Vocabulary, key_words
 from kinestream.vision.change import Light
 from tests.support.drawings import rng
 

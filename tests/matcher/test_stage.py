@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from kinestream import Clip, Engine, StreamSettings
-from kinestream.matcher import watching
-from kinestream.matcher.codebook import Codebook
-from kinestream.matcher.stage import Matcher
-from kinestream.runtime.kafka.snapshots import SnapshotCodec
+from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.stage import Options
+from kinestream.stages.matcher import watching
+from kinestream.stages.matcher.codebook import Codebook
+from kinestream.stages.matcher.stage import Matcher
 from kinestream_schemas import Recognition
 from kinestream_schemas.topics import DEAD_LETTERS
 from tests.support.drawings import offline
@@ -26,7 +26,7 @@ from tests.support.rig import Rig
 
 SHOW = named(film(ACTIONS), "s")
 FRAMES = list(SHOW.messages())
-CODEC = SnapshotCodec(Matcher.state_type)
+CODEC = SnapshotCodec(Matcher)
 
 
 def rig_for(method="fused", library=None):
@@ -152,7 +152,7 @@ def sideways(frame):
 )
 def test_frames_as_other_programs_write_them_timed_by_their_records(encode):
     rig, outgoing = rig_for(), []
-    for t, frame in film(["kick", "sit"], fps=12.5).shots():
+    for t, frame in film(["kick", "sit"], fps=12.5).timed_frames():
         rig.now = 100 + t
         outgoing += rig.feed(encode(frame))
     assert labels(events_of(outgoing + rig.processor.tend(rig.partition, 200))) == ["kick", "sit"]

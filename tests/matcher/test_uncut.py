@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kinestream import Clip, Engine
 from kinestream.errors import CannotFireWarning
-from kinestream.matcher.spotting import LONGEST_EVENT_S
+from kinestream.stages.matcher.spotting import LONGEST_EVENT_S
 from kinestream.vision.figures import Studio, kick
 from tests.support.drawings import rng
 from tests.support.footage import ACTIONS, SECONDS, changed, film, labels, watcher

@@ -8,14 +8,15 @@ import pytest
 from confluent_kafka import Producer
 
 from kinestream import Client, KinestreamError
-from kinestream.labeler.stage import Labeler
-from kinestream.paths.following import Cursor
+from kinestream.paths.preprocess import PreprocessState
 from kinestream.paths.samples import SHAPES
 from kinestream.runtime.kafka.outbox import Outbox
 from kinestream.runtime.kafka.reading import read_at
-from kinestream.runtime.kafka.snapshots import SnapshotCodec, Snapshots
+from kinestream.runtime.kafka.snapshots import Snapshots
 from kinestream.runtime.kafka.topics import ensure_topics
+from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition, Stream
+from kinestream.stages.labeler.stage import Labeler
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS
 from tests.support.clusters import committed_everything, stopped
 from tests.support.commands import metric, receive, serving
@@ -79,11 +80,11 @@ async def test_a_backlog_and_only_committed_transactions_are_read(cluster, bus, 
 
 
 async def test_a_restore_ignores_a_stale_writer_and_skips_old_snapshots(cluster):
-    topic, codec = f"{cluster.prefix}.state.labeler", SnapshotCodec(Labeler.state_type)
+    topic, codec = f"{cluster.prefix}.state.labeler", SnapshotCodec(Labeler)
     counts = await ensure_topics(cluster, {topic: f"{cluster.prefix}.trajectories"})
 
     async def save(snapshots, stream, offset):
-        snapshots.partition.streams[stream] = Stream(Cursor(t=offset), offset=offset)
+        snapshots.partition.streams[stream] = Stream(PreprocessState(t=offset), offset=offset)
         snapshots.partition.changed.add(stream)
         await snapshots.save(snapshots.draft(), outbox)
 

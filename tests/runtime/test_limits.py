@@ -7,19 +7,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Engine
-from kinestream.classifier.stage import Classifier
-from kinestream.encoder.search import Search
-from kinestream.encoder.stage import Encoder
-from kinestream.labeler.stage import Labeler
 from kinestream.library.contents import Library
 from kinestream.paths.samples import SHAPES
+from kinestream.registry import SERVICES
 from kinestream.runtime.kafka.shares import Share
-from kinestream.runtime.kafka.snapshots import SnapshotCodec, Snapshots
+from kinestream.runtime.kafka.snapshots import Snapshots
 from kinestream.runtime.kafka.suspicion import CONVICTED, Suspicion
 from kinestream.runtime.kafka.transport import Progress
-from kinestream.runtime.services import SERVICES, stage_type
+from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import PATIENCE_S, Partition
 from kinestream.stage import Options
+from kinestream.stages.classifier.stage import Classifier
+from kinestream.stages.encoder.search import Search
+from kinestream.stages.encoder.stage import Encoder
+from kinestream.stages.labeler.stage import Labeler
 from kinestream.vision.pictures import encode
 from kinestream_schemas import Fact
 from kinestream_schemas.limits import STREAM_EXPIRY_S
@@ -37,7 +38,7 @@ def reasons(outgoing):
     return [json.loads(record.value)["reason"] for record in outgoing if record.topic is DEAD_LETTERS]
 
 
-@pytest.mark.parametrize("method", ["extend", "settle"])
+@pytest.mark.parametrize("method", ["extend", "flush"])
 def test_a_bug_costs_one_dead_letter_and_no_other_stream_anything(engine, monkeypatch, method):
     sound = getattr(Search, method)
     monkeypatch.setattr(Search, method, lambda self, *a: 1 / 0 if self._stream == "default" else sound(self, *a))
@@ -46,14 +47,15 @@ def test_a_bug_costs_one_dead_letter_and_no_other_stream_anything(engine, monkey
     outgoing += rig.processor.tend(rig.partition, rig.now + 9)
     assert all("ZeroDivisionError" in reason for reason in reasons(outgoing))
     assert {record.key for record in outgoing if record.topic is DEAD_LETTERS} == {b"default"}
-    assert [r.key for r in outgoing if r.topic is SPIKES and json.loads(r.value)["settled"]] == [b"a", b"b"]
+    # The classifier must not be left waiting for the stream that crashed either.
+    assert {r.key for r in outgoing if r.topic is SPIKES and json.loads(r.value)["settled"]} == {b"a", b"default", b"b"}
     if method == "extend":
         with pytest.raises(ZeroDivisionError):  # offline it is raised
             Engine(engine.library).recognize(performance(["star"]))
 
 
 def test_streams_that_come_and_go_under_a_backlog_take_bounded_room(engine, monkeypatch):
-    monkeypatch.setattr(Encoder, "most_streams", 50)
+    monkeypatch.setattr(Encoder, "max_streams", 50)
     rig, outgoing = Rig(Encoder(engine.library, Options())), []
     rig.feed(STAR, b"first")
     for number in range(2000):
@@ -65,7 +67,7 @@ def test_streams_that_come_and_go_under_a_backlog_take_bounded_room(engine, monk
 
 
 def test_too_many_streams_at_once_are_reported_and_none_is_forgotten_that_a_replay_would_meet(monkeypatch):
-    monkeypatch.setattr(Labeler, "most_streams", 5)
+    monkeypatch.setattr(Labeler, "max_streams", 5)
     rig = Rig(Labeler(Library(), Options()))
     rig.partition.safe_offset = 2
     for number in range(9):
@@ -157,14 +159,14 @@ def spoilt(sound):
 def test_no_record_crashes_a_stage_or_changes_what_its_neighbor_gets(engine, service):
     library = engine.library.after(engine.library.adding([Fact(object="wand", action="star")]))
     stage, ended = (
-        stage_type(service)(library, Options(saliency="contrast")),
+        SERVICES[service].stage_type(library, Options(saliency="contrast")),
         STAR.replace(b'"end":false', b'"end":true'),
     )
     spikes = Rig(Encoder(library, Options())).feed(ended)[0].value
     sound = {FRAMES: encode(WALL[:48, :64]), SPIKES: spikes, RECOGNITIONS: made_up("star").value}.get(
-        stage.reads, ended
+        SERVICES[service].input, ended
     )
-    alone, codec = [record.value for record in Rig(stage).feed(sound, b"neighbor")], SnapshotCodec(stage.state_type)
+    alone, codec = [record.value for record in Rig(stage).feed(sound, b"neighbor")], SnapshotCodec(stage)
 
     @settings(max_examples=60)
     @given(st.lists(st.tuples(spoilt(sound), HEADERS), max_size=6))

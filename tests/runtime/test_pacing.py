@@ -7,23 +7,25 @@ from types import SimpleNamespace
 
 import pytest
 
-from kinestream.labeler.stage import Labeler
 from kinestream.library.contents import Library
-from kinestream.paths.following import Cursor
+from kinestream.paths.preprocess import PreprocessState
+from kinestream.registry import SERVICES
 from kinestream.runtime.kafka.checkpoints import Checkpoints
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.pacing import Pace
 from kinestream.runtime.kafka.shares import Share
-from kinestream.runtime.kafka.snapshots import SnapshotCodec, Snapshots
+from kinestream.runtime.kafka.snapshots import Snapshots
 from kinestream.runtime.kafka.transport import Progress
 from kinestream.runtime.kafka.worker import Worker
+from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition, Stream
 from kinestream.stage import Options
+from kinestream.stages.labeler.stage import Labeler
 from tests.support.rig import Rig
 
 
 @pytest.mark.parametrize(
-    ("gather_s", "records_in_each_second", "asked"),
+    ("linger_s", "records_in_each_second", "asked"),
     [
         (0.05, [60, 60], (1, 250)),
         (0.05, [60, 5000], (32_768, 50)),
@@ -33,8 +35,8 @@ from tests.support.rig import Rig
         (0.05, 16 * [0] + [1], (1, 250)),
     ],
 )
-def test_only_a_busy_service_gathers_and_only_an_idle_one_waits_long(gather_s, records_in_each_second, asked):
-    pace = Pace(gather_s, heard_at=0.0)
+def test_only_a_busy_service_gathers_and_only_an_idle_one_waits_long(linger_s, records_in_each_second, asked):
+    pace = Pace(linger_s, heard_at=0.0)
     for second, records in enumerate(records_in_each_second, 1):
         pace.note(records, second)
     assert pace.request == asked
@@ -50,7 +52,7 @@ class Broker:
         return [self.receipt]
 
     async def write(self, topic, partition, records):
-        self.log.append({key: SnapshotCodec(Cursor).load(value).offset for _, key, value, _ in records})
+        self.log.append({key: SnapshotCodec(Labeler).load(value).offset for _, key, value, _ in records})
         return [asyncio.sleep(0)]
 
     async def commit_with_notes(self, topic, offsets):
@@ -59,14 +61,14 @@ class Broker:
 
 
 def share_with(streams, number=0):
-    share = Share(Snapshots("states", SnapshotCodec(Cursor), Partition(number), base=0), mark=0)
+    share = Share(Snapshots("states", SnapshotCodec(Labeler), Partition(number), base=0), mark=0)
     advance(share, streams)
     return share
 
 
 def advance(share, streams):
     partition = share.partition
-    partition.streams |= {str(name): Stream(Cursor(), offset=partition.next_offset) for name in range(streams)}
+    partition.streams |= {str(name): Stream(PreprocessState(), offset=partition.next_offset) for name in range(streams)}
     partition.changed |= partition.streams.keys()
     partition.next_offset += 1
 
@@ -108,7 +110,10 @@ async def test_no_stream_falls_silent_while_the_cluster_takes_no_writes(monkeypa
     """As when a follower has died: fetches are answered, with nothing new."""
     clock, broker, rig = SimpleNamespace(now=1000.0), Broker(), Rig(Labeler(Library(), Options()))
     monkeypatch.setattr(time, "time", lambda: clock.now)
-    writable, learner = asyncio.Event(), SimpleNamespace(stage_type=Labeler, service="labeler")
+    writable, learner = (
+        asyncio.Event(),
+        SimpleNamespace(stage_type=Labeler, input=SERVICES["labeler"].input, service="labeler"),
+    )
     broker.commit_with_notes = lambda *_: writable.wait()
     worker = Worker(learner, Cluster("localhost:1"), broker, broker, broker, max_lag_s=None)
     share = worker.shares[0] = share_with(1)
@@ -134,7 +139,7 @@ async def test_no_stream_falls_silent_while_the_cluster_takes_no_writes(monkeypa
 
 
 async def test_the_work_waits_for_a_crowd_s_checkpoint_which_lets_it_be_forgotten():
-    broker, learner = Broker(), SimpleNamespace(stage_type=Labeler, service="labeler")
+    broker, learner = Broker(), SimpleNamespace(stage_type=Labeler, input=SERVICES["labeler"].input, service="labeler")
     worker, broker.progress = Worker(learner, Cluster("localhost:1"), broker, broker, broker, max_lag_s=None), {}
     share = worker.shares[0] = share_with(10_001)
     broker.receipt.set_result(None)

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinestream import KinestreamError
-from kinestream.classifier.stage import Classifier
-from kinestream.encoder.stage import Encoder
-from kinestream.labeler.stage import Labeler
 from kinestream.library.contents import Library
-from kinestream.runtime.kafka.snapshots import SnapshotCodec
+from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.stage import Options
+from kinestream.stages.classifier.stage import Classifier
+from kinestream.stages.encoder.stage import Encoder
+from kinestream.stages.labeler.stage import Labeler
 from kinestream_schemas.topics import DEAD_LETTERS
 from tests.support.drawings import performance
 from tests.support.rig import Rig
@@ -82,14 +82,14 @@ def test_a_stream_that_cannot_fire_is_reported_once():
 
 
 def test_a_stroke_number_of_any_size_survives_a_snapshot():
-    rig, codec = Rig(Labeler(Library(), Options())), SnapshotCodec(Labeler.state_type)
+    rig, codec = Rig(Labeler(Library(), Options())), SnapshotCodec(Labeler)
     rig.feed(json.dumps({"x": 1, "y": 1, "stroke": 10**30 + 1}).encode())
     assert codec.load(codec.dump(rig.partition.streams["s"])).state.stroke == 10**30 + 1
 
 
 def test_a_newer_snapshot_is_refused_by_name():
-    with pytest.raises(KinestreamError, match="format 2"):
-        SnapshotCodec(Labeler.state_type).load(b'{"format": 2}')
+    with pytest.raises(KinestreamError, match="format 3"):
+        SnapshotCodec(Labeler).load(b'{"format": 3}')
 
 
 anything = st.recursive(st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3), st.lists)

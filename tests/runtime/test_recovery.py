@@ -31,7 +31,7 @@ def on_each_batch(code):
     """A prelude that runs this in the labeler, with `batch`."""
     return f"""
 import os, time
-from kinestream.labeler.stage import Labeler
+from kinestream.stages.labeler.stage import Labeler
 process = Labeler.process
 def changed(self, batch):
     {code}

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinestream import xor_phase
-from kinestream.classifier.layers import Cells, Layer
 from kinestream.paths.doubts import DOUBT_NEURONS
 from kinestream.spiking.coding import pack, spike_signs
 from kinestream.spiking.neurons import firing_delays
+from kinestream.stages.classifier.layers import Cells, Layer
 from kinestream_schemas import Candidate
 from tests.support.drawings import rng
 from tests.support.neurons import simulate

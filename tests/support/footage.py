@@ -48,7 +48,7 @@ def lend_model(data):
 
 def changed(clip, change):
     """With `change(frame, t)` applied to each frame."""
-    frames = [change(frame, t) for t, frame in clip.shots()]
+    frames = [change(frame, t) for t, frame in clip.timed_frames()]
     return Clip(clip.t, [np.clip(frame, 0, 255).astype(np.uint8) for frame in frames])
 
 

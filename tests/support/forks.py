@@ -8,21 +8,21 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kinestream.runtime.services import SERVICES
+from kinestream.registry import SERVICES
 
 PRELOADED = (
     "cli.main",
     "cli.plots",
     "cli.tour",
     "files.media",
-    "detector.dinov2",
+    "stages.detector.dinov2",
     "runtime.kafka.service",
     "bridge.service",
 )
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(
-    [*(stage.partition(":")[0] for stage in SERVICES.values()), *(f"kinestream.{name}" for name in PRELOADED)]
+    [*(service.module for service in SERVICES.values()), *(f"kinestream.{name}" for name in PRELOADED)]
 )
 
 

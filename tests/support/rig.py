@@ -3,9 +3,9 @@
 from itertools import pairwise
 from types import SimpleNamespace
 
-from kinestream.runtime.kafka.snapshots import SnapshotCodec
 from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.processor import Processor
+from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition
 
 
@@ -29,11 +29,11 @@ class Rig:
 
     def with_takeovers(self, frames, cuts, expired=False):
         """The outputs for frames of one stream, with a new owner at each cut, who has only a snapshot."""
-        codec, outgoing = SnapshotCodec(self.processor.stage.state_type), []
+        codec, outgoing = SnapshotCodec(self.processor.stage), []
         records = [self.record(frame.image, headers=frame.headers()) for frame in frames]
         for first, stop in pairwise([0, *sorted(cuts), len(records)]):
             outgoing += self.processor.process(self.partition, records[first:stop])
             self.partition.streams["s"] = codec.load(codec.dump(self.partition.streams["s"]))
-            kept = [] if expired else [records[offset] for offset in self.processor.tickets(self.partition)]
+            kept = [] if expired else [records[offset] for offset in self.processor.offsets_to_replay(self.partition)]
             self.processor.restore(self.partition, kept)
         return outgoing

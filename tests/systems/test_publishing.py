@@ -81,7 +81,7 @@ async def test_a_photograph_too_large_for_a_record_is_downsized(blank):
     Image.fromarray(rng().integers(0, 255, (900, 1200, 3), np.uint8)).save(file := BytesIO(), "PNG", compress_level=0)
     await blank.call("POST", "streams/phone/frames", 202, content=file.getvalue(), headers={"t": "4.5"})
     reel = await blank.client.recent("phone", 1)
-    assert [(t, picture.shape) for t, picture in reel.shots()] == [(4.5, (240, 320, 3))]
+    assert [(t, picture.shape) for t, picture in reel.timed_frames()] == [(4.5, (240, 320, 3))]
 
 
 async def test_what_the_services_would_refuse_is_refused_with_its_cause_and_none_of_it_is_written(blank):

@@ -70,7 +70,7 @@ def as_received(clip):
 async def test_a_camera_s_last_seconds_and_attempts_are_taught_as_clips_or_as_the_held_object_s_path(
     blank, monkeypatch
 ):
-    monkeypatch.setattr("kinestream.matcher.stage.model_of", lambda *_: None)  # what is stored matters here
+    monkeypatch.setattr("kinestream.stages.matcher.stage.model_of", lambda *_: None)  # what is stored matters here
     clip = film(["kick", "sit"], rest_s=1.0)
     await blank.client.publish("hall", clip)
     sit, kick = await blank.call("GET", "streams/hall/attempts")

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Clip, Engine, KinestreamError, StreamSettings
-from kinestream.encoder.stage import Encoder
 from kinestream.library.contents import Library
 from kinestream.paths.samples import SHAPES
 from kinestream.stage import Options
-from kinestream.tracker.stage import Tracker
+from kinestream.stages.encoder.stage import Encoder
+from kinestream.stages.tracker.stage import Tracker
 from kinestream.vision.props import TEXTURES, Prop, texture
 from kinestream_schemas import Points
 from tests.support.drawings import rng

@@ -53,7 +53,7 @@ def _cut(engine: "Engine", files: list[Path], reading: FileFlags, label: str | N
     from kinestream.evaluation import Confusions
     from kinestream.files.media import is_footage
     from kinestream.matches import Match
-    from kinestream.vision.footage import Footage
+    from kinestream.vision.video import VideoSource
     from kinestream_schemas.names import BACKGROUND, as_label
 
     confusions, library, first, taught = Confusions(), engine.library, 0, 0
@@ -62,7 +62,7 @@ def _cut(engine: "Engine", files: list[Path], reading: FileFlags, label: str | N
         for name, path in read_lessons(file, reading, label or (file.resolve().parent.name if clip else None), clip):
             true, source = as_label(name), str(file) if clip else path.recording
             with about(str(file) if clip else f"{file}, {source}"):
-                waved = isinstance(path, Footage) and _is_waved(engine, true) and engine.gesture_in(path)
+                waved = isinstance(path, VideoSource) and _is_waved(engine, true) and engine.gesture_in(path)
                 best = next(iter(engine.classify(waved or path)), Match(BACKGROUND, 0.0, False))
             confusions.counts[true, heard := best.label if best.accepted else BACKGROUND] += 1
             first += true in (best.label, heard)
@@ -125,7 +125,7 @@ def _runs(engine: "Engine", file: Path, reading: FileFlags) -> Iterator[tuple[st
     import numpy as np
 
     from kinestream.files.media import is_footage
-    from kinestream.paths.examples import upright
+    from kinestream.paths.examples import apply_settings
     from kinestream.paths.trajectory import nominal_times
 
     with about(str(file)), warnings.catch_warnings(action="error", category=CannotFireWarning):
@@ -133,12 +133,12 @@ def _runs(engine: "Engine", file: Path, reading: FileFlags) -> Iterator[tuple[st
             if is_footage(file):
                 clip = reading.open_footage(file, None)
                 events = [event for kind in engine.library.clip_kinds for event in engine.recognize(clip, kind)]
-                runs = [(clip.stream_id, np.array([t for t, _ in clip.shots()]), events)]
+                runs = [(clip.stream_id, np.array([t for t, _ in clip.timed_frames()]), events)]
             else:
                 with reading.open_streams(file, None) as stored:
                     paths, runs = [path.whole() for path in stored], []
                 for path in paths:
-                    t = upright(path, engine.library.settings_for(path.stream)).t
+                    t = apply_settings(path, engine.library.settings_for(path.stream)).t
                     runs.append((path.stream_id, nominal_times(len(path)) if t is None else t, engine.recognize(path)))
         except CannotFireWarning as warning:
             raise InputError(str(warning)) from None

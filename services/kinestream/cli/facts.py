@@ -56,8 +56,8 @@ def recall(
     action: Action = None,
 ) -> None:
     """Print what goes with the cues, best first. Nothing is printed if they are unknown."""
-    from kinestream.associator.memory import Memory
     from kinestream.cli.terminal import counted, say, show
+    from kinestream.stages.associator.memory import Memory
 
     recalled = list(Memory(read_library(place).facts.values()).recall(name, color, shape, action))
     for found in recalled:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from kinestream.gateway.access import Access
     from kinestream.paths.trajectory import Trajectory
     from kinestream.stage import Options
-    from kinestream.vision.footage import Footage
+    from kinestream.vision.video import VideoSource
     from kinestream_schemas.library import StreamSettings
 
 
@@ -193,7 +193,7 @@ class FileFlags(SettingFlags):
                 named = [p.replace(stream=check_stream_id(stream or p.stream or p.recording or name)) for p in paths]
             yield named
 
-    def open_footage(self, file: Path, stream: str | None) -> "Footage":
+    def open_footage(self, file: Path, stream: str | None) -> "VideoSource":
         """With a stream id: `stream`, else the file's name."""
         from kinestream.files.media import open_video
         from kinestream_schemas.names import check_stream_id

@@ -44,7 +44,7 @@ def label(
 
 def _as_table(engine: "Engine", paths: list["StoredPath"]) -> Iterator[str]:
     from kinestream.files.movements import table_lines
-    from kinestream.labeler.steps import StepNetwork
+    from kinestream.stages.labeler.steps import StepNetwork
 
     network = StepNetwork(engine.library.movement_table)
     pieces = (
@@ -78,10 +78,12 @@ def _array(name: str, pieces: Iterable[Sequence[object]], after: str) -> Iterato
 def _draw(engine: "Engine", paths: list["StoredPath"], file: Path, plot: Path) -> None:
     from kinestream.cli.plots import picture_file, plot_labels
     from kinestream.cli.terminal import say
-    from kinestream.paths.examples import upright
+    from kinestream.paths.examples import apply_settings
 
     wholes = (path.whole() for path in paths)
-    drawn = [(upright(p, engine.library.settings_for(p.stream), keep_lost=True), engine.label(p)) for p in wholes]
+    drawn = [
+        (apply_settings(p, engine.library.settings_for(p.stream), keep_lost=True), engine.label(p)) for p in wholes
+    ]
     with about(str(plot := picture_file(plot, file, "labels"))):
         plot_labels(drawn, file.name, plot)
     say(f"Drew {plot}")

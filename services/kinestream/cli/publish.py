@@ -10,7 +10,7 @@ from kinestream.errors import about
 
 if TYPE_CHECKING:
     from kinestream.files.stored import StoredPath
-    from kinestream.vision.footage import Footage
+    from kinestream.vision.video import VideoSource
 
 Source = Annotated[
     str,
@@ -63,7 +63,7 @@ async def _send_points(
         result({"points": points, "streams": streams, "where": bus.where}, text)
 
 
-async def _send_frames(footage: "Footage", name: str, reading: FileFlags, place: PlaceFlags, fast: bool) -> None:
+async def _send_frames(footage: "VideoSource", name: str, reading: FileFlags, place: PlaceFlags, fast: bool) -> None:
     from kinestream.cli.place import Place
     from kinestream.cli.playback import Playback
     from kinestream.cli.replay import own_settings

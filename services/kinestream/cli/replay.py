@@ -11,8 +11,8 @@ import numpy as np
 from kinestream.client import Client
 from kinestream.errors import InputError
 from kinestream.files.stored import StoredPath
-from kinestream.paths.examples import upright
-from kinestream.paths.following import Cursor
+from kinestream.paths.examples import apply_settings
+from kinestream.paths.preprocess import PreprocessState
 from kinestream.paths.trajectory import MESSAGE_POINTS
 from kinestream_schemas.library import StreamSettings
 
@@ -57,9 +57,9 @@ async def replay(client: Client, takes: Sequence[Take], fast: bool, advance: Cal
 
 
 async def _play(client: Client, take: Take, fast: bool, advance: Callable[[int], None]) -> None:
-    cursor, unsent, last_due = Cursor(), len(take.path), time.monotonic()
+    cursor, unsent, last_due = PreprocessState(), len(take.path), time.monotonic()
     for raw in take.path.pieces(MESSAGE_POINTS if fast else PACED_POINTS):
-        last_t, piece = cursor.t, upright(raw, take.settings, keep_lost=True, cursor=cursor)
+        last_t, piece = cursor.t, apply_settings(raw, take.settings, keep_lost=True, cursor=cursor)
         assert piece.t is not None
         steps_s = np.diff(piece.t, prepend=piece.t[0] if last_t is None else last_t)
         due, sent = last_due + np.cumsum(np.clip(steps_s, 0, LONGEST_WAIT_S)), 0

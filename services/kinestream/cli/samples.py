@@ -10,8 +10,8 @@ from kinestream.paths.samples import SHAPES, draw, perform
 from kinestream.paths.trajectory import Trajectory
 from kinestream.vision import figures
 from kinestream.vision.figures import Studio
-from kinestream.vision.footage import Footage
 from kinestream.vision.props import Prop, texture
+from kinestream.vision.video import VideoSource
 
 EXAMPLES = 3
 PERFORMED = ("circle", "zigzag", "star", "check", "triangle")
@@ -20,15 +20,15 @@ ACTIONS = {"walk": 2.4, "kick": 1.3, "sit": 1.6}  # and their seconds
 TAUGHT_FROM_DEG, SEEN_FROM_DEG = (25, 90, 155), 305
 DRINK = ((0, 0), (0, 0.6), (-0.15, 0.85), (-0.45, 1), (-0.75, 0.9), (-0.45, 0.7), (-0.6, 0))  # lift, tip, lower
 
-Lesson = tuple[str, Trajectory | Footage]
+Lesson = tuple[str, Trajectory | VideoSource]
 
 
 @dataclass(frozen=True)
 class Samples:
     lessons: list[Lesson]
     hand: Trajectory  # draws what is PERFORMED, and a scribble
-    figure: Footage  # does the ACTIONS
-    cup: Footage  # is shown, and then waved as in drink
+    figure: VideoSource  # does the ACTIONS
+    cup: VideoSource  # is shown, and then waved as in drink
 
     @classmethod
     def drawn(cls) -> Self:
@@ -53,7 +53,7 @@ async def teach(client: Client, lessons: list[Lesson]) -> None:
     await client.add_fact("cup", color="white", shape="rectangle", action="drink")
 
 
-def _cup_scene(random: np.random.Generator) -> Footage:
+def _cup_scene(random: np.random.Generator) -> VideoSource:
     path = perform([draw(DRINK, random, duration_s=1.6, rate_hz=25)], random, rate_hz=25)
     assert path.t is not None
     cup = Prop("white", edges=4, width=0.65, held=True)

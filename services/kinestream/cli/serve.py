@@ -6,7 +6,7 @@ import typer
 
 from kinestream.cli.flags import Data, GatewayFlags, MaxLag, MethodFlags, PlaceFlags, Port, TopicFlags, flag
 from kinestream.errors import InputError
-from kinestream.runtime.services import SERVICES
+from kinestream.registry import SERVICES
 
 GATEWAY, GATEWAY_PORT = "gateway", 8080
 

@@ -76,7 +76,7 @@ async def serve_embedded(place: Place, options: Options, access: Access, port: i
         async with running(print_records(listener, RECOGNITIONS)):
             async for lines in _stdin_lines():
                 await system.send([Outgoing(TRAJECTORIES, _stream_key(line), line) for line in lines if line.strip()])
-            await system.settle()
+            await system.flush()
             await asyncio.sleep(0)  # the printer empties its queue in one turn
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kinestream.library.contents import Change, Library
     from kinestream.paths.trajectory import Trajectory
     from kinestream.runtime.bus import Broker
-    from kinestream.vision.footage import Footage
+    from kinestream.vision.video import VideoSource
 
 
 def teach(
@@ -38,7 +38,7 @@ def teach(
     from kinestream.cli.terminal import progress
     from kinestream.files.media import is_footage
     from kinestream.files.movements import read_movement_table
-    from kinestream.vision.footage import Footage
+    from kinestream.vision.video import VideoSource
     from kinestream_schemas.names import as_label
 
     if not files or last is not None:
@@ -55,7 +55,7 @@ def teach(
         change_library(place, lambda library: library.adding([table]))
         return
 
-    lessons: list[tuple[str, Trajectory | Footage]] = []
+    lessons: list[tuple[str, Trajectory | VideoSource]] = []
     with progress("Reading", len(files)) as advance:
         for file in files:
             lessons += read_lessons(file, reading, label, kind == "action" or is_footage(file))
@@ -108,7 +108,7 @@ def _teach_live(place: PlaceFlags, fields: dict[str, object]) -> None:
 
 def read_lessons(
     file: Path, reading: FileFlags, label: str | None, is_clip: bool
-) -> Iterator[tuple[str, "Trajectory | Footage"]]:
+) -> Iterator[tuple[str, "Trajectory | VideoSource"]]:
     from kinestream.files.media import open_video
     from kinestream_schemas.limits import MAX_NAME_LENGTH
 

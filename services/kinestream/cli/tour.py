@@ -15,7 +15,6 @@ from kinestream.client import Client
 from kinestream.errors import KinestreamError
 from kinestream.gateway.access import Access
 from kinestream.gateway.server import serve_gateway
-from kinestream.labeler.steps import DEFAULT_TABLE
 from kinestream.paths.samples import SHAPES
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.bus import Broker, Bus
@@ -25,7 +24,8 @@ from kinestream.runtime.kafka.topics import delete_topics
 from kinestream.runtime.status import Monitored
 from kinestream.runtime.tasks import forever
 from kinestream.stage import Options
-from kinestream.vision.footage import Footage
+from kinestream.stages.labeler.steps import DEFAULT_TABLE
+from kinestream.vision.video import VideoSource
 from kinestream_schemas.names import OBJECT_ENDING
 from kinestream_schemas.recognitions import Kind
 from kinestream_schemas.topics import MOVEMENTS
@@ -68,7 +68,7 @@ async def tour(scratch: Path, broker: str | None, port: int | None) -> None:
 
 
 async def _perform(
-    client: Client, stream: str, kind: Kind, recording: Trajectory | Footage, labels: Iterable[str]
+    client: Client, stream: str, kind: Kind, recording: Trajectory | VideoSource, labels: Iterable[str]
 ) -> None:
     async with aclosing(client.subscribe(stream, kind)) as events:
         await client.publish(stream, recording, end=True)
@@ -78,7 +78,7 @@ async def _perform(
                 raise KinestreamError(f"the demo drew a {expected}, and heard {event.label}")
 
 
-async def _recall(client: Client, camera: str, footage: Footage) -> None:
+async def _recall(client: Client, camera: str, footage: VideoSource) -> None:
     """Forward from the object, and backward from the gesture. Closing the client ends the subscriptions."""
     hand = camera + OBJECT_ENDING
     forward = client.subscribe(camera, "object"), client.associations(camera)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from kinestream.errors import InputError
 from kinestream.files.media import pictures
-from kinestream.vision.footage import Footage, Shot
+from kinestream.vision.video import TimedFrame, VideoSource
 
 if TYPE_CHECKING:
     from av.container import InputContainer
@@ -37,7 +37,7 @@ def is_camera(source: str) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Camera(Footage):
+class Camera(VideoSource):
     """Its frames are stamped in epoch seconds. A URL that turns out to be a recording keeps its own, and ends."""
 
     source: str = field(repr=False)  # may hold a password
@@ -60,7 +60,7 @@ class Camera(Footage):
             host, rest = "camera", self.source
         return f"{host}-{sha256((port + rest).encode()).hexdigest()[:6]}"
 
-    def shots(self) -> Iterator[Shot]:
+    def timed_frames(self) -> Iterator[TimedFrame]:
         """Connects again whenever the camera stalls or drops, unless the first try shows that it never will work."""
         import av
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinestream.arrays import Pixels
+from kinestream.arrays import ImageArray
 from kinestream.errors import InputError
-from kinestream.vision.footage import Clip, Footage, Shot
+from kinestream.vision.video import Clip, TimedFrame, VideoSource
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -29,11 +29,11 @@ VIDEO_SUFFIXES = {
 
 
 @dataclass(frozen=True, eq=False)
-class VideoFile(Footage):
+class VideoFile(VideoSource):
     file: Path
     fps: float | None = None  # for a file whose frames have no times
 
-    def shots(self) -> Iterator[Shot]:
+    def timed_frames(self) -> Iterator[TimedFrame]:
         for number, (stamp, picture) in enumerate(_decode(self.file)):
             if stamp is None and self.fps is None:
                 raise InputError(f"{self.file} has no timestamps; give --fps, or put it in a container such as MP4")
@@ -41,11 +41,11 @@ class VideoFile(Footage):
 
 
 @dataclass(frozen=True, eq=False)
-class ImageFolder(Footage):
+class ImageFolder(VideoSource):
     files: list[Path]
     fps: float
 
-    def shots(self) -> Iterator[Shot]:
+    def timed_frames(self) -> Iterator[TimedFrame]:
         return ((number / self.fps, _first_picture(file, downsized=True)) for number, file in enumerate(self.files))
 
 
@@ -61,7 +61,7 @@ def has_pictures(path: Path) -> bool:
     return is_footage(path) or is_image(path)
 
 
-def open_video(source: str | PathLike[str], fps: float | None = None, stream: str | None = None) -> Footage:
+def open_video(source: str | PathLike[str], fps: float | None = None, stream: str | None = None) -> VideoSource:
     """A video file, or a folder of images in the order of their numbers. It is read as it is used, however long.
 
     Frames are upright, timed by their stamps, and no more than 320 pixels on the longer side.
@@ -85,18 +85,18 @@ def open_video(source: str | PathLike[str], fps: float | None = None, stream: st
 def read_video(file: str | PathLike[str], fps: float | None = None) -> Clip:
     """What `open_video` gives, in memory."""
     footage = open_video(file, fps)
-    shots = list(islice(footage.shots(), MAX_VIDEO_FRAMES + 1))
+    shots = list(islice(footage.timed_frames(), MAX_VIDEO_FRAMES + 1))
     if len(shots) > MAX_VIDEO_FRAMES:
         raise InputError(f"{file} has more than {MAX_VIDEO_FRAMES:,} frames; cut it, or use open_video")
     return Clip(np.array([t for t, _ in shots]), [picture for _, picture in shots], recording=footage.recording)
 
 
-def read_image(file: str | PathLike[str]) -> Pixels:
+def read_image(file: str | PathLike[str]) -> ImageArray:
     """An image, upright and at its own size."""
     return _first_picture(Path(file), downsized=False)
 
 
-def pictures(container: "InputContainer", downsized: bool = True) -> Iterator[tuple[float | None, Pixels]]:
+def pictures(container: "InputContainer", downsized: bool = True) -> Iterator[tuple[float | None, ImageArray]]:
     """Each frame of a container's video with its stamp, upright and in RGB."""
     from av.video.reformatter import VideoReformatter
 
@@ -114,11 +114,11 @@ def pictures(container: "InputContainer", downsized: bool = True) -> Iterator[tu
         yield frame.time, np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), dtype=np.uint8)
 
 
-def _first_picture(file: Path, downsized: bool) -> Pixels:
+def _first_picture(file: Path, downsized: bool) -> ImageArray:
     return next(_decode(file, downsized))[1]
 
 
-def _decode(file: Path, downsized: bool = True) -> Iterator[tuple[float | None, Pixels]]:
+def _decode(file: Path, downsized: bool = True) -> Iterator[tuple[float | None, ImageArray]]:
     import av
 
     # An open file and no protocols, so that neither its name nor a playlist in it is ever taken for a URL.

@@ -14,13 +14,13 @@ from kinestream.gateway.bursts import Burst, bursts_of
 from kinestream.gateway.thumbnails import thumbnail
 from kinestream.library.contents import Library
 from kinestream.matches import GESTURE_THRESHOLD, Match
-from kinestream.paths.examples import moves, trace_of, upright
+from kinestream.paths.examples import apply_settings, moves, trace_of
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.bus import Broker
 from kinestream.runtime.lookback import TooFarBack, look_back
 from kinestream.runtime.recent import name_for, recent_runs
 from kinestream.runtime.runs import Run
-from kinestream.vision.footage import Reel
+from kinestream.vision.video import EncodedClip
 from kinestream_schemas.gateway import Attempt
 from kinestream_schemas.names import BACKGROUND, as_label
 from kinestream_schemas.recognitions import Recognition
@@ -51,7 +51,7 @@ class Attempts:
             events = await self._events(stream, runs[0].received[0]) if runs else []
             return await asyncio.to_thread(list, islice(self._judged(engine, runs, events, is_quiet), MOST))
 
-    async def find(self, library: Library, stream: str, attempt: str, label: str) -> Trajectory | Reel:
+    async def find(self, library: Library, stream: str, attempt: str, label: str) -> Trajectory | EncodedClip:
         """Ready to teach. Background keeps its surroundings, since a false event could be cut in other ways too."""
         margin_s = CONTEXT_S if as_label(label) == BACKGROUND else 0.0
         try:
@@ -104,7 +104,7 @@ class Attempts:
     def _attempt(self, engine: Engine, part: Run, burst: Burst, taught: str | None) -> Attempt:
         recording, stream = part.recording, part.recording.stream_id
         if isinstance(recording, Trajectory):
-            recording = upright(recording, engine.library.settings_for(stream))
+            recording = apply_settings(recording, engine.library.settings_for(stream))
             if not moves(trace_of(recording)):
                 raise InputError("it does not move")
         event, closest = burst.event, None if burst.event else self._closest(engine, part)

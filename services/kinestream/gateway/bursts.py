@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
-from kinestream.arrays import Flags, Pixels
+from kinestream.arrays import BoolArray, ImageArray
 from kinestream.errors import InputError
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.runs import Run
-from kinestream.vision.footage import SPACING_S, Reel
+from kinestream.vision.video import SPACING_S, EncodedClip
 from kinestream_schemas.recognitions import Recognition
 
 REST_S = 0.6  # between two bursts
@@ -61,7 +61,7 @@ def _moving_spans(run: Run) -> list[tuple[float, float]]:
     return [(group[0] - MARGIN_S, group[-1] + MARGIN_S) for group in groups if len(group) > 1]
 
 
-def _path_moves(path: Trajectory) -> Flags:
+def _path_moves(path: Trajectory) -> BoolArray:
     assert path.t is not None
     points = np.column_stack([axis for axis in (path.x, path.y, path.z) if axis is not None])
     before, after = (np.minimum(path.t.searchsorted(path.t + s * WINDOW_S / 2), len(path) - 1) for s in (-1, 1))
@@ -71,12 +71,12 @@ def _path_moves(path: Trajectory) -> Flags:
     return np.asarray(reach > max(SHARE * reach.max(), NOISE_MARGIN * jitter))
 
 
-def _scene_moves(reel: Reel) -> Flags:
+def _scene_moves(reel: EncodedClip) -> BoolArray:
     from kinestream.vision.change import SMALL_SIDE
     from kinestream.vision.examples import LEAST_PIXELS, changed_pixels
     from kinestream.vision.pictures import decode
 
-    small: Callable[[bytes], Pixels] = lru_cache(maxsize=2)(lambda image: decode(image, "L", SMALL_SIDE))
+    small: Callable[[bytes], ImageArray] = lru_cache(maxsize=2)(lambda image: decode(image, "L", SMALL_SIDE))
     changes = np.zeros(len(reel.t))
     for index, earlier in enumerate((reel.t.searchsorted(reel.t - SPACING_S, side="right") - 1).tolist()):
         pair = reel.images[max(earlier, 0)], reel.images[index]

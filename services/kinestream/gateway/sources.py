@@ -23,11 +23,11 @@ from kinestream.library.obstacles import (
     USELESS_STEPS,
     gesture_obstacle,
 )
-from kinestream.paths.following import GAP, Cursor, follow, joined
+from kinestream.paths.preprocess import GAP, PreprocessState, joined, preprocess
 from kinestream.runtime.records import Headers, Record
 from kinestream.runtime.streams import SILENCE_S
 from kinestream.times import frame_time
-from kinestream.vision.footage import LONGEST_STEP_S
+from kinestream.vision.video import LONGEST_STEP_S
 from kinestream_schemas.frames import HEADERS
 from kinestream_schemas.gateway import Source
 from kinestream_schemas.library import StreamSettings
@@ -127,8 +127,8 @@ def _sample(topic: Topic[BaseModel], record: Record) -> Sample:
 
 
 def _path_obstacle(samples: list[Sample], settings: StreamSettings, library: Library) -> str:
-    cursor = Cursor()
-    read = _readable(samples, lambda s: follow(cursor, TRAJECTORIES.read(s.value), settings, s.received))
+    cursor = PreprocessState()
+    read = _readable(samples, lambda s: preprocess(cursor, TRAJECTORIES.read(s.value), settings, s.received))
     _, positions, links = joined(read)
     if len(links) > GAPS and set(links[1:]) == {GAP}:
         return ALL_GAPS

@@ -10,8 +10,8 @@ from PIL import Image
 from kinestream.arrays import Floats
 from kinestream.paths.examples import INK, trace_of
 from kinestream.paths.trajectory import Trajectory
-from kinestream.vision.footage import Reel
 from kinestream.vision.pictures import decode, encode
+from kinestream.vision.video import EncodedClip
 from kinestream_schemas.library import ClipExample, Example
 
 SIDE = 128
@@ -31,9 +31,9 @@ class Picture(NamedTuple):
         return f"data:{self.media_type};base64,{b64encode(self.data).decode()}"
 
 
-def thumbnail(recording: Example | Trajectory | ClipExample | Reel) -> Picture:
+def thumbnail(recording: Example | Trajectory | ClipExample | EncodedClip) -> Picture:
     """A path from above, with a dot at its start; or a clip's middle frame."""
-    if isinstance(recording, ClipExample | Reel):
+    if isinstance(recording, ClipExample | EncodedClip):
         images = recording.frames if isinstance(recording, ClipExample) else recording.images
         return Picture(encode(decode(images[len(images) // 2], "RGB", SIDE)), "image/jpeg")
     trace = trace_of(recording)

@@ -15,7 +15,7 @@ from kinestream.library.facts import says
 from kinestream.library.room import Tally
 from kinestream.paths.examples import axes_of, is_closed, make_example, trace_of
 from kinestream.paths.trajectory import Trajectory
-from kinestream.vision.footage import Footage
+from kinestream.vision.video import VideoSource
 from kinestream_schemas.library import (
     LIBRARY_FORMAT,
     ClipExample,
@@ -75,8 +75,8 @@ def check_format(found: object, where: str) -> None:
 
 
 def check_recording(path: object, only: type | None = None) -> None:
-    if not isinstance(path, only or (Trajectory, Footage)):
-        wanted = "Clip" if only is Footage else "Trajectory" if only else "Trajectory or Clip"
+    if not isinstance(path, only or (Trajectory, VideoSource)):
+        wanted = "Clip" if only is VideoSource else "Trajectory" if only else "Trajectory or Clip"
         raise InputError(f"this takes one {wanted}, not a {type(path).__name__}")
 
 
@@ -192,7 +192,7 @@ class Library:
         """The same library, reading every recording with these settings on top of its stream's."""
         return type(self)(self.entries, self.digests, settings)
 
-    def lesson(self, label: str, path: Trajectory | Footage) -> tuple[str, Example | ClipExample]:
+    def lesson(self, label: str, path: Trajectory | VideoSource) -> tuple[str, Example | ClipExample]:
         """A recording as an example, read by its stream's settings, and the id that it would have."""
         check_recording(path)
         label = as_label(label)

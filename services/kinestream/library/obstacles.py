@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from kinestream.paths.following import GAP_ADVICE
-from kinestream.vision.footage import SLOW_FRAMES
+from kinestream.paths.preprocess import GAP_ADVICE
+from kinestream.vision.video import SLOW_FRAMES
 
 CANNOT_FIRE = "this stream cannot fire"
 GAPS, USELESS_STEPS = 5, 10  # in a row, of a path and of a camera, before its clock is blamed

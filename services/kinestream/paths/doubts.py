@@ -7,7 +7,7 @@ from math import log
 
 import numpy as np
 
-from kinestream.arrays import Flags, Floats
+from kinestream.arrays import BoolArray, Floats
 from kinestream.kernel import kernel
 from kinestream.paths.examples import INK
 from kinestream.paths.outlines import TINY, distance, extent, roughness
@@ -104,6 +104,6 @@ def measure(t: Floats, trace: Floats, start: int, end: int, speed: float, doubts
     return True
 
 
-def doubt_activations(doubts: Floats) -> Flags:
+def doubt_activations(doubts: Floats) -> BoolArray:
     """(candidates, DOUBT_NEURONS), from doubts of shape (candidates, len(DOUBTS))."""
     return (doubts[:, :, None] > LEVEL_THRESHOLDS).reshape(-1, DOUBT_NEURONS)

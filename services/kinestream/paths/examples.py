@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from kinestream.arrays import Floats, Integers
 from kinestream.errors import InputError
-from kinestream.paths.following import GAP, GAP_ADVICE, STEP, Cursor, Position, follow, joined
 from kinestream.paths.idle import moving_span
+from kinestream.paths.preprocess import GAP, GAP_ADVICE, STEP, Position, PreprocessState, joined, preprocess
 from kinestream.paths.trajectory import Trajectory, nominal_times
 from kinestream_schemas.library import Example, StreamSettings
 from kinestream_schemas.limits import MAX_EXAMPLE_POINTS
@@ -20,21 +20,21 @@ CLOSED = 0.25  # of the extent
 KEPT_IDLE_S = 0.5  # at either end of an example
 
 
-def upright(
-    path: Trajectory, settings: StreamSettings, keep_lost: bool = False, cursor: Cursor | None = None
+def apply_settings(
+    path: Trajectory, settings: StreamSettings, keep_lost: bool = False, cursor: PreprocessState | None = None
 ) -> Trajectory:
     """The recording with its settings applied. Lost points are left out, or kept as NaN.
 
     A `cursor` carries a long recording on from one piece to the next.
     """
-    times, places = _followed(path, settings, cursor or Cursor())
+    times, places = _followed(path, settings, cursor or PreprocessState())
     ready = path_through(None if path.t is None else times, places, path.stroke)
     return ready if keep_lost else ready[~np.isnan(ready.x)]
 
 
-def upright_trace(path: Trajectory, settings: StreamSettings) -> Floats:
-    """The trace of `upright`, for those who need no more."""
-    points, strokes = _points(_followed(path, settings, Cursor())[1]), path.stroke
+def trace_with_settings(path: Trajectory, settings: StreamSettings) -> Floats:
+    """The trace of `apply_settings`, for those who need no more."""
+    points, strokes = _points(_followed(path, settings, PreprocessState())[1]), path.stroke
     if isnan(points.sum()):
         found = ~np.isnan(points[:, 0])
         points, strokes = points[found], None if strokes is None else strokes[found]
@@ -49,13 +49,13 @@ def path_through(times: list[float] | None, places: list[Position], stroke: Inte
 def make_example(label: str, name: str | None, path: Trajectory, settings: StreamSettings) -> Example:
     if len(path) > MAX_EXAMPLE_POINTS:
         raise InputError(f"it has {len(path):,} points, and the limit is {MAX_EXAMPLE_POINTS:,}; split it")
-    clean = upright(path, settings)
+    clean = apply_settings(path, settings)
     if len(clean) < 2:
         raise InputError(f"it has {'only one point' if len(clean) else 'no points'}, so it shows no movement")
     trace = trace_of(clean)
     if not moves(trace):
         raise InputError("all its points are the same, so it shows no movement")
-    _, _, links = follow(Cursor(), next(clean.messages()), settings)
+    _, _, links = preprocess(PreprocessState(), next(clean.messages()), settings)
     if GAP in links and STEP not in links:
         raise InputError(f"every step is a gap; {GAP_ADVICE}")
     if label != BACKGROUND:
@@ -96,8 +96,10 @@ def is_closed(trace: Floats) -> bool:
     return bool(trace[1:, INK].all()) and ends_meet(trace)
 
 
-def _followed(path: Trajectory, settings: StreamSettings, cursor: Cursor) -> tuple[list[float], list[Position]]:
-    return joined(follow(cursor, points, settings) for points in path.messages(end=False))[:2]
+def _followed(
+    path: Trajectory, settings: StreamSettings, cursor: PreprocessState
+) -> tuple[list[float], list[Position]]:
+    return joined(preprocess(cursor, points, settings) for points in path.messages(end=False))[:2]
 
 
 def _points(places: list[Position]) -> Floats:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinestream.arrays import Flags, Floats, Integers, Packed
+from kinestream.arrays import BoolArray, Floats, Integers, Packed
 from kinestream.kernel import kernel
 from kinestream.paths.doubts import DOUBT_NEURONS, doubt_activations
 from kinestream.paths.examples import INK
@@ -140,7 +140,7 @@ def _pair(where: Floats, which_way: Floats, sums: Floats) -> Floats:
 def _activate(
     points: Floats,
     spans: Integers,
-    activations: Flags,
+    activations: BoolArray,
     progress: Floats,
     directions: Floats,
     place_grid: tuple[int, float, float],

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinestream.arrays import Flags, Floats, Integers
+from kinestream.arrays import BoolArray, Floats, Integers
 from kinestream.errors import InputError
 from kinestream_schemas.limits import MAX_MESSAGE_POINTS
 from kinestream_schemas.trajectories import TICKS_PER_SECOND, Points, TimeUnit
@@ -71,7 +71,7 @@ class Trajectory:
         """A copy with some fields changed."""
         return Trajectory(**(vars(self) | changes))
 
-    def __getitem__(self, points: slice | Flags) -> "Trajectory":
+    def __getitem__(self, points: slice | BoolArray) -> "Trajectory":
         """Some of its points, as in `path[100:160]`."""
         return self.replace(**{name: c[points] for name, c in vars(self).items() if isinstance(c, np.ndarray)})
 

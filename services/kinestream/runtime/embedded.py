@@ -15,11 +15,11 @@ from pydantic import BaseModel
 from kinestream.errors import BrokerError
 from kinestream.library.contents import Change, Library
 from kinestream.library.sqlite import SqliteLibrary
+from kinestream.registry import SERVICES
 from kinestream.runtime.bus import Extent, Listener, Offsets
 from kinestream.runtime.learner import Learner
 from kinestream.runtime.logs import Log, LogListener
 from kinestream.runtime.records import Outgoing, Record
-from kinestream.runtime.services import SERVICES
 from kinestream.runtime.status import Pulse, Status
 from kinestream.runtime.streams import Partition
 from kinestream.runtime.tasks import running
@@ -112,7 +112,7 @@ class Embedded:
             learner.metrics.open_streams.set(len(partition.streams))
         return {learner.service: learner.metrics.registry.collect() for learner, _ in self._services}
 
-    async def settle(self) -> None:
+    async def flush(self) -> None:
         """The input is over: every stream is silent from now on."""
         for service in self._services:
             await self._tend(*service, time.time() + 60)
@@ -125,7 +125,7 @@ class Embedded:
             async with self._turns[topic]:
                 records = self._logs[topic].append(written, int(1000 * time.time()))
                 for learner, partition in self._services:
-                    if learner.stage_type.reads is topic:
+                    if learner.input is topic:
                         await self._work(topic, partial((await learner.processor()).process, partition, records))
 
     async def _work(self, topic: Topic[BaseModel], work: Callable[[], list[Outgoing]]) -> None:
@@ -147,6 +147,6 @@ class Embedded:
 
     async def _tend(self, learner: Learner, partition: Partition, now: float) -> None:
         if partition.streams:
-            async with self._turns[topic := learner.stage_type.reads]:
+            async with self._turns[topic := learner.input]:
                 await self._work(topic, partial((await learner.processor()).tend, partition, now))
                 partition.changed.clear()  # there are no snapshots to write

@@ -4,9 +4,9 @@ import asyncio
 import logging
 
 from kinestream.library.contents import Library
+from kinestream.registry import SERVICES
 from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.processor import Processor
-from kinestream.runtime.services import stage_type
 from kinestream.runtime.status import Pulse, Status
 from kinestream.stage import Options
 
@@ -18,7 +18,7 @@ class Learner:
 
     def __init__(self, service: str, prefix: str, options: Options) -> None:
         self.service, self._options = service, options
-        self.stage_type = stage_type(service)
+        self.stage_type, self.input = SERVICES[service].stage_type, SERVICES[service].input
         self.metrics = ServiceMetrics()
         self.version: str | None = None  # of the library that is serving
         self._processor = Processor(self.stage_type(Library(), options), prefix, self.metrics)
@@ -48,7 +48,7 @@ class Learner:
             self._outdated.clear()
             assert self._newest is not None
             with self.metrics.fit_time.time():
-                stage = await asyncio.to_thread(self._processor.stage.relearned, self._newest, self._options)
+                stage = await asyncio.to_thread(self._processor.stage.with_library, self._newest, self._options)
             if self.version is not None and not stage.library.agrees_with(self._processor.stage.library, stage.uses):
                 log.info("%s now serves library %s", self.service, stage.library.version)
             self._processor.stage, self.version = stage, stage.library.version

@@ -4,28 +4,41 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, cast, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 from pydantic import BaseModel
 
 from kinestream.errors import InputError, about, explain
+from kinestream.registry import SERVICES
 from kinestream.runtime.letters import Letters
 from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.records import Content, Headers, Outgoing
 from kinestream.runtime.streams import SILENCE_S, Partition, Stream
-from kinestream.stage import Crash, Fault, Item, Refusal, Stage
-from kinestream_schemas.associations import Event
+from kinestream.stage import Fault, Item, Keyed, Refusal, Stage, StageError, Written
 from kinestream_schemas.limits import MAX_RECORD_BYTES, MAX_TIME_S
 from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.origins import ORIGIN_HEADER, Origin
-from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS
+from kinestream_schemas.topics import DEAD_LETTERS, EVENT_TOPICS
 
 BATCH_RECORDS = 200  # a larger batch's objects fall out of the processor's cache, and wake the garbage collector
 FAULTS = frozenset(get_args(Fault))
 MAX_TIME_MS = int(1000 * MAX_TIME_S)
 
+new_tuple = tuple.__new__  # This makes a named tuple in half the time that its own constructor takes.
+
 log = logging.getLogger(__name__)
+
+
+class Admitted(NamedTuple):
+    """A record that was decoded and is not a repeat."""
+
+    item: Item[Any, Any]
+    record: Content
+    stream: Stream[Any]
+    received_ms: int
+    previous_ms: int  # The `received_ms` of the stream's record before it.
 
 
 class Processor:
@@ -42,46 +55,66 @@ class Processor:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.stage = stage
-        self.letters = Letters(stage.name, stage.reads.under(prefix), metrics)
+        self._input = SERVICES[stage.name].input
+        self._outputs = {topic.model: topic for topic in SERVICES[stage.name].outputs}
+        # Only a service that reads a topic needs its records' origins, by which it drops repeats.
+        self._read_by_services = {service.input for service in SERVICES.values()}
+        self.letters = Letters(stage.name, self._input.under(prefix), metrics)
         self._metrics, self._clock = metrics, clock
 
     def process(self, partition: Partition, records: Sequence[Content]) -> list[Outgoing]:
         outgoing = []
         for first in range(0, len(records), BATCH_RECORDS):
-            outgoing += self._process(partition, records[first : first + BATCH_RECORDS])
+            refusals, admitted = self._admit(partition, records[first : first + BATCH_RECORDS])
+            outgoing += refusals + self._run(partition, admitted)
         return outgoing
+
+    def process_in_pieces(self, partition: Partition, record: Content) -> Iterator[list[Outgoing]]:
+        """Does what `process` does for one record, but yields the outputs after each piece that the stage cuts."""
+        refusals, admitted = self._admit(partition, [record])
+        yield refusals
+        for whole in admitted:
+            for value in self.stage.split(whole.item.stream, whole.item.value):
+                piece = whole._replace(item=replace(whole.item, value=value))
+                yield self._run(partition, [piece], first_index=whole.stream.outputs)
+                whole = whole._replace(previous_ms=whole.received_ms)
 
     def tend(self, partition: Partition, caught_up_at: float) -> list[Outgoing]:
         """Settles silent streams and forgets idle ones. Nothing was left to read at `caught_up_at`."""
         outgoing = [output for s in partition.fall_silent(caught_up_at) for output in self._settle(partition, s)]
         for stream_id in partition.expired(caught_up_at):
-            if (stream := partition.streams[stream_id]).origins and self.stage.awaits(stream.state):
+            if (stream := partition.streams[stream_id]).origins and self.stage.has_pending(stream.state):
                 partition.heard([stream_id], caught_up_at)
             else:
                 partition.forget(stream_id)
         return self._counted([*outgoing, *self._make_room(partition)])
 
-    def pass_over(self, partition: Partition, record: Content) -> Outgoing:
+    def pass_over(self, partition: Partition, record: Content) -> list[Outgoing]:
         """A record that has killed the process that read it, again and again."""
         partition.next_offset, stream_id = record.offset + 1, None
         with suppress(InputError):
             stream_id = _stream_id(record.key)
-        if stream_id in partition.streams:
-            self.stage.reset(partition.streams[stream_id].state)
+        closing: list[Outgoing] = []
+        if stream_id is not None and stream_id in partition.streams:
+            closing += self._write_late(
+                partition, stream_id, self.stage.restart(stream_id, partition.streams[stream_id].state)
+            )
             partition.changed.add(stream_id)
         self._metrics.crashes.inc()
         reason = "the service died or hung on this record again and again, so its stream begins anew; please report it"
-        return self.letters.about(partition.number, record.offset, stream_id, reason, record.value)
+        return [self.letters.about(partition.number, record.offset, stream_id, reason, record.value), *closing]
 
-    def tickets(self, partition: Partition) -> list[int]:
+    def offsets_to_replay(self, partition: Partition) -> list[int]:
         """The offsets of the records that its streams' snapshots need again, in order."""
-        return sorted(offset for stream in partition.streams.values() for offset in self.stage.tickets(stream.state))
+        return sorted(
+            offset for stream in partition.streams.values() for offset in self.stage.offsets_to_replay(stream.state)
+        )
 
     def restore(self, partition: Partition, records: Sequence[Content]) -> None:
         """Completes those snapshots from such of the records as the broker still has."""
         found = {(record.key, record.offset): record for record in records}
         for stream_id, stream in partition.streams.items():
-            if places := [(stream_id.encode(), offset) for offset in self.stage.tickets(stream.state)]:
+            if places := [(stream_id.encode(), offset) for offset in self.stage.offsets_to_replay(stream.state)]:
                 try:
                     values = [self._value(found[place].value, found[place].headers) for place in places]
                     self.stage.restore(stream_id, stream.state, values)
@@ -89,65 +122,75 @@ class Processor:
                     log.warning("%s, stream %r: its last frames are gone", self.stage.name, stream_id)
                     self.stage.restore(stream_id, stream.state, None)
 
-    def _process(self, partition: Partition, records: Sequence[Content]) -> list[Outgoing]:
-        began, streams = self._clock(), partition.streams
-        outgoing: list[Outgoing] = []
-        admitted: list[tuple[Content, Stream[Any], int]] = []
-        batch: list[Item[Any, Any]] = []
+    def _admit(self, partition: Partition, records: Sequence[Content]) -> tuple[list[Outgoing], list[Admitted]]:
+        """Decodes records and drops repeats. Returns dead letters for the invalid ones, and the rest."""
+        streams, refusals, admitted = partition.streams, list[Outgoing](), list[Admitted]()
         for record in records:
             stream_id, headers = None, record.headers
             try:
                 stream_id = _stream_id(record.key)
                 value, origin = self._value(record.value, headers), _origin(headers) if headers else None
             except ValueError as error:
-                outgoing.append(self.letters.refused(partition.number, record, stream_id, explain(error)))
+                refusals.append(self.letters.refused(partition.number, record, stream_id, explain(error)))
                 continue
             offset, received_ms = record.offset, origin.received_ms if origin else record.timestamp or 0
             if not 0 <= received_ms <= MAX_TIME_MS:
                 received_ms = min(max(received_ms, 0), MAX_TIME_MS)
             if (stream := streams.get(stream_id)) is None:
                 stream = streams[stream_id] = Stream(self.stage.state_type())
+            previous_ms = stream.last_ms
             if stream.admit(offset, received_ms, origin):
-                admitted.append((record, stream, received_ms))
-                batch.append(Item(stream_id, value, stream.state, received_ms / 1000, offset))
-        partition.next_offset, repeats = records[-1].offset + 1, len(records) - len(outgoing) - len(batch)
+                item = Item(stream_id, value, stream.state, received_ms / 1000, offset)
+                admitted.append(new_tuple(Admitted, (item, record, stream, received_ms, previous_ms)))
+        partition.next_offset = records[-1].offset + 1
+        self._metrics.records_in.inc(len(records))
+        if repeats := len(records) - len(refusals) - len(admitted):
+            self._metrics.repeats.inc(repeats)
+        return refusals, admitted
 
+    def _run(self, partition: Partition, admitted: list[Admitted], first_index: int = 0) -> list[Outgoing]:
+        """Calls the stage and encodes what it returns. Each record's outputs are numbered from `first_index`."""
+        if not admitted:
+            return []
+        began, batch, outgoing = self._clock(), [each.item for each in admitted], list[Outgoing]()
         results, encode, number = self.stage.process(batch), self._encode, partition.number
-        for (record, stream, received_ms), item, outputs in zip(admitted, batch, results, strict=True):
-            index = 0
+        for (item, record, stream, received_ms, previous_ms), outputs in zip(admitted, results, strict=True):
+            index = first_index
             for output in outputs:
                 if type(output) in FAULTS:
                     outgoing.append(self._dead_letter(number, record, item.stream, cast(Fault, output)))
                 else:
-                    outgoing.append(encode(item.stream, output, (number, item.ticket, index, received_ms)))
+                    outgoing.append(encode(item.stream, output, (number, item.offset, index, received_ms)))
                 index += 1
             stream.outputs = index
+            if item.span_s is not None:
+                stream.note_span(item.span_s, (received_ms - previous_ms) / 1000, item.value.end)
         heard = [item.stream for item in batch]
         partition.changed.update(heard)
         partition.heard(heard, began)
 
         ended, metrics = self._clock(), self._metrics
-        metrics.records_in.inc(len(records))
-        if repeats:
-            metrics.repeats.inc(repeats)
         if rejected := sum([item.rejected for item in batch]):
             metrics.rejections.inc(rejected)
         metrics.batch_time.observe(ended - began)
-        if admitted:
-            metrics.delay.observe(max(ended - admitted[0][2] / 1000, 0))
+        metrics.delay.observe(max(ended - admitted[0].received_ms / 1000, 0))
         return self._counted(outgoing)
 
     def _settle(self, partition: Partition, stream_id: str) -> Iterator[Outgoing]:
         stream = partition.streams[stream_id]
-        if stream.origins:  # its sensor is another service's to watch, and that one may only be slow
+        if stream.origins:  # Another service watches its sensor, and that service may only be slow.
             return
         try:
-            outputs = self.stage.settle(stream_id, stream.state)
+            outputs = self.stage.flush(stream_id, stream.state)
         except Exception as error:
-            self.stage.reset(stream.state)
+            outputs = self.stage.restart(stream_id, stream.state)
             partition.changed.add(stream_id)
             yield self.letters.about(partition.number, stream.offset, stream_id, self._crashed(error))
-            return
+        yield from self._write_late(partition, stream_id, outputs)
+
+    def _write_late(self, partition: Partition, stream_id: str, outputs: list[Written]) -> Iterator[Outgoing]:
+        """Encodes outputs that no new record caused. They count as further outputs of the stream's last record."""
+        stream = partition.streams[stream_id]
         for output in outputs:
             yield self._encode(stream_id, output, (partition.number, stream.offset, stream.outputs, stream.last_ms))
             stream.outputs += 1
@@ -155,12 +198,12 @@ class Processor:
 
     def _make_room(self, partition: Partition) -> Iterator[Outgoing]:
         """Only streams that may still have been sending are news."""
-        surplus = partition.surplus(self.stage.most_streams)
+        surplus = partition.surplus(self.stage.max_streams)
         if talking := [stream_id for stream_id in surplus if stream_id in partition.talking]:
             last, newest = (partition.streams[s] for s in (talking[-1], next(reversed(partition.talking))))
             if newest.last_ms - last.last_ms < 1000 * SILENCE_S[1]:
                 reason = (
-                    f"the partition has more than {partition.breadth * self.stage.most_streams:,} streams, so this one "
+                    f"the partition has more than {partition.breadth * self.stage.max_streams:,} streams, so this one "
                     f"and {len(talking) - 1:,} more were forgotten, with any movement under way; use more partitions"
                 )
                 yield self.letters.about(partition.number, last.offset, talking[-1], reason)
@@ -176,20 +219,23 @@ class Processor:
             raise InputError("the record has no value")
         if len(value) > MAX_RECORD_BYTES:
             raise InputError(f"the record has {len(value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
-        return self.stage.reads.read(value, headers)
+        return self._input.read(value, headers)
 
     def _encode(self, stream_id: str, output: Any, place: tuple[int, int, int, int]) -> Outgoing:
-        stage, headers = self.stage, []
-        if stage.writes is not MOVEMENTS:  # no service reads those, and they are by far the most
-            headers.append((ORIGIN_HEADER, Origin(stage.name, *place).encode()))
-            if isinstance(output, Event):
-                headers += output.cloud_event_headers()
-                self._metrics.events.labels(getattr(output, "kind", "association")).inc()
+        if type(output) is Keyed:
+            stream_id, output = output.stream, output.value
+        topic, headers = self._outputs[type(output)], []
+        is_event = topic in EVENT_TOPICS
+        if is_event or topic in self._read_by_services:
+            headers.append((ORIGIN_HEADER, Origin(self.stage.name, *place).encode()))
+        if is_event:
+            headers += output.cloud_event_headers()
+            self._metrics.events.labels(getattr(output, "kind", "association")).inc()
         value = output.__pydantic_serializer__.to_json(output, exclude_none=True)
-        return tuple.__new__(Outgoing, (stage.writes, (stream_id + stage.ending).encode(), value, headers))  # quicker
+        return new_tuple(Outgoing, (topic, stream_id.encode(), value, headers))
 
     def _dead_letter(self, partition: int, record: Content, stream_id: str, fault: Fault) -> Outgoing:
-        if isinstance(fault, Crash):
+        if isinstance(fault, StageError):
             return self.letters.about(partition, record.offset, stream_id, self._crashed(fault.error), record.value)
         write = self.letters.refused if isinstance(fault, Refusal) else self.letters.noticed
         return write(partition, record, stream_id, fault.reason)

@@ -10,7 +10,7 @@ from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.bus import Broker, Extent
 from kinestream.runtime.lookback import EFFORT_BYTES, Place, look_back
 from kinestream.runtime.runs import Run, runs_in
-from kinestream.vision.footage import Reel
+from kinestream.vision.video import EncodedClip
 from kinestream_schemas.limits import MAX_CLIP_S, MAX_NAME_LENGTH, STREAM_EXPIRY_S
 from kinestream_schemas.topics import SENSOR_TOPICS
 
@@ -35,7 +35,7 @@ async def recent_runs(
                 yield runs
 
 
-async def last_seconds(broker: Broker, library: Library, stream: str, seconds: float) -> Trajectory | Reel:
+async def last_seconds(broker: Broker, library: Library, stream: str, seconds: float) -> Trajectory | EncodedClip:
     """By the stream's own clock, up to the last that it sent, and from no further back than its run began."""
     if not 0 < seconds <= MAX_CLIP_S:
         raise InputError(f"the last seconds of a stream must be more than 0 and up to {MAX_CLIP_S:.0f}")

@@ -9,12 +9,12 @@ import numpy as np
 
 from kinestream.arrays import Floats, Integers
 from kinestream.paths.examples import path_through
-from kinestream.paths.following import LIFT, RESTART, Cursor, Fixes, follow, joined
+from kinestream.paths.preprocess import LIFT, RESTART, PreprocessState, Samples, joined, preprocess
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.lookback import Place
 from kinestream.runtime.records import Record
 from kinestream.times import RESTART_S, frame_time
-from kinestream.vision.footage import Reel
+from kinestream.vision.video import EncodedClip
 from kinestream_schemas.library import StreamSettings
 from kinestream_schemas.limits import MAX_GAP_S
 from kinestream_schemas.topics import FRAMES, TRAJECTORIES
@@ -26,7 +26,7 @@ class Run:
     """What a stream sent between two ends or restarts of its clock. Times are seconds; no other setting is applied."""
 
     place: Place
-    recording: Trajectory | Reel
+    recording: Trajectory | EncodedClip
     t: Floats
     offsets: Integers  # of each point's or frame's record
     received: Floats  # and that record's time
@@ -47,12 +47,12 @@ def runs_in(place: Place, records: Sequence[Record], stream: str, unit: TimeUnit
 
 
 def _path_runs(place: Place, records: Sequence[Record], stream: str, unit: TimeUnit | None) -> Iterator[Run]:
-    cursor, settings = Cursor(), StreamSettings(time_unit=unit, max_gap=MAX_GAP_S)
-    read: list[Fixes] = []
+    cursor, settings = PreprocessState(), StreamSettings(time_unit=unit, max_gap=MAX_GAP_S)
+    read: list[Samples] = []
     sources: list[Record] = []
     for record in records:
         with suppress(ValueError):
-            read.append(follow(cursor, TRAJECTORIES.read(record.value or b""), settings, record.timestamp / 1000))
+            read.append(preprocess(cursor, TRAJECTORIES.read(record.value or b""), settings, record.timestamp / 1000))
             sources += [record] * len(read[-1][0])
     times, positions, links = joined(read)
     for first, stop in pairwise([*np.flatnonzero(np.equal(links, RESTART)).tolist(), len(times)]):
@@ -68,7 +68,7 @@ def _camera_runs(place: Place, records: Sequence[Record], stream: str, unit: Tim
     def taken(ended: bool) -> Iterator[Run]:
         if shots:
             times, images, sources = zip(*shots, strict=True)
-            reel = Reel(np.maximum.accumulate(times), images, stream=stream)
+            reel = EncodedClip(np.maximum.accumulate(times), images, stream=stream)
             yield _run(place, reel, reel.t, sources, ended)
             shots.clear()
 
@@ -84,6 +84,6 @@ def _camera_runs(place: Place, records: Sequence[Record], stream: str, unit: Tim
     yield from taken(ended=False)
 
 
-def _run(place: Place, recording: Trajectory | Reel, t: Floats, sources: Sequence[Record], ended: bool) -> Run:
+def _run(place: Place, recording: Trajectory | EncodedClip, t: Floats, sources: Sequence[Record], ended: bool) -> Run:
     offsets, stamps = np.array([(record.offset, record.timestamp) for record in sources]).T
     return Run(place, recording, t, offsets, stamps / 1000, ended)

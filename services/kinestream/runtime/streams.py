@@ -13,6 +13,9 @@ from kinestream_schemas.origins import Origin
 
 # A sensor is silent after this many of its usual spacings between records, within these bounds.
 SILENT_SPACINGS, SILENCE_S = 3.0, (1.0, 5.0)
+# A sensor that uploads in batches is silent only after this many times the span of its last batch.
+SILENT_SPANS = 1.5
+MAX_SPAN_S = 80.0
 # A broker that has not answered for so long may have kept sensors waiting too, and they get so long to come back.
 OUTAGE_S, PATIENCE_S = 2.0, 10.0
 # So many streams, if they are half of a partition's, that stop within this time of each other are more likely held up
@@ -30,6 +33,7 @@ class Stream(Generic[State]):
     newest_ms: int = -1  # the latest sensor time among its records
     last_ms: int = -1  # and that of its last record
     spacing_s: float = 0.0  # a running mean of the time between its records
+    lead_s: float = 0.0  # how far the sensor's clock has run ahead of the records' arrival; see `note_span`
     origins: dict[str, tuple[int, int]] = field(default_factory=dict)  # offset and index, by service/partition
 
     def admit(self, offset: int, received_ms: int, origin: Origin | None) -> bool:
@@ -56,9 +60,20 @@ class Stream(Generic[State]):
             self.newest_ms = received_ms
         return True
 
+    def note_span(self, span_s: float, waited_s: float, ends: bool) -> None:
+        """Counts a record that moved the sensor's clock by `span_s`, and came `waited_s` after the one before.
+
+        A batch may be one record or a burst of them, so spans add up in a leaky bucket. It leaks twice as fast as a
+        live sensor fills it, so such a sensor's lead is just the span of its last record.
+        """
+        remaining_s = max(self.lead_s - 2 * abs(waited_s), 0.0)
+        self.lead_s = 0.0 if ends else min(remaining_s + max(span_s, 0.0), MAX_SPAN_S)
+
     @property
     def silence_s(self) -> float:
-        return min(max(SILENT_SPACINGS * self.spacing_s, SILENCE_S[0]), SILENCE_S[1])
+        """How long the sensor may send nothing before it counts as silent."""
+        by_spacing = min(max(SILENT_SPACINGS * self.spacing_s, SILENCE_S[0]), SILENCE_S[1])
+        return max(by_spacing, SILENT_SPANS * self.lead_s)
 
 
 @dataclass

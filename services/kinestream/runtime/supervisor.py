@@ -12,8 +12,8 @@ from prometheus_client import Metric
 from prometheus_client.parser import text_string_to_metric_families
 
 from kinestream.errors import KinestreamError
+from kinestream.registry import SERVICES
 from kinestream.runtime.processes import LOOPBACK, child, free_port
-from kinestream.runtime.services import SERVICES
 from kinestream.runtime.status import Pulse, Status
 from kinestream.runtime.tasks import running
 

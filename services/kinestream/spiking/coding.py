@@ -10,17 +10,17 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kinestream.arrays import Flags, Floats, Packed
+from kinestream.arrays import BoolArray, Floats, Packed
 
 
-def firing_states(activations: Flags) -> Flags:
+def firing_states(activations: BoolArray) -> BoolArray:
     """f = a XOR p, along the last axis."""
-    states: Flags = activations ^ _position_states(activations.shape[-1])
+    states: BoolArray = activations ^ _position_states(activations.shape[-1])
     return states
 
 
 @lru_cache(maxsize=16)
-def _position_states(neurons: int) -> Flags:
+def _position_states(neurons: int) -> BoolArray:
     return np.resize([False, True], neurons)
 
 
@@ -37,7 +37,7 @@ def xor_phase(pattern: ArrayLike, period: float = 1.0) -> Floats:
     return times.reshape(activations.shape)
 
 
-def pack(activations: Flags) -> Packed:
+def pack(activations: BoolArray) -> Packed:
     """(volleys, neurons) activations as (volleys, neurons / 8) bytes of firing states."""
     return np.packbits(firing_states(activations), axis=-1)
 

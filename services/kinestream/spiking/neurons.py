@@ -10,7 +10,7 @@ earlier for a stronger potential, and never for one at or below the threshold.
 
 import numpy as np
 
-from kinestream.arrays import Floats, Integers, Words
+from kinestream.arrays import BitWords, Floats, Integers
 
 
 def firing_delays(potentials: Floats, threshold: float) -> Floats:
@@ -26,7 +26,7 @@ def firing_delays(potentials: Floats, threshold: float) -> Floats:
     return delays
 
 
-def agreements(weights: Words, synapses: Words, states: Words, spiked: Words) -> tuple[Integers, Integers]:
+def agreements(weights: BitWords, synapses: BitWords, states: BitWords, spiked: BitWords) -> tuple[Integers, Integers]:
     """v(T) for neurons whose weights are ±1, and how many spikes each received. Both are (neurons, branches).
 
     Σ w·s is the spikes that agree with their weight less those that do not, so it is a count of bits.
@@ -38,7 +38,7 @@ def agreements(weights: Words, synapses: Words, states: Words, spiked: Words) ->
     return spikes - 2 * count_bits((weights ^ states) & heard), spikes
 
 
-def count_bits(words: Words) -> Integers:
+def count_bits(words: BitWords) -> Integers:
     """Along the last axis."""
     counts: Integers = np.einsum("...i->...", np.bitwise_count(words), dtype=np.int64)
     return counts

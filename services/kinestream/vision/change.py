@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from kinestream.arrays import Pixels, Singles
+from kinestream.arrays import Float32Array, ImageArray
 from kinestream.vision.resizing import scaled
 
 SMALL_SIDE = 160  # change is looked for at no more than this size
@@ -33,23 +33,23 @@ class Light(NamedTuple):
         return self.noise > UPSET
 
 
-def shrink(picture: Pixels) -> Singles:
+def shrink(picture: ImageArray) -> Float32Array:
     """The small, smooth picture in which change is looked for."""
     if max(picture.shape) > SMALL_SIDE:
         picture = scaled(picture, SMALL_SIDE)
     return np.asarray(cv2.GaussianBlur(picture.astype(np.float32), (5, 5), BLUR), np.float32)
 
 
-def tone(levels: Singles, white: float) -> Singles:
+def tone(levels: Float32Array, white: float) -> Float32Array:
     """From 0.1 to 1, whatever the exposure. The square root gives dark clothes their share of the contrast."""
     return np.asarray(np.sqrt(np.minimum(levels / np.float32(white), 1) + np.float32(BLACK)), np.float32)
 
 
-def as_bytes(tones: Singles) -> Pixels:
+def as_bytes(tones: Float32Array) -> ImageArray:
     return (tones * 250).astype(np.uint8)
 
 
-def compare(before: Singles, after: Singles, shape: tuple[int, ...]) -> tuple[Singles, Light]:
+def compare(before: Float32Array, after: Float32Array, shape: tuple[int, ...]) -> tuple[Float32Array, Light]:
     """How much each pixel of two small pictures changed, from 0 to 1.
 
     `shape` is that of the frames themselves.
@@ -73,7 +73,7 @@ def compare(before: Singles, after: Singles, shape: tuple[int, ...]) -> tuple[Si
     return np.asarray(changed, np.float32), light
 
 
-def _widespread(difference: Singles) -> bool:
+def _widespread(difference: Float32Array) -> bool:
     if min(difference.shape) < 2 * TILES:
         return False
     changed = (np.abs(difference) > LEAST_CHANGE / 2).astype(np.float32)
@@ -83,7 +83,7 @@ def _widespread(difference: Singles) -> bool:
     return bool((shares > 0.02).mean() > SHAKEN_SHARE)
 
 
-def _scene_shift(old: Singles, new: Singles) -> tuple[float, float] | None:
+def _scene_shift(old: Float32Array, new: Float32Array) -> tuple[float, float] | None:
     """The move that corners all over the picture share, if there is one. An actor's corners lie close together."""
     first, second = (as_bytes(picture) for picture in (old, new))
     corners = cv2.goodFeaturesToTrack(first, CORNERS, qualityLevel=0.01, minDistance=max(old.shape) / 12)
@@ -98,12 +98,12 @@ def _scene_shift(old: Singles, new: Singles) -> tuple[float, float] | None:
     return dx, dy
 
 
-def _center(picture: Singles, dx: float, dy: float) -> tuple[float, float]:
+def _center(picture: Float32Array, dx: float, dy: float) -> tuple[float, float]:
     height, width = picture.shape
     return float(np.clip((width - 1) / 2 - dx, 0, width - 1)), float(np.clip((height - 1) / 2 - dy, 0, height - 1))
 
 
-def _percentile(picture: Singles, percent: int) -> float:
+def _percentile(picture: Float32Array, percent: int) -> float:
     """Of every ninth pixel, which is as good and several times faster."""
     sample = picture[::3, ::3].ravel()
     rank = (len(sample) - 1) * percent // 100

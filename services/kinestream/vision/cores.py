@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinestream.arrays import Flags
+from kinestream.arrays import BoolArray
 from kinestream.vision import masks
 
 DIRECTIONS, CUTS, SAMPLES = 72, 6, 2500
@@ -12,7 +12,7 @@ _TURNS = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
 _ACROSS, _DOWN = np.cos(_TURNS), np.sin(_TURNS)
 
 
-def core_of(region: Flags) -> Flags:
+def core_of(region: BoolArray) -> BoolArray:
     """Cuts along straight lines, for as long as that rids the hull of more blank than it takes from the region."""
     step = max(round((region.sum() / SAMPLES) ** 0.5), 1)
     rows, columns = np.arange(region.shape[0])[:, None], np.arange(region.shape[1])

@@ -5,12 +5,12 @@ from itertools import islice, pairwise, starmap
 
 import numpy as np
 
-from kinestream.arrays import Pixels
+from kinestream.arrays import ImageArray
 from kinestream.errors import InputError
 from kinestream.times import RESTART_S
 from kinestream.vision.change import compare, shrink
-from kinestream.vision.footage import LONGEST_STEP_S, SLOW_FRAMES, SPACING_S, Footage
 from kinestream.vision.pictures import decode, encode
+from kinestream.vision.video import LONGEST_STEP_S, SLOW_FRAMES, SPACING_S, VideoSource
 from kinestream_schemas.library import ClipExample, StreamSettings
 from kinestream_schemas.limits import MAX_CLIP_S
 from kinestream_schemas.names import BACKGROUND
@@ -18,7 +18,7 @@ from kinestream_schemas.names import BACKGROUND
 LEAST_STEPS, LEAST_PIXELS = 4, 2.0  # an action changes so many pixels, between so many pairs of frames
 
 
-def make_clip_example(label: str, name: str | None, footage: Footage, settings: StreamSettings) -> ClipExample:
+def make_clip_example(label: str, name: str | None, footage: VideoSource, settings: StreamSettings) -> ClipExample:
     times, images = thinned(footage, settings)
     if len(times) <= LEAST_STEPS:
         raise InputError("it is too short to show a movement; an action needs half a second")
@@ -29,11 +29,11 @@ def make_clip_example(label: str, name: str | None, footage: Footage, settings: 
     return ClipExample(label=label, name=name, t=times, frames=images)
 
 
-def thinned(footage: Footage, settings: StreamSettings) -> tuple[list[float], list[bytes]]:
+def thinned(footage: VideoSource, settings: StreamSettings) -> tuple[list[float], list[bytes]]:
     """The times and JPEG files of the frames that a live stream would have been judged by."""
     times: list[float] = []
     images: list[bytes] = []
-    for t, picture in footage.shots():
+    for t, picture in footage.timed_frames():
         if times and t < times[-1] - RESTART_S:
             raise InputError(f"its time goes back from {times[-1]:g} to {t:g} s; cut it there")
         if times and t - times[0] > MAX_CLIP_S:
@@ -48,7 +48,7 @@ def _moving_steps(images: list[bytes]) -> Iterator[float]:
     return (pixels for pixels in starmap(changed_pixels, pairwise(map(decode, images))) if pixels >= LEAST_PIXELS)
 
 
-def changed_pixels(before: Pixels, after: Pixels) -> float:
+def changed_pixels(before: ImageArray, after: ImageArray) -> float:
     """Between two gray frames."""
     if before.shape != after.shape:
         return 0.0

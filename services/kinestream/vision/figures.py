@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from kinestream.arrays import Floats, Pixels
-from kinestream.vision.footage import Clip
+from kinestream.arrays import Floats, ImageArray
+from kinestream.vision.video import Clip
 
 # A pose gives angles in radians, 0 when standing, and `ahead` in body heights. A limb's joints have _left and _right.
 Pose = Mapping[str, float]
@@ -75,7 +75,7 @@ class Studio:
         ]
         return Clip(np.arange(len(poses)) / fps, [self._draw(pose, room, clothes) for pose in poses])
 
-    def _draw(self, pose: Pose, room: Pixels, clothes: Floats) -> Pixels:
+    def _draw(self, pose: Pose, room: ImageArray, clothes: Floats) -> ImageArray:
         azimuth, elevation = np.radians([self.azimuth_deg, self.elevation_deg])
         right = np.array([np.cos(azimuth), 0, -np.sin(azimuth)])
         toward = np.array([np.sin(azimuth) * np.cos(elevation), np.sin(elevation), np.cos(azimuth) * np.cos(elevation)])

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageOps, UnidentifiedImageError
 
-from kinestream.arrays import Pixels
+from kinestream.arrays import ImageArray
 from kinestream.errors import InputError
 from kinestream_schemas.limits import MAX_FRAME_PIXELS
 
@@ -26,20 +26,20 @@ def fitted(width: int, height: int, side: int = SIDE) -> tuple[int, int]:
     return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
-def checked(picture: Pixels) -> Pixels:
+def checked(picture: ImageArray) -> ImageArray:
     picture = np.asarray(picture)
     if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (3,)) or not picture.size:
         raise InputError(f"a frame is a uint8 array of (height, width[, 3]), not {picture.dtype} of {picture.shape}")
     return picture
 
 
-def encode(picture: Pixels) -> bytes:
+def encode(picture: ImageArray) -> bytes:
     """A downsized JPEG of RGB or gray pixels."""
     _downsized(Pillow.fromarray(checked(picture)), SIDE).save(file := BytesIO(), "JPEG", quality=QUALITY)
     return file.getvalue()
 
 
-def decode(data: bytes, mode: Mode = "L", side: int = SIDE) -> Pixels:
+def decode(data: bytes, mode: Mode = "L", side: int = SIDE) -> ImageArray:
     """Upright and downsized. The size in its header is checked before any pixel is read."""
     try:
         with Pillow.open(BytesIO(data), formats=("JPEG", "PNG")) as file:

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinestream.arrays import Floats, Pixels
-from kinestream.vision.footage import Clip
+from kinestream.arrays import Floats, ImageArray
+from kinestream.vision.video import Clip
 from kinestream_schemas.objects import Color
 
 PAINTS: dict[Color, tuple[int, int, int]] = {
@@ -31,7 +31,7 @@ _FINE = 4  # bits of a pixel, in OpenCV's drawing
 
 def texture(
     name: str, random: np.random.Generator, base: Floats | tuple[int, int, int], size: tuple[int, int] = (320, 240)
-) -> Pixels:
+) -> ImageArray:
     """One of the TEXTURES about a base color, at a random angle, scale and contrast."""
 
     def noise(grain: float, channels: int = 1) -> Floats:
@@ -62,7 +62,7 @@ class Prop:
     width: float = 1.0  # against its height
     held: bool = False  # by an arm from the bottom right
 
-    def draw(self, background: Pixels, x: float, y: float, angle: float = 0.0, scale: float = 1.0) -> Pixels:
+    def draw(self, background: ImageArray, x: float, y: float, angle: float = 0.0, scale: float = 1.0) -> ImageArray:
         picture, height = background.copy(), len(background)
         radius, turn = scale * self.radius, np.exp(1j * angle)
 
@@ -86,6 +86,6 @@ class Prop:
             limb(grip, (grip + center) / 2, 0.03 * scale, SKIN)
         return picture
 
-    def film(self, background: Pixels, t: Floats, *pose: Floats) -> Clip:
+    def film(self, background: ImageArray, t: Floats, *pose: Floats) -> Clip:
         """`pose` is x and y for each time, and optionally the angle and the scale."""
         return Clip(t, [self.draw(background, *place) for place in zip(*pose, strict=True)])

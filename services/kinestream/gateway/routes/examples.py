@@ -13,7 +13,7 @@ from kinestream.library.contents import Change, Library
 from kinestream.library.summaries import summary_of
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.recent import last_seconds
-from kinestream.vision.footage import Footage
+from kinestream.vision.video import VideoSource
 from kinestream_schemas.gateway import Changed, ExampleSummary, Lesson, Taught
 from kinestream_schemas.library import ClipExample, Example
 
@@ -65,7 +65,7 @@ async def show_thumbnail(id: str, request: Request) -> Response:
     return Response(picture.data, media_type=picture.media_type)
 
 
-async def _recording(system: System, library: Library, lesson: Lesson) -> Trajectory | Footage:
+async def _recording(system: System, library: Library, lesson: Lesson) -> Trajectory | VideoSource:
     if lesson.stream and lesson.attempt is not None:
         return await system.attempts.find(library, lesson.stream, lesson.attempt, lesson.label)
     if lesson.stream and lesson.last is not None:

@@ -12,11 +12,11 @@ from kinestream.errors import MissingError
 from kinestream.gateway import limits
 from kinestream.gateway.system import System
 from kinestream.gateway.thumbnails import Picture, shaded
-from kinestream.paths.examples import upright_trace
+from kinestream.paths.examples import trace_with_settings
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.recent import last_seconds
 from kinestream.runtime.status import Status
-from kinestream.vision.footage import Reel
+from kinestream.vision.video import EncodedClip
 from kinestream_schemas.gateway import Attempt, Source
 
 router = APIRouter(tags=["Watching"])
@@ -69,10 +69,10 @@ async def list_services(request: Request) -> dict[str, Status]:
     return {**await system.services.statuses(), **await system.statuses()}
 
 
-def _plot(engine: Engine, recording: Trajectory | Reel) -> Picture:
-    from kinestream.matcher.recurrence import recurrence_matrix
+def _plot(engine: Engine, recording: Trajectory | EncodedClip) -> Picture:
+    from kinestream.stages.matcher.recurrence import recurrence_matrix
 
-    if isinstance(recording, Reel):
+    if isinstance(recording, EncodedClip):
         return shaded(engine.recurrence_plot(recording)[1])
-    points = upright_trace(recording, engine.library.settings_for(recording.stream))[:, 1:]
+    points = trace_with_settings(recording, engine.library.settings_for(recording.stream))[:, 1:]
     return shaded(recurrence_matrix(points[np.linspace(0, len(points) - 1, min(len(points), PLOT_POINTS)).astype(int)]))

@@ -22,7 +22,7 @@ class App(faust.App):
 
     BootStrategy = _Boot
 
-    def __init__(self, group: str, cluster: Cluster, gather_s: float) -> None:
+    def __init__(self, group: str, cluster: Cluster, linger_s: float) -> None:
         super().__init__(
             group,
             broker=[f"kafka://{server}" for server in cluster.servers],
@@ -38,7 +38,7 @@ class App(faust.App):
             stream_wait_empty=False,
         )
         self.transport = transport = Transport(self.conf.broker_consumer, self)
-        transport.cluster, transport.gather_s = cluster, gather_s
+        transport.cluster, transport.linger_s = cluster, linger_s
 
     async def on_first_start(self) -> None:
         """Faust would make folders for its tables in the working directory."""

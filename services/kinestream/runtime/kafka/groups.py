@@ -6,8 +6,8 @@ from contextlib import suppress
 from aiokafka.errors import GroupCoordinatorNotAvailableError
 from prometheus_client import Metric
 
+from kinestream.registry import SERVICES
 from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.services import SERVICES
 from kinestream.runtime.status import Status
 
 

@@ -12,7 +12,7 @@ BUSY_RATE, RATE_WINDOW_S, GATHERED_BYTES = 1000, 0.25, 32_768
 class Pace:
     """Times are a monotonic clock's, passed in."""
 
-    gather_s: float  # the stage's
+    linger_s: float  # the stage's
     heard_at: float
     wait_s: float = WAIT_S  # for any record
     _busy: bool = False
@@ -31,5 +31,5 @@ class Pace:
     @property
     def request(self) -> tuple[int, int]:
         """The bytes that the broker waits for, and for how many milliseconds at most."""
-        least_bytes, wait_s = (GATHERED_BYTES, self.gather_s) if self._busy and self.gather_s else (1, self.wait_s)
+        least_bytes, wait_s = (GATHERED_BYTES, self.linger_s) if self._busy and self.linger_s else (1, self.wait_s)
         return least_bytes, int(1000 * wait_s)

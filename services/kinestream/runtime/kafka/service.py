@@ -10,6 +10,7 @@ from faust import StreamT
 from prometheus_client import Metric
 
 from kinestream.library.log import LibraryLog
+from kinestream.registry import SERVICES
 from kinestream.runtime.kafka.app import App
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.outbox import Outbox
@@ -32,7 +33,7 @@ class KafkaService:
     def __init__(self, service: str, cluster: Cluster, options: Options) -> None:
         self._cluster, self._options = cluster, options
         self._learner = Learner(service, cluster.prefix, options)
-        self._input = self._learner.stage_type.reads.under(cluster.prefix)
+        self._input = self._learner.input.under(cluster.prefix)
         self._app = self._make_app(f"{cluster.prefix}.{service}")
         self._worker: Worker
         self._taking_over: asyncio.Task[None] | None = None
@@ -48,7 +49,7 @@ class KafkaService:
         await cluster.wait_for_broker()
         states = state_topic(cluster.prefix, learner.service)
         partitions = await ensure_topics(cluster, {states: self._input})
-        others = (topic.under(cluster.prefix) for topic in (learner.stage_type.writes, DEAD_LETTERS, LIBRARY))
+        others = (topic.under(cluster.prefix) for topic in (*SERVICES[learner.service].outputs, DEAD_LETTERS, LIBRARY))
         await check_settings(cluster, [self._input, states, *others])
         with cluster.explaining():
             async with cluster.producer() as first, cluster.producer() as second:
@@ -80,7 +81,7 @@ class KafkaService:
         return {self._learner.service: metrics.registry.collect()}
 
     def _make_app(self, group: str) -> App:
-        app = App(group, self._cluster, self._learner.stage_type.gather_s)
+        app = App(group, self._cluster, self._learner.stage_type.linger_s)
 
         async def consume(stream: StreamT[Any]) -> None:
             async for event in stream.events():

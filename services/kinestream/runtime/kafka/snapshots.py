@@ -7,16 +7,13 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter
-from pydantic_core import from_json
-
-from kinestream.errors import BrokerError, explain
+from kinestream.errors import explain
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.outbox import Outbox, Sendable
 from kinestream.runtime.kafka.reading import read_to_end
+from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition, Stream
 
-SNAPSHOT_FORMAT = 1
 ROUNDS_BETWEEN_FULL = 20  # a restore reads about this many snapshots for each stream, at most
 
 log = logging.getLogger(__name__)
@@ -25,26 +22,6 @@ log = logging.getLogger(__name__)
 class Draft(NamedTuple):
     records: Sequence[Sendable]
     full: bool  # whether it has every stream
-
-
-class SnapshotCodec:
-    def __init__(self, state_type: type[Any]) -> None:
-        self._adapter: TypeAdapter[Stream[Any]] = TypeAdapter(Stream[state_type])  # type: ignore[valid-type]
-
-    def dump(self, stream: Stream[Any]) -> bytes:
-        return b'{"format":%d,"stream":%b}' % (SNAPSHOT_FORMAT, self._adapter.dump_json(stream))
-
-    def load(self, snapshot: bytes) -> Stream[Any]:
-        """Raises a ValueError for what is no snapshot, and a BrokerError for one of another format."""
-        document = from_json(snapshot)
-        if not (isinstance(document, dict) and "format" in document):
-            raise ValueError("it is no snapshot")
-        if document["format"] != SNAPSHOT_FORMAT:
-            raise BrokerError(
-                f"a snapshot is in format {document['format']}, and this release reads format {SNAPSHOT_FORMAT}; "
-                "upgrade Kinestream"
-            )
-        return self._adapter.validate_python(document.get("stream"))
 
 
 class Snapshots:

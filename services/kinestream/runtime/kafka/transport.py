@@ -83,7 +83,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         """Faust's would read aborted transactions too."""
-        self._pace = Pace(cast(Transport, transport).gather_s, time.monotonic())
+        self._pace = Pace(cast(Transport, transport).linger_s, time.monotonic())
         self._assignor = RoundRobinPartitionAssignor
         return cast(Transport, transport).cluster.consumer(
             group_id=self.app.conf.id,
@@ -189,4 +189,4 @@ class Consumer(driver.Consumer):
 class Transport(driver.Transport):
     Consumer = Consumer
     cluster: Cluster
-    gather_s: float
+    linger_s: float

@@ -14,11 +14,12 @@ from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.outbox import Outbox
 from kinestream.runtime.kafka.reading import ELECTION_S, Surveyor, read_at
 from kinestream.runtime.kafka.shares import Share, read_note
-from kinestream.runtime.kafka.snapshots import SnapshotCodec, Snapshots
+from kinestream.runtime.kafka.snapshots import Snapshots
 from kinestream.runtime.kafka.transport import Consumer
 from kinestream.runtime.learner import Learner
 from kinestream.runtime.processor import Processor
 from kinestream.runtime.records import Content, Outgoing
+from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition
 from kinestream_schemas.topics import FRAMES, state_topic
 
@@ -42,10 +43,10 @@ class Worker:
     ) -> None:
         self.shares: dict[int, Share] = {}
         self._learner, self._cluster, self._consumer, self._outbox = learner, cluster, consumer, outbox
-        self._input = learner.stage_type.reads.under(cluster.prefix)
+        self._input = learner.input.under(cluster.prefix)
         self._state_topic = state_topic(cluster.prefix, learner.service)
-        self._max_lag_s = max_lag_s if learner.stage_type.reads is FRAMES else None
-        self._codec, self._surveyor = SnapshotCodec(learner.stage_type.state_type), Surveyor(cluster)
+        self._max_lag_s = max_lag_s if learner.input is FRAMES else None
+        self._codec, self._surveyor = SnapshotCodec(learner.stage_type), Surveyor(cluster)
         self._checkpoints = Checkpoints(self._input, consumer, outbox, states)
 
     async def aclose(self) -> None:
@@ -98,7 +99,7 @@ class Worker:
                 outgoing += await self._reach(processor, partition, records[0].offset)
             if share.suspicion.convicts:
                 share.suspicion.step()
-                await self._send(partition, [*outgoing, processor.pass_over(partition, records[0])])
+                await self._send(partition, [*outgoing, *processor.pass_over(partition, records[0])])
                 await self.checkpoint()
                 return
             if mark := share.suspicion.step():
@@ -143,7 +144,7 @@ class Worker:
     async def _restore(self, share: Share) -> None:
         await share.snapshots.restore(self._cluster)
         processor, partition = await self._learner.processor(), share.partition
-        if offsets := processor.tickets(partition):
+        if offsets := processor.offsets_to_replay(partition):
             records = await read_at(self._cluster, self._input, partition.number, offsets)
             await asyncio.to_thread(processor.restore, partition, records)
 

@@ -1,0 +1,21 @@
+"""Building blocks for a stage's `migrations`, which bring a stored state up to date.
+
+A migration is a function that changes a state's JSON in place, from one version to the next.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+Json = dict[str, Any]
+Migration = Callable[[Json], None]
+
+
+def rename(node: Json | None, **new_names: str) -> None:
+    """Renames fields of a JSON object, each given as `old="new"`. A null is left alone, and a missing field raises.
+
+    >>> rename(state := {"trail": 1, "run": 2}, trail="buffer")
+    >>> state
+    {'run': 2, 'buffer': 1}
+    """
+    if node is not None:
+        node.update({new: node.pop(old) for old, new in new_names.items()})

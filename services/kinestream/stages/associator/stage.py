@@ -1,0 +1,54 @@
+"""The associator: `recognitions` in, `associations` out."""
+
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import islice
+
+from kinestream.library.contents import Library
+from kinestream.stage import Item, Options, Output, Refusal, Stage
+from kinestream.stages.associator.memory import Memory
+from kinestream_schemas.associations import Association, Recalled, association_id
+from kinestream_schemas.limits import MAX_NAME_LENGTH, MAX_RECALLED
+from kinestream_schemas.recognitions import Recognition
+
+
+@dataclass(slots=True)
+class AssociatorState:
+    """A recall depends on nothing that came before."""
+
+
+class Associator(Stage[Recognition, AssociatorState]):
+    name = "associator"
+    uses = frozenset({"fact"})
+    state_type = AssociatorState
+
+    def __init__(self, library: Library, options: Options) -> None:
+        super().__init__(library, options)
+        self.memory = Memory(library.facts.values())
+        # The cache must not refer to the stage. That cycle would keep an outdated model in memory.
+        self._recalled = lru_cache(maxsize=2000)(partial(_recall, self.memory))
+
+    def read(self, item: Item[Recognition, AssociatorState]) -> list[Output]:
+        event, forward = item.value, item.value.kind == "object"
+        cue = (event.color, event.shape, None) if forward else (None, None, event.label)
+        if not any(cue):
+            return [Refusal("an object needs a color or a shape, and a movement a label")]
+        if max(len(text or "") for text in (event.id, event.label, *cue)) > MAX_NAME_LENGTH:
+            return [Refusal(f"its id, label, color and shape may have up to {MAX_NAME_LENGTH} characters")]
+        if not (recalled := self._recalled(*cue)):
+            return []
+        association = Association(
+            id=association_id(event.id),
+            stream=item.stream,
+            cause=event.id,
+            label=event.label,
+            direction="forward" if forward else "backward",
+            recalled=recalled,
+            library=self.library.version,
+            received=item.received,
+        )
+        return [association]
+
+
+def _recall(memory: Memory, color: str | None, shape: str | None, action: str | None) -> list[Recalled]:
+    return list(islice(memory.recall(None, color, shape, action), MAX_RECALLED))
