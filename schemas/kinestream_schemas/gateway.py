@@ -55,6 +55,7 @@ class ExampleSummary(BaseModel):
     dimensions: int | None = Field(default=None, description="A gesture's")
     points: int | None = Field(default=None, description="A gesture's")
     seconds: float | None = None
+    problem: str | None = Field(default=None, description="Why it cannot be used, if it is damaged")
 
 
 class StoredFact(Fact):

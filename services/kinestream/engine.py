@@ -12,14 +12,14 @@ from pydantic import BaseModel
 from kinestream.arrays import Floats, ImageArray
 from kinestream.errors import InputError, LibraryError, about
 from kinestream.library.contents import Change, Library, check_recording
+from kinestream.library.data_folder import DataFolder
 from kinestream.library.facts import make_fact
-from kinestream.library.sqlite import SqliteLibrary
-from kinestream.library.whereabouts import Whereabouts
+from kinestream.library.folder_library import FolderLibrary
 from kinestream.matches import Match
 from kinestream.paths.trajectory import Trajectory
 from kinestream.registry import SERVICES, services_recognizing
 from kinestream.runtime.local_pipeline import LocalPipeline
-from kinestream.stage import MODELS_FOLDER, Options, Stage
+from kinestream.stage import Options, Stage
 from kinestream.stages.matcher.methods import method_named
 from kinestream.vision.video import VideoSource
 from kinestream_schemas.associations import Association, Recalled
@@ -32,9 +32,7 @@ from kinestream_schemas.trajectories import Points
 if TYPE_CHECKING:
     from kinestream.stages.associator.stage import Associator
     from kinestream.stages.classifier.review import Finding
-    from kinestream.stages.classifier.stage import Classifier
     from kinestream.stages.detector.dssd import Detection
-    from kinestream.stages.matcher.stage import Matcher
 
 
 class Engine:
@@ -43,6 +41,7 @@ class Engine:
     `method` is how video is matched: "fused", "recurrence" for cameras rolled to angles never taught, or "stip".
     `saliency` is how objects are found: "dinov2", "contrast" or an ONNX file, on that onnxruntime `provider`.
     The model for video is kept in the `cache` folder; by default that is in the data folder, if there is one.
+    A folder has a library for each `prefix`. By default the engine uses the one that `up` last used.
 
     >>> engine = Engine()
     >>> _ = engine.teach("corner", Trajectory(x=[0, 0, 1], y=[1, 0, 0]))
@@ -60,11 +59,13 @@ class Engine:
         saliency: str | PathLike[str] = Options.saliency,
         provider: str = Options.provider,
         cache: Path | None = None,
+        prefix: str | None = None,
     ) -> None:
         method_named(method)
-        folder = Path(library).expanduser() if isinstance(library, str | PathLike) else None
-        self._store = SqliteLibrary(folder) if folder else None
-        self._options = Options(method, fspath(saliency), provider, cache or (folder and folder / MODELS_FOLDER))
+        folder = DataFolder(Path(library).expanduser()) if isinstance(library, str | PathLike) else None
+        folder = folder and DataFolder(folder.path, prefix or folder.saved_connection().prefix)
+        self._store = folder and FolderLibrary(folder)
+        self._options = Options(method, fspath(saliency), provider, cache or (folder.models if folder else None))
         self._in_memory = library if isinstance(library, Library) else Library()
         self._stages: dict[str, Stage[Any, Any]] = {}
 
@@ -132,6 +133,10 @@ class Engine:
         """Sets what counts as a gesture's label, and when it fires."""
         self._apply(self.library.setting_label(label, settings))
 
+    def unset_label(self, label: str, *names: str) -> None:
+        """Gives these settings of a label, such as "threshold", their defaults again. With no names, all of them."""
+        self._apply(self.library.unsetting_label(label, names))
+
     def review(self) -> list["Finding"]:
         """Gestures' examples that stand apart, labels that will be confused, and labels that fire on `none`."""
         from kinestream.stages.classifier.review import review_library
@@ -143,9 +148,8 @@ class Engine:
     def classify(self, path: Trajectory | VideoSource) -> list[Match]:
         """Every label's match to one cut recording, best first. Empty if the recording does not move."""
         check_recording(path)
-        return cast(
-            "Classifier | Matcher", self._stage("classifier" if isinstance(path, Trajectory) else "matcher")
-        ).classify(path)
+        stage: Any = self._stage("classifier" if isinstance(path, Trajectory) else "matcher")
+        return list(stage.classify(path))
 
     def best(self, path: Trajectory | VideoSource) -> Match | None:
         """The label that a cut recording is accepted as, if any."""
@@ -237,11 +241,11 @@ class Engine:
 
     def _apply(self, change: Change) -> None:
         if change and self._store:
-            folder = self._store.path.parent
-            if broker := Whereabouts.read(folder).broker:
+            folder = self._store.folder
+            if (last := folder.saved_connection()).is_remote and last.prefix == folder.prefix:
                 raise LibraryError(
-                    f"the services of {folder} read their library from Kafka ({broker}), and would not see this; "
-                    "use Client or `kinestream teach`, or another folder"
+                    f"the services of {folder.path} read their library from Kafka ({last.broker}), and would not "
+                    "see this; use Client or `kinestream teach`, or another folder"
                 )
             self._store.apply(change)
         elif change:
@@ -254,6 +258,6 @@ class Engine:
         library = self.library
         if service not in self._stages:
             self._stages[service] = SERVICES[service].stage_type(library, self._options)
-        elif self._stages[service].library.version != library.version:
+        elif not self._stages[service].library.is_same_as(library):
             self._stages[service] = self._stages[service].with_library(library, self._options)
         return self._stages[service]

@@ -3,12 +3,12 @@
 import json
 
 import pytest
+from kinestream.library.whereabouts import Whereabouts
 
 from kinestream import Client, Security
 from kinestream.cli.flags import PlaceFlags
 from kinestream.cli.place import Place
 from kinestream.cli.systems import supervisor
-from kinestream.library.whereabouts import Whereabouts
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.stage import Options
 from tests.faults.brokers import PASSWORD, USERNAME

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kinestream.runtime.local_pipeline import LocalPipeline
 
 from kinestream import Engine, Trajectory
 from kinestream.errors import CannotFireWarning
 from kinestream.paths.samples import SHAPES, perform
+from kinestream.runtime.local_pipeline import LocalPipeline
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Stream
 from kinestream.stage import Item, Options

@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kinestream.library.whereabouts import Whereabouts
 
 from kinestream import Engine, KinestreamError, StreamSettings, Trajectory
 from kinestream.library.contents import Library
 from kinestream.library.exports import read_export, write_export
 from kinestream.library.log import LibraryLog, change_records
-from kinestream.library.whereabouts import Whereabouts
 from kinestream.paths.samples import SHAPES
 from tests.support.drawings import lessons, rng, stroke, taught
 

@@ -138,7 +138,7 @@ def _runs(engine: "Engine", file: Path, reading: FileFlags) -> Iterator[tuple[st
                 with reading.open_streams(file, None) as stored:
                     paths, runs = [path.whole() for path in stored], []
                 for path in paths:
-                    t = apply_settings(path, engine.library.settings_for(path.stream)).t
+                    t = apply_settings(path, engine.library.settings_for(path.stream_id)).t
                     runs.append((path.stream_id, nominal_times(len(path)) if t is None else t, engine.recognize(path)))
         except CannotFireWarning as warning:
             raise InputError(str(warning)) from None

@@ -36,7 +36,7 @@ def label(
             engine.teach_movements(read_movement_table(train))
         with about(str(file)):
             for path in paths:
-                path.check_times(engine.library.settings_for(path.stream).time_unit)
+                path.check_times(engine.library.settings_for(path.stream_id).time_unit)
         sys.stdout.writelines(_as_table(engine, paths) if table else _as_lines(engine, paths))
         if plot:
             _draw(engine, paths, file, plot)
@@ -82,7 +82,7 @@ def _draw(engine: "Engine", paths: list["StoredPath"], file: Path, plot: Path) -
 
     wholes = (path.whole() for path in paths)
     drawn = [
-        (apply_settings(p, engine.library.settings_for(p.stream), keep_lost=True), engine.label(p)) for p in wholes
+        (apply_settings(p, engine.library.settings_for(p.stream_id), keep_lost=True), engine.label(p)) for p in wholes
     ]
     with about(str(plot := picture_file(plot, file, "labels"))):
         plot_labels(drawn, file.name, plot)

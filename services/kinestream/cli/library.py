@@ -50,6 +50,7 @@ def change_library(flags: PlaceFlags, plan: Callable[["Library"], "Change"]) -> 
 def list_(place: PlaceFlags) -> None:
     """Show every example, fact and setting."""
     from kinestream.cli.terminal import counted, described, result, say
+    from kinestream.library.entries import identity_of, kind_of
     from kinestream.library.summaries import summary_of
     from kinestream_schemas.library import LabelRule, StreamRule
 
@@ -57,9 +58,9 @@ def list_(place: PlaceFlags) -> None:
     for example_id, example in library.recordings.items():
         own = summary_of(example_id, example)
         if own.kind == "gesture":
-            left_out, size = {"seconds"}, f"{own.dimensions}-D {own.points:6} points "
+            left_out, size = {"problem", "seconds"}, f"{own.dimensions}-D {own.points:6} points "
         else:
-            left_out, size = {"dimensions", "points"}, f"clip {own.seconds:5.1f} seconds"
+            left_out, size = {"problem", "dimensions", "points"}, f"clip {own.seconds:5.1f} seconds"
         result(
             {"kind": own.kind} | own.model_dump(exclude=left_out), f"{own.id}  {own.label:20} {size} {own.name or ''}"
         )
@@ -72,6 +73,9 @@ def list_(place: PlaceFlags) -> None:
         result(rule.model_dump(exclude_none=True), f"{subject}: {settings}")
     if table := library.movement_table:
         result({"kind": table.kind, "labels": table.labels}, f"movement labels: {' '.join(table.labels)}")
+    for key, entry in library.unusable.items():
+        fields = {"kind": kind_of(key), "id": identity_of(key), "label": entry.label, "problem": entry.reason}
+        result(fields, f"{identity_of(key)}  {entry.label or kind_of(key):20} unusable: {entry.reason}")
     say(f"{counted(len(library.recordings), 'example')}, version {library.version}")
 
 
@@ -81,7 +85,7 @@ def forget(
     movements: Annotated[bool, flag("--movements", "Forget the labeler's table instead.")] = False,
 ) -> None:
     """Remove a label's examples, or one example."""
-    from kinestream.library.contents import MOVEMENTS_KEY
+    from kinestream.library.entries import MOVEMENTS_KEY
 
     if movements == (name is not None):
         raise InputError("give a label, an example's id, or --movements")
@@ -90,10 +94,15 @@ def forget(
 
 def export(file: Path, place: PlaceFlags) -> None:
     """Write the whole library to one JSON file."""
+    from kinestream.cli.place import Place
     from kinestream.cli.terminal import result
     from kinestream.library.exports import write_export
 
-    library = read_library(place)
+    where, library = Place.of(place), read_library(place)
+    if where.folder.owns(file):
+        raise InputError(f"{file} is one of the data folder's own files; name another")
+    if not (library.digests or where.url or where.broker or where.folder.has_library):
+        raise InputError(f"there is no library at {where.folder.library_file}; check --data and --prefix")
     write_export(library, file)
     fields = {"exported": len(library.entries), "library": library.version, "where": str(file)}
     result(fields, f"Exported {len(library.entries)} to {file} (version {library.version})")

@@ -73,6 +73,7 @@ def make_app() -> typer.Typer:
             "Manage what was taught.",
             library.list_,
             reviewing.set_,
+            reviewing.unset,
             reviewing.check,
             library.forget,
             library.export,

@@ -21,7 +21,7 @@ def offline_engine(place: PlaceFlags, reading: FileFlags, methods: MethodFlags) 
     from kinestream.cli.place import Place
     from kinestream.engine import Engine
 
-    library, cache = read_library(place).overriding(reading.settings()), methods.options(Place.of(place).data).models
+    library, cache = read_library(place).overriding(reading.settings()), Place.of(place).folder.models
     return Engine(library, methods.method, saliency=methods.saliency, provider=methods.provider, cache=cache)
 
 
@@ -86,7 +86,7 @@ def _gestures_in(file: Path, reading: FileFlags, stream: str | None, engine: "En
             paths = stack.enter_context(reading.open_streams(file, stream))
         with about(str(file)), progress(f"Searching {file.name}", sum(map(len, paths))) as advance:
             for path in paths:
-                path.check_times(engine.library.settings_for(path.stream).time_unit)
+                path.check_times(engine.library.settings_for(path.stream_id).time_unit)
             for path in paths:
                 yield from engine.gestures_along(path.stream_id, _counted(path.messages(), advance))
 

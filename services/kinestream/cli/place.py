@@ -1,7 +1,7 @@
 """Which library and broker a command works on."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext, suppress
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any, Self
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
-from kinestream.cli.flags import PlaceFlags, TopicFlags
+from kinestream.cli.flags import MethodFlags, PlaceFlags, TopicFlags
 from kinestream.errors import BrokerError, InputError
-from kinestream.library.whereabouts import Whereabouts
+from kinestream.library.data_folder import LOCAL, DataFolder, SavedConnection
 from kinestream.runtime.bus import Bus
 from kinestream.runtime.kafka.security import Security
 from kinestream_schemas.topics import DEFAULT_PREFIX
 
 if TYPE_CHECKING:
     from kinestream.runtime.kafka.cluster import Cluster
+    from kinestream.stage import Options
 
-LOCAL, NONE = "local", "none"
+NONE = "none"
 UP_LOCK, LOCK_WAIT_S = "up.lock", 0.2  # another command may be trying it, to see whether `up` runs
 
 
@@ -39,13 +40,24 @@ class Place:
         data = (flags.data or user_data_path("kinestream")).expanduser()
         if data.exists() and not data.is_dir():
             raise InputError(f"--data must be a folder, and {data} is a file")
-        last = Whereabouts.read(data) if follow else Whereabouts()
+        (folder := DataFolder(data)).make_private()
+        last = folder.saved_connection() if follow else SavedConnection()
         broker = flags.broker or last.broker
-        prefix = flags.prefix or (last.prefix if broker == last.broker else DEFAULT_PREFIX)
+        is_same_library = broker == last.broker or (broker in (NONE, LOCAL) and not last.is_remote)
+        prefix = flags.prefix or (last.prefix if is_same_library else DEFAULT_PREFIX)
         given = {f.name: value for f in fields(Security) if (value := getattr(flags, f.name)) is not None}
         chosen: dict[str, Any] = {**(last.security if broker == last.broker else {}), **given}
         broker, topics = None if broker == NONE else broker, topics or TopicFlags()
         return cls(data, broker, prefix, not flags.broker, flags.url, flags.token, Security(**chosen), topics)
+
+    @property
+    def folder(self) -> DataFolder:
+        return DataFolder(self.data, self.prefix)
+
+    def options(self, methods: MethodFlags, max_lag_s: float | None = None) -> "Options":
+        from kinestream.stage import Options
+
+        return Options(methods.method, methods.saliency, methods.provider, self.folder.models, max_lag_s)
 
     def security_flags(self) -> dict[str, str | bool]:
         """Those that are set, with whole paths."""
@@ -55,7 +67,7 @@ class Place:
     @contextmanager
     def occupied(self) -> Iterator[None]:
         """Held by `up`: a second one would send the folder's commands away from the first."""
-        self.data.mkdir(parents=True, exist_ok=True)
+        self.folder.create()
         try:
             lock = FileLock(self.data / UP_LOCK, timeout=LOCK_WAIT_S).acquire()
         except Timeout:
@@ -65,31 +77,33 @@ class Place:
 
     def remember(self, url: str) -> None:
         security = {name: value for name, value in self.security_flags().items() if name != "password"}
-        Whereabouts(broker=self.broker, prefix=self.prefix, security=security, url=url).write(self.data)
+        self.folder.save_connection(SavedConnection(broker=self.broker, prefix=self.prefix, security=security, url=url))
 
     @asynccontextmanager
-    async def cluster(self, live: bool = True) -> AsyncIterator["Cluster"]:
+    async def cluster(self, live: bool = True, port: int | None = None) -> AsyncIterator["Cluster"]:
         """If the broker is the folder's own and is not running, it is started for as long as the block.
 
         But work that is `live` is pointless without the services, so for that it starts only when asked by name.
         """
         from kinestream.runtime.kafka.cluster import Cluster
-        from kinestream.runtime.kafka.local import local_broker
+
+        def cluster_at(address: str, prefix: str) -> Cluster:
+            return Cluster(address, prefix, self.topics.partitions, self.topics.replication_factor, self.security)
 
         if self.broker is None:
             raise InputError("this needs Kafka; start `kinestream up --broker local`, or give --broker HOST:PORT")
-        own = local_broker(self.data, may_start=not (live and self.remembered))
-        async with own if self.broker == LOCAL else nullcontext(self.broker) as address:
-            try:
-                yield Cluster(
-                    address, self.prefix, self.topics.partitions, self.topics.replication_factor, self.security
-                )
-            except BrokerError as error:
-                if self.remembered and not live:
-                    raise BrokerError(
-                        f"{error} (`up` last used it; --broker none uses the folder's library)"
-                    ) from error
-                raise
+        if self.broker == LOCAL:
+            from kinestream.runtime.kafka.folder_broker import folder_broker
+
+            async with folder_broker(self.folder, cluster_at, port, not (live and self.remembered)) as cluster:
+                yield cluster
+            return
+        try:
+            yield cluster_at(self.broker, self.prefix)
+        except BrokerError as error:
+            if self.remembered and not live:
+                raise BrokerError(f"{error} (`up` last used it; --broker none uses the folder's library)") from error
+            raise
 
     @asynccontextmanager
     async def bus(self, live: bool = False) -> AsyncIterator[Bus]:
@@ -99,7 +113,7 @@ class Place:
 
             async with aclosing(Remote(self.url or self._own_gateway(), self.token)) as remote:
                 yield remote
-        elif self.broker:
+        elif self.broker and (live or self.broker != LOCAL or _is_held(self.folder.kafka_lock)):
             from kinestream.runtime.kafka.bus import KafkaBus
 
             async with self.cluster(live=live) as cluster, aclosing(KafkaBus(cluster)) as bus:
@@ -107,13 +121,21 @@ class Place:
         else:
             from kinestream.runtime.embedded import Embedded
 
-            yield Embedded(self.data)
+            yield Embedded(self.data, prefix=self.prefix)
 
     def _own_gateway(self) -> str:
-        """Only while `up` runs on this folder: later another system may have that port."""
-        if url := Whereabouts.read(self.data).url:
-            with suppress(Timeout), FileLock(self.data / UP_LOCK, blocking=False):
-                url = None
-        if url:
-            return url
-        raise InputError("this needs a running system; start `kinestream up`, or give --url or --broker")
+        """Only while `up` runs on this folder. Later, another system may have that port."""
+        last = self.folder.saved_connection()
+        if not (last.url and _is_held(self.data / UP_LOCK)):
+            raise InputError("this needs a running system; start `kinestream up`, or give --url or --broker")
+        if last.prefix != self.prefix:
+            raise InputError(f"the system that runs on {self.data} has the prefix {last.prefix}, not {self.prefix}")
+        return last.url
+
+
+def _is_held(lock_file: Path) -> bool:
+    if not lock_file.parent.is_dir():
+        return False
+    with suppress(Timeout), FileLock(lock_file, blocking=False):
+        return False
+    return True

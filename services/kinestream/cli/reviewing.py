@@ -50,6 +50,26 @@ def set_(
     advise(change_library(place, lambda library: library.setting_label(label, settings)), {label})
 
 
+def unset(
+    label: Annotated[str, typer.Argument(help="A gesture's label.")],
+    place: PlaceFlags,
+    any_rotation: Annotated[bool, typer.Option("--any-rotation")] = False,
+    any_mirror: Annotated[bool, typer.Option("--any-mirror")] = False,
+    any_start: Annotated[bool, typer.Option("--any-start")] = False,
+    threshold: Annotated[bool, typer.Option("--threshold")] = False,
+    cool_down: Annotated[bool, typer.Option("--cool-down")] = False,
+) -> None:
+    """Give a label's settings their defaults again: those that the flags name, or else all of them."""
+    flags = {
+        "any_rotation": any_rotation,
+        "any_mirror": any_mirror,
+        "any_start": any_start,
+        "threshold": threshold,
+        "cool_down": cool_down,
+    }
+    change_library(place, lambda library: library.unsetting_label(label, [name for name in flags if flags[name]]))
+
+
 def check(place: PlaceFlags) -> None:
     """Find examples that stand apart, labels that will be confused, and labels that fire on `none`."""
     from kinestream.cli.terminal import counted, result, say

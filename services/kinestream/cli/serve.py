@@ -6,7 +6,7 @@ import typer
 
 from kinestream.cli.flags import Data, GatewayFlags, MaxLag, MethodFlags, PlaceFlags, Port, TopicFlags, flag
 from kinestream.errors import InputError
-from kinestream.registry import SERVICES
+from kinestream.registry import SERVICES, services_named
 
 GATEWAY, GATEWAY_PORT = "gateway", 8080
 
@@ -18,6 +18,9 @@ def up(
     topics: TopicFlags,
     port: Port = GATEWAY_PORT,
     max_lag: MaxLag = None,
+    services: Annotated[
+        str | None, flag("--services", "Run only these and the gateway, as in encoder,classifier.", metavar="NAMES")
+    ] = None,
     stdin: Annotated[
         bool, flag("--stdin", "With no broker: read points as JSON lines, print events, and stop at the end.")
     ] = False,
@@ -30,12 +33,13 @@ def up(
     where, access = Place.of(place, topics, follow=False), gateway.access(place.token)
     if stdin and where.broker:
         raise InputError("--stdin is for the embedded runtime; with a broker, use `kinestream publish`")
-    options = methods.options(where.data, max_lag)
+    options = where.options(methods, max_lag)
+    chosen = [s.name for s in services_named(map(str.strip, services.split(",")) if services else SERVICES)]
     with where.occupied():
         if where.broker:
-            work = serve_supervised(where, options, access, port)
+            work = serve_supervised(where, chosen, options, access, port)
         else:
-            work = serve_embedded(where, options, access, port, stdin)
+            work = serve_embedded(where, chosen, options, access, port, stdin)
         run_async(work, until_stopped=True, service="up")
 
 
@@ -59,7 +63,7 @@ def run(
     if service not in (*SERVICES, GATEWAY):
         raise InputError(f"there is no service {service!r}; choose from {', '.join(SERVICES)}, {GATEWAY}")
     where = Place.of(place, topics)
-    options = methods.options(where.data, max_lag)
+    options = where.options(methods, max_lag)
     if service == GATEWAY:
         work = run_gateway(where, options, gateway.access(place.token), GATEWAY_PORT if port is None else port)
     else:
@@ -72,11 +76,11 @@ def broker(data: Data = None, port: Port = 9092) -> None:
     from kinestream.cli.loop import run_async
     from kinestream.cli.place import Place
     from kinestream.cli.terminal import result
-    from kinestream.runtime.kafka.local import local_broker
     from kinestream.runtime.tasks import forever
 
     async def serve() -> None:
-        async with local_broker(Place.of(PlaceFlags(data), follow=False).data, port) as address:
+        async with Place.of(PlaceFlags(data, broker="local"), follow=False).cluster(port=port) as cluster:
+            address = cluster.address
             result({"ready": True, "broker": address}, f"Kafka is ready at {address}. Ctrl-C stops it.")
             await forever()
 

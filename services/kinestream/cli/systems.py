@@ -4,18 +4,20 @@ import asyncio
 import logging
 import os
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, aclosing
 
 from pydantic_core import from_json
 
 from kinestream.cli.flags import variable_for
-from kinestream.cli.place import LOCAL, Place
+from kinestream.cli.place import Place
 from kinestream.cli.terminal import counted, result
 from kinestream.cli.watch import print_records
 from kinestream.gateway.access import Access
 from kinestream.gateway.server import serve_gateway
-from kinestream.library.sqlite import SqliteLibrary
+from kinestream.library.data_folder import LOCAL
+from kinestream.library.folder_library import FolderLibrary
+from kinestream.registry import SERVICES
 from kinestream.runtime.bus import Bus
 from kinestream.runtime.embedded import Embedded
 from kinestream.runtime.kafka.bus import KafkaBus
@@ -33,7 +35,7 @@ STARTING = "Starting the services. The first start on a machine compiles their k
 log = logging.getLogger(__name__)
 
 
-def supervisor(place: Place, cluster: Cluster, options: Options) -> Supervisor:
+def supervisor(place: Place, cluster: Cluster, options: Options, services: Iterable[str] = SERVICES) -> Supervisor:
     def command(service: str, port: int) -> list[str]:
         flags = {
             "data": place.data,
@@ -48,14 +50,15 @@ def supervisor(place: Place, cluster: Cluster, options: Options) -> Supervisor:
     # Other users can read a command line, so what may be secret goes in the environment.
     passed = {**place.security_flags(), "max_lag": options.max_lag_s, "replication_factor": cluster.replicas}
     variables = {variable_for(name): str(value) for name, value in passed.items() if value is not None}
-    return Supervisor(command, os.environ | variables)
+    return Supervisor(command, os.environ | variables, services)
 
 
-async def serve_supervised(place: Place, options: Options, access: Access, port: int) -> None:
+async def serve_supervised(place: Place, names: list[str], options: Options, access: Access, port: int) -> None:
     async with place.cluster() as cluster, aclosing(KafkaBus(cluster)) as bus:
-        services = supervisor(place, cluster, options)
+        services = supervisor(place, cluster, options, names)
         async with serve_gateway(bus, services, access, port, options) as url:
-            await _bring_library(place, bus)
+            if place.broker != LOCAL:
+                await _mention_own_library(place, bus)
             place.remember(url)
             log.info(STARTING)
             async with services.serving():
@@ -63,8 +66,10 @@ async def serve_supervised(place: Place, options: Options, access: Access, port:
                 await forever()
 
 
-async def serve_embedded(place: Place, options: Options, access: Access, port: int, from_stdin: bool) -> None:
-    system = Embedded(place.data, options)
+async def serve_embedded(
+    place: Place, names: list[str], options: Options, access: Access, port: int, from_stdin: bool
+) -> None:
+    system = Embedded(place.data, options, place.prefix, names)
     listener = await system.listen(RECOGNITIONS)
     async with serve_gateway(system, system, access, port, options) as url, AsyncExitStack() as stack:
         place.remember(url)
@@ -80,16 +85,9 @@ async def serve_embedded(place: Place, options: Options, access: Access, port: i
             await asyncio.sleep(0)  # the printer empties its queue in one turn
 
 
-async def _bring_library(place: Place, bus: Bus) -> None:
-    """What was taught before the folder's own Kafka first ran goes with it. Otherwise the user decides."""
-    own, served = SqliteLibrary(place.data).read(), await bus.library()
-    marker = place.data / "kafka" / f"{place.prefix}.started"
-    if place.broker == LOCAL and not marker.exists():
-        if not served.entries and own.entries:
-            await bus.apply(served.adding(own.entries.values()))
-            log.info("Copied the folder's library to %s", bus.where)
-        marker.touch()
-        return
+async def _mention_own_library(place: Place, bus: Bus) -> None:
+    """A cluster is shared with other people, so nothing of the folder's goes there unless the user sends it."""
+    own, served = FolderLibrary(place.folder).read(), await bus.library()
     missing = {
         "example": own.recordings.keys() - served.recordings.keys(),
         "fact": own.facts.keys() - served.facts.keys(),

@@ -110,14 +110,16 @@ def read_lessons(
     file: Path, reading: FileFlags, label: str | None, is_clip: bool
 ) -> Iterator[tuple[str, "Trajectory | VideoSource"]]:
     from kinestream.files.media import open_video
+    from kinestream.files.stream_ids import stream_id_of
     from kinestream_schemas.limits import MAX_NAME_LENGTH
 
     if is_clip:
         if not label:
             raise InputError(f"say what {file} shows, with --label")
-        yield label, open_video(file, reading.fps)
+        yield label, open_video(file, reading.fps, stream_id_of(file))
         return
     for path in reading.read(file, by_label=True):
         if not (name := label or path.label):
             raise InputError(f"{file} has rows with no label; fill in a label column, or give --label")
-        yield name, path.replace(recording=path.recording or file.name[-MAX_NAME_LENGTH:])
+        stream = stream_id_of(file, path.stream, path.recording)
+        yield name, path.replace(stream=stream, recording=path.recording or file.name[-MAX_NAME_LENGTH:])

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 from uuid import uuid4
 
-from kinestream.cli.place import LOCAL, Place
+from kinestream.cli.place import Place
 from kinestream.cli.samples import ACTIONS, EXAMPLES, PERFORMED, TAUGHT_FROM_DEG, Lesson, Samples, teach
 from kinestream.cli.systems import STARTING, announce, supervisor
 from kinestream.cli.terminal import say, show
@@ -15,6 +15,7 @@ from kinestream.client import Client
 from kinestream.errors import KinestreamError
 from kinestream.gateway.access import Access
 from kinestream.gateway.server import serve_gateway
+from kinestream.library.data_folder import LOCAL
 from kinestream.paths.samples import SHAPES
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.bus import Broker, Bus

@@ -61,7 +61,7 @@ class System:
 
     async def engine(self) -> Engine:
         """On the current library. It fits a model only when one is needed, so call it in a thread."""
-        if (library := await self.library()).version != self._engine.library.version:
+        if not (library := await self.library()).is_same_as(self._engine.library):
             self._engine = self._engine.with_library(library)
         return self._engine
 

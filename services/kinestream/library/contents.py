@@ -1,23 +1,22 @@
 """A library at one moment, and a change to it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from hashlib import sha256
 from typing import Self, TypeVar
 
-from pydantic import TypeAdapter
-
-from kinestream.errors import InputError, LibraryError, MissingError, about, explain
+from kinestream.errors import InputError, MissingError, about
+from kinestream.library.entries import MOVEMENTS_KEY, Unusable, digest, identity_of, key_of, kind_of, label_key
 from kinestream.library.facts import says
 from kinestream.library.room import Tally
+from kinestream.library.validation import check_new_entry
 from kinestream.paths.examples import axes_of, is_closed, make_example, trace_of
 from kinestream.paths.trajectory import Trajectory
 from kinestream.vision.video import VideoSource
 from kinestream_schemas.library import (
-    LIBRARY_FORMAT,
     ClipExample,
     Entry,
     Example,
@@ -32,46 +31,8 @@ from kinestream_schemas.limits import MAX_NAME_LENGTH
 from kinestream_schemas.names import BACKGROUND, OBJECT_ENDING, as_label
 from kinestream_schemas.recognitions import Kind
 
-MOVEMENTS_KEY = "movements/table"
 Taught = TypeVar("Taught", Example, ClipExample)
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
-_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
-
-
-def digest(entry: Entry) -> str:
-    """A hash of the content. An example's name is left out, so one recording is stored once."""
-    return sha256(entry.model_dump_json(exclude={"name"}, exclude_none=True).encode()).hexdigest()[:16]
-
-
-def key_of(entry: Entry) -> str:
-    """`<kind>/<identity>`. An entry replaces the one with the same key."""
-    if isinstance(entry, MovementTable):
-        return MOVEMENTS_KEY
-    if isinstance(entry, LabelRule):
-        return _label_key(entry.label)
-    return f"{entry.kind}/{entry.pattern if isinstance(entry, StreamRule) else digest(entry)}"
-
-
-def _label_key(label: str) -> str:
-    return f"label/{label}"
-
-
-def dump_entry(entry: Entry) -> bytes:
-    return entry.model_dump_json(exclude_none=True).encode()
-
-
-def load_entry(key: str, stored: bytes) -> Entry:
-    try:
-        return _ENTRY.validate_json(stored)
-    except ValueError as error:
-        raise LibraryError(f"this release cannot read the library's {key}: {explain(error)}") from error
-
-
-def check_format(found: object, where: str) -> None:
-    if isinstance(found, int) and found > LIBRARY_FORMAT:
-        raise LibraryError(
-            f"{where} is in library format {found}, and this release reads format {LIBRARY_FORMAT}; upgrade Kinestream"
-        )
 
 
 def check_recording(path: object, only: type | None = None) -> None:
@@ -99,19 +60,31 @@ class Library:
         entries: Mapping[str, Entry] | None = None,
         digests: Mapping[str, str] | None = None,
         overrides: StreamSettings | None = None,
+        unusable: Mapping[str, Unusable] | None = None,
     ) -> None:
         self._overrides = overrides or StreamSettings()
         self.entries = dict(entries or {})
         self.digests = dict(digests or {key: digest(entry) for key, entry in self.entries.items()})
-        self.settings_for = lru_cache(maxsize=100_000)(self._settings_for)
+        self.unusable = dict(unusable or {})
+
+    @classmethod
+    def loaded(cls, loaded: Mapping[str, Entry | Unusable], digests: Mapping[str, str]) -> Self:
+        """From what a store holds, some of which may be unusable."""
+        entries = {key: entry for key, entry in loaded.items() if not isinstance(entry, Unusable)}
+        return cls(entries, digests, None, {key: entry for key, entry in loaded.items() if isinstance(entry, Unusable)})
 
     @cached_property
     def version(self) -> str:
         return sha256(" ".join(sorted(self.digests.values())).encode()).hexdigest()[:16]
 
+    def is_same_as(self, other: "Library") -> bool:
+        """The version alone does not show that a damaged entry has been taught again."""
+        return self.version == other.version and self.unusable.keys() == other.unusable.keys()
+
     def agrees_with(self, other: "Library", kinds: frozenset[str]) -> bool:
         """Whether the two have the same entries of these kinds."""
-        return not any(key.partition("/")[0] in kinds for key, _ in self.digests.items() ^ other.digests.items())
+        changed = {key for key, _ in self.digests.items() ^ other.digests.items()}
+        return not any(kind_of(key) in kinds for key in changed | (self.unusable.keys() ^ other.unusable.keys()))
 
     @cached_property
     def examples(self) -> dict[str, Example]:
@@ -137,7 +110,7 @@ class Library:
 
     def _of_kind(self, kind: type[AnyEntry]) -> list[tuple[str, AnyEntry]]:
         """With their identities, and in that order."""
-        return sorted((key.partition("/")[2], entry) for key, entry in self.entries.items() if type(entry) is kind)
+        return sorted((identity_of(key), entry) for key, entry in self.entries.items() if type(entry) is kind)
 
     @cached_property
     def stream_rules(self) -> list[StreamRule]:
@@ -163,7 +136,7 @@ class Library:
         return [rule for _, rule in self._of_kind(LabelRule)]
 
     def label_settings(self, label: str) -> LabelSettings:
-        rule = self.entries.get(_label_key(label))
+        rule = self.entries.get(label_key(label))
         return rule.settings if isinstance(rule, LabelRule) else LabelSettings()
 
     @cached_property
@@ -179,25 +152,22 @@ class Library:
     def background(self, axes: int) -> list[Example]:
         return [e for e in self.examples.values() if e.label == BACKGROUND and axes_of(e) == axes]
 
-    def _settings_for(self, stream: str | None) -> StreamSettings:
-        """The tracker has applied its camera's, so a path of its making takes only rules that are written for it."""
-        settings, tracked = StreamSettings(), stream is not None and stream.endswith(OBJECT_ENDING)
-        for rule in self.stream_rules:
-            meant = not tracked or rule.pattern.endswith(OBJECT_ENDING)
-            if meant and stream is not None and fnmatchcase(stream, rule.pattern.replace("[", "[[]")):
-                settings = settings.overridden_by(rule.settings)
-        return settings if tracked else settings.overridden_by(self._overrides)
+    @cached_property
+    def settings_for(self) -> Callable[[str], StreamSettings]:
+        """Gives the settings of the stream with this id."""
+        # The cache must not refer to the library. That cycle would keep every outdated library in memory for long.
+        return lru_cache(maxsize=100_000)(partial(_settings_for, self.stream_rules, self._overrides))
 
     def overriding(self, settings: StreamSettings) -> Self:
         """The same library, reading every recording with these settings on top of its stream's."""
-        return type(self)(self.entries, self.digests, settings)
+        return type(self)(self.entries, self.digests, settings, self.unusable)
 
     def lesson(self, label: str, path: Trajectory | VideoSource) -> tuple[str, Example | ClipExample]:
         """A recording as an example, read by its stream's settings, and the id that it would have."""
         check_recording(path)
         label = as_label(label)
         name = (path.recording or path.stream or "")[-MAX_NAME_LENGTH:] or None
-        settings = self.settings_for(path.stream)
+        settings = self.settings_for(path.stream_id)
         example: Example | ClipExample
         with about(f"cannot teach {path.recording or path.stream or 'the recording'} as {label!r}"):
             if isinstance(path, Trajectory):
@@ -208,12 +178,26 @@ class Library:
                 example = make_clip_example(label, name, path, settings)
         return digest(example), example
 
+    def plan(self, add: Iterable[Entry] = (), remove: Iterable[str] = ()) -> Change:
+        """The change that stores the entries that are not here yet, and removes those of the keys that are.
+
+        Every change is made here, so that none can bring an invalid entry or pass the limits.
+        """
+        keyed = {key_of(entry): entry for entry in add}
+        put = {key: e for key, e in keyed.items() if self.digests.get(key) != digest(e) or key in self.unusable}
+        removed = {key: self.entries.get(key) for key in remove if key in self.digests and key not in keyed}
+        tally = self._tally_after(Change(put, tuple(removed)))
+        tally.check({entry.kind for entry in put.values()})
+        for entry in put.values():
+            check_new_entry(entry)
+        # A label's settings go with its last example.
+        emptied = {
+            label_key(e.label) for e in removed.values() if isinstance(e, Example) and not tally.gestures[e.label]
+        }
+        return Change(put, (*removed, *(emptied & self.digests.keys()) - removed.keys() - keyed.keys()))
+
     def adding(self, entries: Iterable[Entry]) -> Change:
-        """The change that stores those entries that are not here yet."""
-        keyed = {key_of(entry): entry for entry in entries}
-        put = {key: entry for key, entry in keyed.items() if self.digests.get(key) != digest(entry)}
-        self._tally_after(change := Change(put=put)).check({entry.kind for entry in put.values()})
-        return change
+        return self.plan(add=entries)
 
     def setting(self, pattern: str, settings: StreamSettings) -> Change:
         """The change that lays these settings over those that the pattern already has."""
@@ -225,6 +209,7 @@ class Library:
 
     def setting_label(self, label: str, settings: LabelSettings) -> Change:
         """The change that lays these settings over those that the label already has."""
+        label = self._stored_label(label)
         own = [example for example in self.examples.values() if example.label == label != BACKGROUND]
         if not own:
             raise InputError(
@@ -236,29 +221,45 @@ class Library:
             )
         return self.adding([LabelRule(label=label, settings=self.label_settings(label).overridden_by(settings))])
 
+    def unsetting_label(self, label: str, names: Iterable[str] = ()) -> Change:
+        """The change that gives these settings of a label their defaults again, or all of them if none is named."""
+        label, known = self._stored_label(label), LabelSettings.model_fields.keys()
+        if unknown := (names := set(names) or set(known)) - known:
+            raise InputError(f"a label has no setting {min(unknown)!r}; it has {', '.join(known)}")
+        if label_key(label) not in self.digests:
+            raise MissingError(f"{label!r} has no settings; see `kinestream library list`")
+        if kept := self.label_settings(label).model_dump(exclude=names, exclude_none=True):
+            return self.plan(add=[LabelRule(label=label, settings=LabelSettings(**kept))])
+        return self.plan(remove=[label_key(label)])
+
     def forgetting(self, name: str) -> Change:
-        """The change that removes a label's examples and settings, or the one example with this id."""
-        keys = [f"{e.kind}/{example_id}" for example_id, e in self.recordings.items() if name in (e.label, example_id)]
-        keys += self.digests.keys() & {_label_key(name)}
-        if not keys:
+        """The change that removes a label's examples and settings, or the one example with this id.
+
+        An unusable entry is also removed by its key.
+        """
+        label = self._stored_label(name)
+        keys = [f"{e.kind}/{own_id}" for own_id, e in self.recordings.items() if label in (e.label, own_id)]
+        keys += [key for key, entry in self.unusable.items() if label in (entry.label, key, identity_of(key))]
+        if not (change := self.plan(remove=[*keys, label_key(label)])):
             raise MissingError(f"the library has no label or example {name!r}; see `kinestream library list`")
-        return Change(remove=tuple(keys))
+        return change
 
     def forgetting_facts(self, object: str, color: str | None, shape: str | None, action: str | None) -> Change:
         """The change that removes an object's facts, or those of them that say what is given."""
         keys = [f"fact/{fact_id}" for fact_id, fact in self.facts.items() if says(fact, object, color, shape, action)]
         if not keys:
             raise MissingError(f"the library has no such fact about {object!r}; see `kinestream library list`")
-        return Change(remove=tuple(keys))
+        return self.plan(remove=keys)
 
     def removing(self, key: str) -> Change:
         if key not in self.digests:
             raise MissingError(f"the library has no {key.replace('/', ' ', 1)}; see `kinestream library list`")
-        return Change(remove=(key,))
+        return self.plan(remove=[key])
 
     def after(self, change: Change) -> Self:
-        library = type(self)(self.entries, self.digests, self._overrides)
-        for key in change.remove:
+        library = type(self)(self.entries, self.digests, self._overrides, self.unusable)
+        for key in (*change.remove, *change.put):
+            library.unusable.pop(key, None)
             library.entries.pop(key, None)
             library.digests.pop(key, None)
         library.entries |= change.put
@@ -269,6 +270,10 @@ class Library:
             library.stream_rules = self.stream_rules
         return library
 
+    def _stored_label(self, name: str) -> str:
+        """The label that teaching would have made of this name, unless an import has brought that very spelling."""
+        return name if self._tally.gestures[name] or self._tally.clips[name] else as_label(name)
+
     @cached_property
     def _tally(self) -> Tally:
         return Tally().after(self.entries.values())
@@ -276,3 +281,14 @@ class Library:
     def _tally_after(self, change: Change) -> Tally:
         replaced = (self.entries[key] for key in {*change.put, *change.remove} if key in self.entries)
         return self._tally.after(change.put.values(), replaced)
+
+
+def _settings_for(rules: list[StreamRule], overrides: StreamSettings, stream: str) -> StreamSettings:
+    """The tracker has already applied its camera's settings, so its streams take only the rules written for them."""
+    settings, tracked = StreamSettings(), stream.endswith(OBJECT_ENDING)
+    for rule in rules:
+        if (not tracked or rule.pattern.endswith(OBJECT_ENDING)) and fnmatchcase(
+            stream, rule.pattern.replace("[", "[[]")
+        ):
+            settings = settings.overridden_by(rule.settings)
+    return settings if tracked else settings.overridden_by(overrides)

@@ -1,15 +1,18 @@
 """A whole library as one JSON file."""
 
-import os
+from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import TypeVar
 
 import orjson
 
-from kinestream.errors import InputError, about
-from kinestream.library.contents import Library, check_format
-from kinestream_schemas.library import LIBRARY_FORMAT, ClipExample, Entry, Export
+from kinestream.errors import InputError, KinestreamError, LibraryError, about
+from kinestream.library.contents import Library
+from kinestream.library.entries import Unusable, check_format, digest, dump_entry, key_of, load_entry
+from kinestream.library.private_files import replacing
+from kinestream_schemas.library import LIBRARY_FORMAT, Entry, Export
+
+SQLITE_HEADER = b"SQLite format 3\0"
 
 AnyExport = TypeVar("AnyExport", bound=Export)
 
@@ -20,15 +23,17 @@ def dump_export(library: Library, kind: str | None = None) -> str:
 
 
 def write_export(library: Library, file: Path) -> None:
-    """An earlier export at the same path stays whole until the new one is."""
+    """An earlier export at the same path stays whole until the new one is, and is never replaced by a poorer one."""
     file = file.resolve()
     if not file.parent.is_dir() or (file.exists() and not file.is_file()):
         raise InputError(f"cannot export to {file}: name an ordinary file, in a folder that exists")
-    with NamedTemporaryFile("w", encoding="utf-8", dir=file.parent, delete=False) as draft:
-        draft.write(dump_export(library))
-        draft.flush()
-        os.fsync(draft.fileno())
-    Path(draft.name).replace(file)
+    if file.exists():
+        _check_replaceable(file, library)
+    try:
+        with replacing(file) as draft:
+            draft.write(dump_export(library).encode())
+    except OSError as error:
+        raise LibraryError(f"cannot export to {file}: {error.strerror}") from error
 
 
 def read_export(file: Path) -> list[Entry]:
@@ -41,16 +46,22 @@ def load_export(text: str | bytes, where: str, model: type[AnyExport]) -> AnyExp
     if not isinstance(document, dict):
         raise InputError("it is not a JSON object")
     check_format(document.get("format"), where)
-    export = model.model_validate(document)
-    for clip in (entry for entry in export.entries if isinstance(entry, ClipExample)):
-        _check_frames(clip)
-    return export
+    return model.model_validate(document)
 
 
-def _check_frames(clip: ClipExample) -> None:
-    """A frame that cannot be read would stop every matcher that learns from it."""
-    from kinestream.vision.pictures import decode
-
-    with about(f"the clip {clip.name or clip.label!r}"):
-        for frame in clip.frames:
-            decode(frame)
+def _check_replaceable(file: Path, library: Library) -> None:
+    with file.open("rb") as opened:
+        is_database = opened.read(len(SQLITE_HEADER)) == SQLITE_HEADER
+    if is_database:
+        raise InputError(f"{file} is a database, and an export would destroy it; name another file")
+    if not library.entries and file.stat().st_size:
+        raise InputError(f"the library is empty, so {file} was not replaced; check --data, --broker and --prefix")
+    earlier: list[Entry] = []
+    if library.unusable:
+        with suppress(KinestreamError):
+            earlier = read_export(file)
+    for entry in earlier:
+        if key_of(entry) in library.unusable and not isinstance(
+            load_entry(key_of(entry), dump_entry(entry), digest(entry)), Unusable
+        ):
+            raise InputError(f"{file} has a sound copy of the damaged {key_of(entry)}; import it, or name another file")

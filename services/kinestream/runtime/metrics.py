@@ -71,6 +71,7 @@ class ServiceMetrics(Metrics):
         self.expired = counter("expired_total", "Records that expired before they were read")
         self.skipped = counter("skipped_total", "Frames skipped under --max-lag")
         self.evicted = counter("evicted_total", "Streams forgotten early, to make room")
+        self.fit_failures = counter("fit_failures_total", "Fits that failed, after which the old model still serves")
         self.lag = gauge("lag_records", "Records not yet processed, in this replica's partitions")
         self.batch_time = histogram("batch_seconds", "Time to process one batch")
         self.delay = histogram("delay_seconds", "From the sensor record's Kafka time, for each batch's oldest")

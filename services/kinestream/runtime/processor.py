@@ -72,7 +72,8 @@ class Processor:
     def process_in_pieces(self, partition: Partition, record: Content) -> Iterator[list[Outgoing]]:
         """Does what `process` does for one record, but yields the outputs after each piece that the stage cuts."""
         refusals, admitted = self._admit(partition, [record])
-        yield refusals
+        if refusals:
+            yield refusals
         for whole in admitted:
             for value in self.stage.split(whole.item.stream, whole.item.value):
                 piece = whole._replace(item=replace(whole.item, value=value))

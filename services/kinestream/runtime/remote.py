@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from yarl import URL
 
 from kinestream.errors import BrokerError, InputError, KinestreamError, about
-from kinestream.library.contents import Change, Library, key_of
+from kinestream.library.contents import Change, Library
+from kinestream.library.entries import key_of
 from kinestream.library.exports import load_export
 from kinestream.runtime.bus import Delivery, Listener
 from kinestream.runtime.records import Outgoing, PlainRecord, Record

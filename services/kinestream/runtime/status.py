@@ -15,6 +15,7 @@ class Status:
     healthy: bool = True
     ready: bool = False
     library: str | None = None  # the version that is serving
+    problem: str | None = None  # why that is not the newest version
 
 
 class Pulse:

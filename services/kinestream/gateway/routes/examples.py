@@ -10,21 +10,22 @@ from kinestream.gateway.routes.bodies import body_of, takes
 from kinestream.gateway.system import System
 from kinestream.gateway.thumbnails import thumbnail
 from kinestream.library.contents import Change, Library
-from kinestream.library.summaries import summary_of
+from kinestream.library.summaries import summaries_of, summary_of
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.recent import last_seconds
 from kinestream.vision.video import VideoSource
 from kinestream_schemas.gateway import Changed, ExampleSummary, Lesson, Taught
 from kinestream_schemas.library import ClipExample, Example
+from kinestream_schemas.names import as_label
 
 router = APIRouter(prefix="/examples", tags=["Teaching"])
 
 
 @router.get("", response_model_exclude_none=True)
 async def list_examples(request: Request, label: str | None = None) -> list[ExampleSummary]:
-    """Gestures and then clips, each in the order of their labels."""
-    recordings = (await System.of(request).library()).recordings.items()
-    return [summary_of(example_id, example) for example_id, example in recordings if label in (None, example.label)]
+    """Gestures and then clips, each in the order of their labels. Unusable ones come last, with a `problem`."""
+    summaries = summaries_of(await System.of(request).library())
+    return [summary for summary in summaries if label is None or summary.label in (label, as_label(label))]
 
 
 @router.post("", status_code=201, response_model_exclude_none=True, openapi_extra=takes(Lesson.model_json_schema()))
@@ -41,7 +42,7 @@ async def teach(request: Request) -> Taught:
     def plan(library: Library) -> Change:
         others = library.recordings.items() if lesson.attempt else ()
         earlier = (f"{e.kind}/{other}" for other, e in others if e.name == example.name and other != example_id)
-        return Change(library.adding([example]).put, tuple(earlier))
+        return library.plan([example], earlier)
 
     return Taught(**dict(await system.change(plan)), example=summary_of(example_id, example))
 
@@ -55,7 +56,13 @@ async def forget_label(request: Request, label: Annotated[str, Query(min_length=
 @router.delete("/{id}")
 async def forget_example(id: str, request: Request) -> Changed:
     """One example."""
-    return await System.of(request).change(lambda library: library.removing(f"{_example(library, id).kind}/{id}"))
+
+    def plan(library: Library) -> Change:
+        if not (change := library.plan(remove=[f"gesture/{id}", f"action/{id}"])):
+            raise MissingError(f"the library has no example {id!r}")
+        return change
+
+    return await System.of(request).change(plan)
 
 
 @router.get("/{id}/thumbnail", response_class=Response, responses={200: {"content": {"image/*": {}}}})

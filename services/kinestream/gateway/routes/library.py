@@ -8,7 +8,6 @@ from fastapi import APIRouter, Query, Request, Response
 from kinestream.errors import InputError, LibraryError, about
 from kinestream.gateway.routes.bodies import takes
 from kinestream.gateway.system import System
-from kinestream.library.contents import Change, Library
 from kinestream.library.exports import dump_export, load_export
 from kinestream_schemas.gateway import Changed, LibraryChange
 from kinestream_schemas.library import Export
@@ -37,8 +36,4 @@ async def change_library(request: Request) -> Changed:
     except LibraryError as error:
         raise InputError(str(error)) from error
 
-    def plan(library: Library) -> Change:
-        removal = Change(remove=tuple(library.digests.keys() & set(asked.remove)))
-        return Change(library.after(removal).adding(asked.entries).put, removal.remove)
-
-    return await System.of(request).change(plan)
+    return await System.of(request).change(lambda library: library.plan(asked.entries, asked.remove))

@@ -74,5 +74,5 @@ def _plot(engine: Engine, recording: Trajectory | EncodedClip) -> Picture:
 
     if isinstance(recording, EncodedClip):
         return shaded(engine.recurrence_plot(recording)[1])
-    points = trace_with_settings(recording, engine.library.settings_for(recording.stream))[:, 1:]
+    points = trace_with_settings(recording, engine.library.settings_for(recording.stream_id))[:, 1:]
     return shaded(recurrence_matrix(points[np.linspace(0, len(points) - 1, min(len(points), PLOT_POINTS)).astype(int)]))

@@ -76,7 +76,7 @@ class KafkaBus:
     async def apply(self, change: Change) -> None:
         await self.library()  # a library in a newer format is refused here, before anything is written
         await check_settings(self._cluster, [LIBRARY.under(self._cluster.prefix)])
-        (parts, commit), tombstones = change_records(change), list(self._log.tombstones(change))
+        parts, commit = change_records(change)
         await self._write_library(parts)
         if len(commit[1] or b"") < MAX_RECORD_BYTES:
             await self._write_library([commit])
@@ -86,7 +86,8 @@ class KafkaBus:
                     compression_type="gzip", max_request_size=LARGEST_COMMIT_BYTES
                 ) as own:
                     await self._produce(own, [(LIBRARY, commit, [])])
-        await self._write_library(tombstones)
+        await self.library()
+        await self._write_library([(key, None) for key in self._log.obsolete_keys()])
 
     async def aclose(self) -> None:
         producer, self._producer = self._producer, None

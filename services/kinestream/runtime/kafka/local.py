@@ -14,6 +14,8 @@ from filelock import AsyncFileLock, FileLock, Timeout
 from platformdirs import user_cache_path
 
 from kinestream.errors import BrokerError
+from kinestream.library.data_folder import DataFolder
+from kinestream.library.private_files import make_private_folder
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.distribution import java_command, output_of
 from kinestream.runtime.processes import LOOPBACK, child, free_port
@@ -48,14 +50,13 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def local_broker(data: Path, port: int | None = None, may_start: bool = True) -> AsyncIterator[str]:
+async def local_broker(folder: DataFolder, port: int | None = None, may_start: bool = True) -> AsyncIterator[str]:
     """Yields the address of the folder's broker: the one that is running, or one that stops on leaving.
 
     With no port it takes 9092, or any other if that is taken.
     """
-    home = data.absolute() / "kafka"
-    home.mkdir(parents=True, exist_ok=True)
-    lock, address_file = FileLock(home / "lock", blocking=False), home / "address"
+    make_private_folder(home := folder.kafka.absolute())
+    lock, address_file = FileLock(folder.kafka_lock, blocking=False), home / "address"
     while not _acquired(lock):
         with suppress(FileNotFoundError):
             if (address := address_file.read_text()) and await _is_ours(address, home):
@@ -63,15 +64,16 @@ async def local_broker(data: Path, port: int | None = None, may_start: bool = Tr
         await asyncio.sleep(POLL_S)
     if not lock.is_locked:
         if port and address != f"{LOOPBACK}:{port}":
-            raise BrokerError(f"the Kafka of {data} is already running, at {address}")
+            raise BrokerError(f"the Kafka of {folder.path} is already running, at {address}")
         yield address
         return
     try:
         address_file.unlink(missing_ok=True)
         if not may_start:
-            raise BrokerError(f"the Kafka of {data} is not running; start `kinestream up --broker local`")
+            raise BrokerError(f"the Kafka of {folder.path} is not running; start `kinestream up --broker local`")
         async with _started(home, port) as address:
             address_file.write_text(address)
+            folder.make_private()
             yield address
     finally:
         lock.release()

@@ -9,6 +9,7 @@ from typing import Any, cast
 from faust import StreamT
 from prometheus_client import Metric
 
+from kinestream.library.entries import kind_of
 from kinestream.library.log import LibraryLog
 from kinestream.registry import SERVICES
 from kinestream.runtime.kafka.app import App
@@ -129,12 +130,16 @@ class KafkaService:
 
     async def _follow_library(self) -> None:
         uses, topic = self._learner.stage_type.uses, LIBRARY.under(self._cluster.prefix)
-        log, last_offset = LibraryLog(uses), -1
+
+        def is_used(key: str) -> bool:
+            return kind_of(key) in uses
+
+        log, last_offset = LibraryLog(is_used), -1
         async with aclosing(read_to_end(self._cluster, topic, 0, follow=True)) as batches:
             async for records, at_end in batches:
                 for record in records:
                     if record.offset <= last_offset:  # the topic was made again
-                        log = LibraryLog(uses)
+                        log = LibraryLog(is_used)
                     log.read(record.key, record.value)
                     last_offset = record.offset
                 if at_end:

@@ -1,0 +1,67 @@
+"""A three-way merge of a folder's library with its copy on the folder's own Kafka. Either side may have changed."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from kinestream.library.contents import Change, Library
+from kinestream.library.segments import StoredTopic
+from kinestream_schemas.library import Entry, LabelRule, StreamRule
+
+
+class MergeBase(BaseModel):
+    """What the topic held when it was last merged. A side that differs from this has changed since."""
+
+    topic_id: str = ""
+    end_offset: int = 0
+    listing: str = ""
+    digests: dict[str, str] = {}
+
+
+class Merge(NamedTuple):
+    change: Change  # To apply to the folder's library.
+    base: MergeBase  # For the next merge.
+    superseded: list[Entry]  # The folder's version of each entry that both sides had changed.
+
+
+def merge(own: Library, topic: StoredTopic, base: MergeBase) -> Merge:
+    """Brings in what changed on the topic. What changed in the folder is left for `unpublished`."""
+    theirs, before = topic.log.library(), _digests_at_base(own, topic, base)
+    put, remove, superseded = dict[str, Entry](), list[str](), list[Entry]()
+    for key in before.keys() - theirs.digests.keys():
+        # An entry may only seem to be gone, if the commit that put it cannot be read.
+        if own.digests.get(key) == before[key] and not topic.log.unreadable:
+            remove.append(key)
+    for key, entry in theirs.entries.items():
+        if key in own.unusable or theirs.digests[key] not in (before.get(key), own.digests.get(key)):
+            put[key] = entry
+            if key in own.entries and own.digests[key] != before.get(key):
+                superseded.append(ours := own.entries[key])
+                put[key] = _combined(ours, entry)
+    # An unusable entry is not copied, so its absence from the folder must not be taken for a removal.
+    uncopied = theirs.unusable.keys() - own.digests.keys() - before.keys()
+    digests = {key: digest for key, digest in theirs.digests.items() if key not in uncopied}
+    base = MergeBase(topic_id=topic.topic_id, end_offset=topic.end_offset, listing=topic.listing, digests=digests)
+    return Merge(Change(put, tuple(remove)), base, superseded)
+
+
+def unpublished(own: Library, base: MergeBase) -> Change:
+    """What has changed in the folder since the last merge, as a change to the topic."""
+    put = {key: entry for key, entry in own.entries.items() if own.digests[key] != base.digests.get(key)}
+    return Change(put, tuple(base.digests.keys() - own.digests.keys()))
+
+
+def _digests_at_base(own: Library, topic: StoredTopic, base: MergeBase) -> Mapping[str, str]:
+    if base.topic_id and topic.topic_id == base.topic_id and topic.end_offset >= base.end_offset:
+        return base.digests
+    # The two were never merged, or the topic was made again. They once shared whatever the topic has ever held.
+    return dict(own.digests.items() & topic.log.ever_put())
+
+
+def _combined(ours: Entry, theirs: Entry) -> Entry:
+    """Settings are merged field by field. Where the two sides disagree, the topic wins."""
+    if isinstance(ours, StreamRule | LabelRule) and isinstance(theirs, StreamRule | LabelRule):
+        settings = ours.settings.model_copy(update=theirs.settings.model_dump(exclude_none=True))
+        return theirs.model_copy(update={"settings": settings})
+    return theirs

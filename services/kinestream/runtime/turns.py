@@ -1,0 +1,48 @@
+"""How the embedded runtime lets streams take turns, while each stream's records stay in order."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, KeysView, Sequence
+from contextlib import asynccontextmanager
+
+from kinestream.runtime.records import PlainRecord
+
+STEP_BYTES = 2048  # About 50 points. Other streams may have a turn after each step.
+
+
+class KeyedQueue:
+    """Work that shares a key is done in the order in which it arrived. Other work does not wait for it."""
+
+    def __init__(self) -> None:
+        self._last: dict[bytes | None, asyncio.Event] = {}  # For each key, set when its latest work is done.
+
+    @property
+    def busy_keys(self) -> KeysView[bytes | None]:
+        return self._last.keys()
+
+    @asynccontextmanager
+    async def turn(self, keys: set[bytes | None]) -> AsyncIterator[None]:
+        """Takes its place in the queue at once, before it waits for anything."""
+        earlier, done = {self._last[key] for key in keys if key in self._last}, asyncio.Event()
+        self._last |= dict.fromkeys(keys, done)
+        try:
+            for event in earlier:
+                await event.wait()
+            yield
+        finally:
+            done.set()
+            for key in keys:
+                if self._last.get(key) is done:
+                    del self._last[key]
+
+
+def in_steps(records: Sequence[PlainRecord]) -> Iterator[list[PlainRecord]]:
+    """Groups records into steps of up to `STEP_BYTES`. A larger record is a step by itself."""
+    step, size = list[PlainRecord](), 0
+    for record in records:
+        if step and size + len(record.value) > STEP_BYTES:
+            yield step
+            step, size = [], 0
+        step.append(record)
+        size += len(record.value)
+    if step:
+        yield step
