@@ -1,8 +1,11 @@
+import errno
 import logging
 import time
 import traceback
-from contextlib import closing
+from contextlib import closing, nullcontext
+from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 
@@ -62,6 +65,33 @@ def test_a_wrong_password_is_an_error_that_does_not_show_it(kind):
 def test_a_cameras_name_holds_no_password_and_tells_its_channels_apart(url):
     assert "s3cret" not in Camera(url).name
     assert Camera(url).name != Camera(url + "2").name
+
+
+def test_a_webcam_that_has_no_frame_ready_stays_open_until_it_times_out(monkeypatch, caplog):
+    opened, polls = [], []
+
+    def open_device(*_, **__):
+        ready = [True, False, False] * 5
+
+        def decode(video):
+            while ready and ready.pop(0):
+                yield av.VideoFrame.from_ndarray(gray(50)[0])
+            polls.append(time.monotonic())
+            raise av.BlockingIOError(errno.EAGAIN, "Resource temporarily unavailable")
+
+        streams = SimpleNamespace(video=[SimpleNamespace(codec_context=SimpleNamespace())])
+        opened.append(
+            SimpleNamespace(decode=decode, streams=streams, duration=None, format=SimpleNamespace(name="avfoundation"))
+        )
+        return nullcontext(opened[-1])
+
+    monkeypatch.setattr(av, "open", open_device)
+    monkeypatch.setattr(cameras, "TIMEOUT_S", 0.3)
+    caplog.set_level(logging.INFO, "kinestream")
+    with closing(Camera("webcam").shots()) as source:
+        assert [len(opened) for _ in zip(range(6), source, strict=False)] == [1, 1, 1, 1, 1, 2]
+    assert "offline (it timed out)" in caplog.text
+    assert np.diff(polls).min() > 0.001
 
 
 def test_a_folder_called_webcam_is_no_camera(tmp_path, monkeypatch):

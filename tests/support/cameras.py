@@ -1,11 +1,14 @@
 """Cameras on loopback. Each connection follows the next line of a script: (frames to send, "drop" or "stall")."""
 
 import socketserver
+import ssl
 import struct
+import subprocess
 import threading
 from base64 import b64encode
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from io import BytesIO
 
 import av
 
@@ -16,13 +19,15 @@ LOGIN = "admin:s3cret"
 
 class _Camera(socketserver.StreamRequestHandler):
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, ssl.SSLError):
             while (request := self.read_request()) and not self.answer(*request):
                 pass
 
     def read_request(self):
         lines = [line.decode().strip() for line in iter(lambda: self.rfile.readline().strip(), b"")]
         headers = {name.lower(): value for name, _, value in (line.partition(": ") for line in lines[1:])}
+        self.server.requests += lines[:1]
+        self.path = lines[0].split()[1] if lines else None
         return (lines[0].split()[0], headers) if lines else None
 
     def reply(self, status, *headers, body=""):
@@ -89,13 +94,64 @@ class Rtsp(_Camera):
                 yield struct.pack(">cBH", b"$", 0, len(header + unit.rstrip(b"\0"))) + header + unit.rstrip(b"\0")
 
 
+def redirecting(kind, url):
+    """A kind of camera that sends every request on to another URL."""
+
+    class Redirect(kind):
+        def answer(self, method, headers):
+            status = f"{kind.scheme.upper()}/1.0 302 Moved"
+            self.reply(status, f"CSeq: {headers.get('cseq')}", f"Location: {url}")
+            return True
+
+    return Redirect
+
+
+def playlist(*segment_urls, frames=()):
+    """A kind of camera that serves a finished HLS playlist, and the frames at any path that ends in .ts."""
+    segment = BytesIO()
+    with av.open(segment, "w", "mpegts") as container:
+        video = container.add_stream("mpeg2video", 25, width=64, height=48)
+        for frame in (*map(av.VideoFrame.from_ndarray, frames), None):
+            container.mux(video.encode(frame))
+    entries = "".join(f"#EXTINF:1,\n{url}\n" for url in segment_urls)
+    text = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n{entries}#EXT-X-ENDLIST\n"
+
+    class Playlist(Http):
+        def answer(self, method, headers):
+            if not _allowed(headers):
+                return super().answer(method, headers)
+            body = segment.getvalue() if self.path.endswith(".ts") else text.encode()
+            self.reply("HTTP/1.0 200 OK", "Content-Type: application/x-mpegurl", f"Content-Length: {len(body)}")
+            self.wfile.write(body)
+            return True
+
+    return Playlist
+
+
+def certificate(file, name, alternative=None, issuer=None):
+    """Writes a certificate, and its key beside it. It is self-signed unless it has an issuer."""
+    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    command += ["-out", file, "-keyout", file.with_suffix(".key"), "-subj", f"/CN={name}"]
+    if alternative:
+        command += ["-addext", f"subjectAltName={alternative}"]
+    if issuer:
+        command += ["-CA", issuer, "-CAkey", issuer.with_suffix(".key"), "-addext", "basicConstraints=CA:false"]
+    subprocess.run(command, check=True, capture_output=True)
+    return file
+
+
 @contextmanager
-def camera(kind, script, login=LOGIN):
-    """Yields its URL."""
+def camera(kind, script, login=LOGIN, tls=None, requests=None):
+    """Yields its URL. `tls` is its certificate's file, and `requests` a list that gets each request's first line."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), kind) as server:
         server.script, server.daemon_threads = list(script), True
+        server.requests = [] if requests is None else requests
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(tls, tls.with_suffix(".key"))
+            server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         try:
-            yield f"{kind.scheme}://{login}@127.0.0.1:{server.server_address[1]}/live?token=s3cret"
+            yield f"{kind.scheme}{'s' * bool(tls)}://{login}@127.0.0.1:{server.server_address[1]}/live?token=s3cret"
         finally:
             server.shutdown()

@@ -28,6 +28,10 @@ def publish(
     place: PlaceFlags,
     stream: StreamId = None,
     fast: Annotated[bool, flag("--fast", "Send it all at once, not at the pace it was recorded.")] = False,
+    camera_ca: Annotated[
+        Path | None,
+        flag("--camera-ca", "A camera's own certificate, or its authority's, to trust. As PEM.", metavar="FILE"),
+    ] = None,
 ) -> None:
     """Send a recording to a running system, as its sensor would have; or a camera, until Ctrl-C."""
     from kinestream.cli.loop import run_async
@@ -35,7 +39,7 @@ def publish(
     from kinestream.files.media import has_pictures
 
     if is_camera(source):
-        camera = Camera(source, stream=stream or Camera(source).name)
+        camera = Camera(source, camera_ca, stream=stream or Camera(source).name)
         run_async(_send_frames(camera, camera.name, reading, place, fast=True), until_stopped=True)
     elif has_pictures(file := Path(source)):
         run_async(_send_frames(reading.open_footage(file, stream), file.name, reading, place, fast))

@@ -9,21 +9,23 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import count
 from math import inf
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kinestream.errors import InputError
+from kinestream.files.camera_tls import Connector, UntrustedError
 from kinestream.files.media import pictures
+from kinestream.files.playlists import open_url
 from kinestream.vision.footage import Footage, Shot
 
 if TYPE_CHECKING:
     from av.container import InputContainer
 
 TIMEOUT_S = 5.0  # to connect, and for each frame
-RETRY_S = (0.25, 0.5, 1.0, 2.0, 5.0)  # the last is repeated
-DRIFT_S = 5.0  # a camera's stamps are trusted while they stay this near the time of arrival
-NETWORK = "rtsp,rtsps,rtp,srtp,udp,tcp,tls,http,https,httpproxy,crypto"  # no local file, whatever a playlist says
-UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe"}  # formats whose stamps FFmpeg makes up
+RETRY_S = (0.25, 0.5, 1.0, 2.0, 5.0)  # the waits between attempts to reconnect; the last one is repeated
+DRIFT_S = 5.0  # a camera's timestamps are trusted while they stay this close to the time of arrival
+UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe"}  # these formats carry no timestamps, so FFmpeg invents them
 
 _URL = re.compile(r"(rtsps?|https?)://(.*@)?([\w.-]+|\[[\da-f:]+\])?(:\d+)?(.*)", re.IGNORECASE | re.DOTALL)
 _WEBCAM = re.compile(r"webcam(?::(\d+))?|/dev/video(\d+)|/dev/v4l/.+")
@@ -38,9 +40,14 @@ def is_camera(source: str) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Camera(Footage):
-    """Its frames are stamped in epoch seconds. A URL that turns out to be a recording keeps its own, and ends."""
+    """A live camera, whose frames are timed in epoch seconds. A URL of a recording keeps its own times, and ends.
+
+    TLS certificates are verified against the system's authorities. `ca` is a PEM file to trust instead, which holds
+    an authority's certificate or the camera's own.
+    """
 
     source: str = field(repr=False)  # may hold a password
+    ca: str | PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if not (_URL.fullmatch(self.source) or _WEBCAM.fullmatch(self.source)):
@@ -61,7 +68,10 @@ class Camera(Footage):
         return f"{host}-{sha256((port + rest).encode()).hexdigest()[:6]}"
 
     def shots(self) -> Iterator[Shot]:
-        """Connects again whenever the camera stalls or drops, unless the first try shows that it never will work."""
+        """Reconnects whenever the camera stalls or drops.
+
+        It gives up if the first attempt shows that the camera will never work, and at any untrusted certificate.
+        """
         import av
 
         hopeless = (av.HTTPClientError, FileNotFoundError, PermissionError, av.InvalidDataError, InputError)
@@ -70,7 +80,7 @@ class Camera(Footage):
             try:
                 with self._open() as container:
                     is_recording = bool(container.duration) and container.format.name not in UNTIMED
-                    for stamp, picture in pictures(container):
+                    for stamp, picture in pictures(container, wait_s=TIMEOUT_S):
                         if failures:
                             log.info("the camera %s is online", self.name)
                         failures = 0
@@ -81,7 +91,8 @@ class Camera(Footage):
                 reason = "it closed the connection"
             except (av.FFmpegError, OSError, InputError) as error:
                 reason = "it timed out" if isinstance(error, av.ExitError) else getattr(error, "strerror", str(error))
-                if is_recording or (not attempt and not clock.started and isinstance(error, hopeless)):
+                never_worked = not attempt and not clock.started and isinstance(error, hopeless)
+                if is_recording or never_worked or isinstance(error, UntrustedError):
                     raise InputError(f"cannot read the camera {self.name}: {reason}") from None
             if not failures:
                 log.info("the camera %s is offline (%s); trying again until it is back", self.name, reason)
@@ -97,12 +108,12 @@ class Camera(Footage):
                 return av.open(number, "r", "avfoundation", {"framerate": "30"}, timeout=TIMEOUT_S)
             device = self.source if self.source.startswith("/") else f"/dev/video{number}"
             return av.open(device, "r", "v4l2", timeout=TIMEOUT_S)
-        options = {"protocol_whitelist": NETWORK, "rtsp_transport": "tcp", "analyzeduration": "500000"}
-        return av.open(self.source, "r", options=options, timeout=TIMEOUT_S)
+        options = {"rtsp_transport": "tcp", "analyzeduration": "500000"}
+        return open_url(self.source, options, Connector(Path(self.ca) if self.ca else None, TIMEOUT_S))
 
 
 class _Clock:
-    """Lays a camera's own stamps, which are evenly spaced, on this machine's clock. It never runs backward."""
+    """Shifts a camera's timestamps onto the local clock, and keeps their even spacing. It never runs backward."""
 
     def __init__(self) -> None:
         self._offset, self._last = 0.0, -inf

@@ -1,6 +1,8 @@
 """Reads images, video files and folders of frames."""
 
+import errno
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -17,9 +19,11 @@ from kinestream.vision.footage import Clip, Footage, Shot
 if TYPE_CHECKING:
     from av import VideoFrame
     from av.container import InputContainer
+    from av.video.stream import VideoStream
 
 MAX_PIXELS = 64_000_000
-MAX_VIDEO_FRAMES = 18_000  # held in memory: ten minutes at 30 a second
+MAX_VIDEO_FRAMES = 18_000  # the most that `read_video` holds in memory: ten minutes at 30 frames a second
+POLL_S = 0.005  # how often a device is asked whether its next frame is ready
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".gif"),
@@ -64,7 +68,7 @@ def has_pictures(path: Path) -> bool:
 def open_video(source: str | PathLike[str], fps: float | None = None, stream: str | None = None) -> Footage:
     """A video file, or a folder of images in the order of their numbers. It is read as it is used, however long.
 
-    Frames are upright, timed by their stamps, and no more than 320 pixels on the longer side.
+    Frames are upright, timed by their timestamps, and no more than 320 pixels on the longer side.
     """
     path = Path(source)
     name = path.resolve().name
@@ -83,7 +87,7 @@ def open_video(source: str | PathLike[str], fps: float | None = None, stream: st
 
 
 def read_video(file: str | PathLike[str], fps: float | None = None) -> Clip:
-    """What `open_video` gives, in memory."""
+    """Reads all the frames of `open_video` into memory."""
     footage = open_video(file, fps)
     shots = list(islice(footage.shots(), MAX_VIDEO_FRAMES + 1))
     if len(shots) > MAX_VIDEO_FRAMES:
@@ -96,8 +100,13 @@ def read_image(file: str | PathLike[str]) -> Pixels:
     return _first_picture(Path(file), downsized=False)
 
 
-def pictures(container: "InputContainer", downsized: bool = True) -> Iterator[tuple[float | None, Pixels]]:
-    """Each frame of a container's video with its stamp, upright and in RGB."""
+def pictures(
+    container: "InputContainer", downsized: bool = True, wait_s: float = 0.0
+) -> Iterator[tuple[float | None, Pixels]]:
+    """Each frame of a container's video with its timestamp, upright and in RGB.
+
+    If a device has no frame ready, this waits up to `wait_s` for one, and then raises `TimeoutError`.
+    """
     from av.video.reformatter import VideoReformatter
 
     from kinestream.vision.pictures import fitted
@@ -107,11 +116,25 @@ def pictures(container: "InputContainer", downsized: bool = True) -> Iterator[tu
     video = container.streams.video[0]
     video.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     converter = VideoReformatter()
-    frame: VideoFrame
-    for frame in container.decode(video):
+    for frame in _frames(container, video, wait_s):
         width, height = fitted(frame.width, frame.height) if downsized else (frame.width, frame.height)
         pixels = converter.reformat(frame, width, height, "rgb24", interpolation="AREA").to_ndarray()
         yield frame.time, np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), dtype=np.uint8)
+
+
+def _frames(container: "InputContainer", video: "VideoStream", wait_s: float) -> Iterator["VideoFrame"]:
+    """On macOS a webcam answers EAGAIN between frames. That ends PyAV's iterator, but the device is still open."""
+    deadline = time.monotonic() + wait_s
+    while True:
+        try:
+            for frame in container.decode(video):
+                yield frame
+                deadline = time.monotonic() + wait_s
+            return
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                raise TimeoutError(errno.ETIMEDOUT, "it timed out") from None
+            time.sleep(POLL_S)
 
 
 def _first_picture(file: Path, downsized: bool) -> Pixels:
@@ -121,7 +144,7 @@ def _first_picture(file: Path, downsized: bool) -> Pixels:
 def _decode(file: Path, downsized: bool = True) -> Iterator[tuple[float | None, Pixels]]:
     import av
 
-    # An open file and no protocols, so that neither its name nor a playlist in it is ever taken for a URL.
+    # FFmpeg gets an open file and no protocols, so that it never takes the name, or a playlist in the file, for a URL.
     try:
         with file.open("rb") as opened, av.open(opened, "r", options={"protocol_whitelist": "none"}) as container:
             decoded = pictures(container, downsized)
@@ -136,5 +159,5 @@ def _decode(file: Path, downsized: bool = True) -> Iterator[tuple[float | None, 
 
 
 def _numbered(file: Path) -> list[str | int]:
-    """So that frame9 comes before frame10."""
+    """A key for natural sorting, in which frame9 comes before frame10."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", file.name.lower()))]
