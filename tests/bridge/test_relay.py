@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from kinestream import KinestreamError, Recognition
 from kinestream.bridge.fields import Fields
-from kinestream.bridge.relay import Front, Relay
+from kinestream.bridge.relay import Relay, SourceProgress
+from kinestream.bridge.transactions import OpenTransactions
 from kinestream.classifier.stage import Classifier
 from kinestream.encoder.stage import Encoder
 from kinestream.paths.samples import SHAPES
@@ -20,6 +21,7 @@ from kinestream_schemas.topics import DEAD_LETTERS
 from tests.support.drawings import offline, performance, rng, stroke
 from tests.support.rig import Rig
 
+PREFIX = b"\0\0\0\0\7"  # Schema Registry's, for schema 7
 NESTED = {"stream": "tag", "t": "ts", "x": "pos.x", "y": "pos.y"}
 
 
@@ -57,8 +59,13 @@ def test_fields_as_people_send_them(names, document, stream, message):
 @pytest.mark.parametrize(
     ("value", "reason"),
     [
-        (b"\0\0\0\0\1avro", "not JSON"),
-        (None, "not JSON"),
+        (PREFIX + b"\x02a\x02", r"schema 7.*Avro or Protobuf"),
+        (PREFIX + b"\x00\x0a\x01a", r"schema 7.*Avro or Protobuf"),
+        (PREFIX + b"2", "Avro or Protobuf"),
+        (PREFIX + b'{"tag": ', "not JSON: EOF"),
+        (b"\x0a\x01a\x10\x01", "perhaps Avro or Protobuf"),
+        (b"Obj\x01\x04", "not JSON but Avro"),
+        (b"", "not JSON"),
         (b'{"tag": "a", "pos": {"x": 1, "y": 1}}', "no field 'ts'"),
         (b'{"tag": "a", "ts": 1, "pos": {"X": 1, "y": 1}}', "no field 'pos.x'"),
         (b'{"ts": 1, "pos": {"x": 1, "y": 1}}', "'tag' is no text"),
@@ -69,6 +76,42 @@ def test_fields_as_people_send_them(names, document, stream, message):
 def test_a_fault_is_named(value, reason):
     with pytest.raises(KinestreamError, match=reason):
         Fields(NESTED).read(None, value, 0)
+
+
+@pytest.mark.parametrize("key", [b"12", PREFIX + b'"12"', PREFIX + b"12", PREFIX + b'{"id": 12}'])
+def test_json_behind_schema_registrys_prefix_is_read(key):
+    stream, points = Fields({}).read(key, PREFIX + b'{"t": 1, "x": 2, "y": 3}', 0)
+    assert (stream, points.x) == ("12", [2])
+
+
+@pytest.mark.parametrize(("key", "reason"), [(b"\x04ab", "Avro or Protobuf"), (b'{"a": 1, "b": 2}', "not one text")])
+def test_a_key_that_gives_no_stream_id_is_named_unless_it_is_not_needed(key, reason):
+    value = b'{"tag": "a", "x": 2, "y": 3}'
+    with pytest.raises(KinestreamError, match=f"{reason}.*--fields stream="):
+        Fields({}).read(PREFIX + key, value, 0)
+    assert Fields({"stream": "tag"}).read(PREFIX + key, value, 0)[0] == "a"
+
+
+def test_a_tombstone_is_passed_over():
+    assert relay(1).take([PlainRecord(0, 0, b"key", None, ())], 0) == []
+
+
+@pytest.mark.parametrize(("commit_every", "silent_at"), [(1, 103), (10, 110)])
+def test_silence_is_judged_only_up_to_the_oldest_open_transaction(commit_every, silent_at):
+    bridge, transactions, silent = relay(1), OpenTransactions(), []
+    bridge.take([PlainRecord(0, 100_000, b"tag", b'{"x": 1, "y": 1}', ())], now=100)
+    for now in range(100, 120):  # a record is written each second, and a transaction is always open
+        stable_offset = now - now % commit_every
+        hidden_since = transactions.hidden_since(stable_offset, stable_offset, now + 1, now)
+        silent += [now for _ in bridge.advance([SourceProgress(now, None, hidden_since)], now)]
+    assert silent == [silent_at]
+
+
+def test_a_backlog_elsewhere_does_not_silence_a_stream_behind_an_open_transaction():
+    bridge, backlog = relay(2), SourceProgress(100, behind_ms=900_000)
+    bridge.take([PlainRecord(0, 0, b"tag", b'{"x": 1, "y": 1}', ())], now=90)
+    assert bridge.advance([SourceProgress(100, hidden_since=90), backlog], 100) == []
+    assert len(bridge.advance([SourceProgress(100), backlog], 100)) == 1
 
 
 @settings(max_examples=150)
@@ -107,8 +150,10 @@ def test_streams_spread_over_partitions_give_the_offline_events_through_any_cras
             positions[number] += len(fetched)
             outgoing += bridge.take(fetched, now)
             read = [(own, positions[n]) for n, own in enumerate(partitions)]
-            fronts = [Front(now, None if at == len(own) else own[at - 1].timestamp if at else 0) for own, at in read]
-            outgoing += bridge.advance(fronts, now)
+            progress = [
+                SourceProgress(now, None if at == len(own) else own[at - 1].timestamp if at else 0) for own, at in read
+            ]
+            outgoing += bridge.advance(progress, now)
             commits = commits if turn % 5 else bridge.resume_from(positions)
     assert commits == {number: len(own) for number, own in enumerate(partitions)}
 
@@ -125,7 +170,7 @@ def test_a_backlog_of_streams_that_came_and_went_is_not_held():
     bridge = relay(1)
     for number in range(500):
         bridge.take([PlainRecord(number, 1000 * number, b"%d" % number, b'{"x": 0, "y": 0}', ())], 0)
-        bridge.advance([Front(0, 1000 * number)], 0)
+        bridge.advance([SourceProgress(0, 1000 * number)], 0)
     assert (bridge.open_streams, bridge.resume_from({0: 500})) == (6, {0: 494})
 
 
@@ -134,4 +179,4 @@ def test_a_bridge_that_waited_for_its_broker_waits_for_the_producers_too(broker_
     bridge = relay(partitions=1)
     bridge.be_patient(broker_returned_at)
     bridge.take([PlainRecord(0, 100_000, b"tag", b'{"t": 0, "x": 1, "y": 1}', ())], now=100.5)
-    assert [now for now in range(101, 115) if bridge.advance([Front(now)], now)] == [silent_by]
+    assert [now for now in range(101, 115) if bridge.advance([SourceProgress(now)], now)] == [silent_by]

@@ -1,11 +1,10 @@
-"""Reads a stream id and points from somebody else's JSON."""
+"""Reads a stream id and points from JSON records whose layout the user describes with --fields."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import from_json
-
+from kinestream.bridge.framing import read_key, read_value
 from kinestream.errors import InputError, about
 from kinestream.times import ISO_DATE, epoch_seconds
 from kinestream_schemas.limits import MAX_RECORD_BYTES
@@ -21,9 +20,9 @@ _ABSENT = object()
 
 @dataclass(frozen=True)
 class Fields:
-    names: Mapping[str, str]  # by role. A dot leads into an object or an array.
+    names: Mapping[str, str]  # each role's field; a dot in a name leads into an object or an array
     time_unit: TimeUnit | None = None
-    stream: str | None = None  # for every record
+    stream: str | None = None  # one stream id for every record
 
     def __post_init__(self) -> None:
         if unknown := self.names.keys() - set(ROLES):
@@ -32,12 +31,11 @@ class Fields:
             with about("--stream"):
                 check_stream_id(self.stream)
 
-    def read(self, key: bytes | None, value: bytes | None, received: float) -> tuple[str, Points]:
-        """A lone point with no time takes the record's, since ours for it will be later."""
-        if len(value or b"") > MAX_RECORD_BYTES:
+    def read(self, key: bytes | None, value: bytes, received: float) -> tuple[str, Points]:
+        """Returns the stream id and the points. A single point with no time gets `received`, the record's timestamp."""
+        if len(value) > MAX_RECORD_BYTES:
             raise InputError(f"the record has more than {MAX_RECORD_BYTES:,} bytes")
-        with about("the value is not JSON"):
-            document = from_json(value or b"")
+        document = read_value(value)
         found = {role: item for role in ROLES if (item := self._find(document, role)) is not _ABSENT}
         named = found.pop("stream", None)
         for role in () if found.get("end") is True and "x" not in found else (*self.names, "x", "y"):
@@ -59,7 +57,7 @@ class Fields:
             if self.stream:
                 return self.stream
             if key and "stream" not in self.names:
-                return check_stream_id(key.decode())
+                return check_stream_id(read_key(key))
             if type(named) not in (str, int):
                 field = self.names.get("stream", "stream")
                 raise InputError(
@@ -69,7 +67,11 @@ class Fields:
 
 
 def _at(node: Any, name: str) -> Any:
-    """A null on the way, as for a position that was lost, is null. In an array of objects a name gives a column."""
+    """Follows a dotted name into a document.
+
+    A null along the way, as for a position that was lost, gives null. In an array of objects, a name gives the list of
+    that field's values.
+    """
     if isinstance(node, dict) and name in node:
         return node[name]
     step, dot, rest = name.partition(".")

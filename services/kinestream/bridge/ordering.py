@@ -5,7 +5,7 @@ from heapq import merge
 from typing import NamedTuple
 
 
-class Reading(NamedTuple):
+class SourceRecord(NamedTuple):
     """A record of the source, as a message of `trajectories`."""
 
     stream: str
@@ -13,42 +13,42 @@ class Reading(NamedTuple):
     offset: int
     received_ms: int
     t: float
-    arrived: float  # here, by our clock
+    arrived: float  # when the bridge read it, by the local clock
     message: bytes
     ends: bool = False
 
 
-class Orderer:
-    """Within one partition a stream's order never changes, which is how the services know a repeat."""
+class ReorderBuffer:
+    """Keeps a stream's order within each partition, because the services detect duplicates by their offsets."""
 
     def __init__(self) -> None:
-        self._held: dict[str, dict[int, list[Reading]]] = defaultdict(lambda: defaultdict(list))
+        self._held: dict[str, dict[int, list[SourceRecord]]] = defaultdict(lambda: defaultdict(list))
         self.size = 0  # in bytes
 
-    def add(self, reading: Reading) -> None:
-        self._held[reading.stream][reading.partition].append(reading)
-        self.size += _size(reading)
+    def add(self, record: SourceRecord) -> None:
+        self._held[record.stream][record.partition].append(record)
+        self.size += _size(record)
 
-    def release(self, arrived_by: float, received_before_ms: float) -> list[Reading]:
-        """Those that are old enough in both ways, with whatever comes before them in their streams."""
-        released: list[Reading] = []
+    def release(self, arrived_by: float, received_before_ms: float) -> list[SourceRecord]:
+        """Removes the records that meet both deadlines, and all that come before them in their streams."""
+        released: list[SourceRecord] = []
         for stream, by_partition in list(self._held.items()):
-            ordered = list(merge(*by_partition.values(), key=lambda reading: (reading.received_ms, reading.t)))
+            ordered = list(merge(*by_partition.values(), key=lambda record: (record.received_ms, record.t)))
             due = (
                 n for n, r in enumerate(ordered, 1) if r.arrived <= arrived_by and r.received_ms < received_before_ms
             )
             if count := max(due, default=0):
                 released += ordered[:count]
                 del self._held[stream]
-                for reading in ordered[count:]:
-                    self._held[stream][reading.partition].append(reading)
+                for record in ordered[count:]:
+                    self._held[stream][record.partition].append(record)
         self.size -= sum(map(_size, released))
         return released
 
-    def oldest(self) -> list[Reading]:
-        """Each stream's first in each partition."""
-        return [readings[0] for by_partition in self._held.values() for readings in by_partition.values()]
+    def oldest(self) -> list[SourceRecord]:
+        """The first held record of each stream in each partition."""
+        return [records[0] for by_partition in self._held.values() for records in by_partition.values()]
 
 
-def _size(reading: Reading) -> int:
-    return len(reading.message) + 300
+def _size(record: SourceRecord) -> int:
+    return len(record.message) + 300

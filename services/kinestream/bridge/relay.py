@@ -1,7 +1,8 @@
-"""What the bridge sends, and how far it may commit. It knows no Kafka.
+"""Decides what the bridge sends, and how far it may commit. This module does not use Kafka.
 
-Every message carries its origin, so the services drop what a crash or a second bridge sends again. They leave silence
-to the bridge, which may only be down: it sends `silent` when a stream of the source stops.
+Every message carries its origin, so the services drop the duplicates that a crash or a second bridge causes. The
+services cannot tell a stream that has stopped from a bridge that is down, so the bridge itself sends `silent` when a
+stream of the source stops.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,7 +10,7 @@ from math import inf
 from typing import NamedTuple
 
 from kinestream.bridge.fields import Fields
-from kinestream.bridge.ordering import Orderer, Reading
+from kinestream.bridge.ordering import ReorderBuffer, SourceRecord
 from kinestream.errors import explain
 from kinestream.runtime.bus import Offsets
 from kinestream.runtime.letters import Letters
@@ -18,37 +19,46 @@ from kinestream.runtime.streams import SILENCE_S, Partition, Stream
 from kinestream_schemas.origins import ORIGIN_HEADER, Origin
 
 REORDER_S = 0.25  # a record that is not keyed by its stream waits this long for earlier ones in other partitions
-HELD_BYTES = 64 * 2**20
+BLOCKED_S = 1.0  # under a backlog, a transaction that has been open for this long suspends the detection of silence
+MAX_HELD_BYTES = 64 * 2**20
 SILENT = b'{"silent":true}'
 
 
-class Front(NamedTuple):
+class SourceProgress(NamedTuple):
     """How far one partition of the source has been read."""
 
     as_of: float  # when the broker last answered for it
-    behind_ms: float | None = None  # if it has more, the Kafka time of its last record read
+    behind_ms: float | None = None  # the timestamp of the last record read, if there are more to read
+    hidden_since: float | None = None  # an open transaction may be hiding the records written since this time
+
+    @property
+    def complete_at(self) -> float:
+        """Unless the partition is behind, every record that was written before this time has been read."""
+        return self.as_of if self.hidden_since is None else self.hidden_since
 
 
 class Relay:
     def __init__(self, source: str, fields: Fields, letters: Letters, partitions: int) -> None:
         self._origin, self._fields, self._letters, self._is_spread = f"bridge.{source}", fields, letters, partitions > 1
-        self._orderer, self._streams = Orderer(), Partition(0)
+        self._buffer, self._streams = ReorderBuffer(), Partition(0)
 
     @property
     def is_full(self) -> bool:
-        return self._orderer.size > HELD_BYTES
+        return self._buffer.size > MAX_HELD_BYTES
 
     @property
     def open_streams(self) -> int:
         return len(self._streams.streams)
 
     def be_patient(self, now: float) -> None:
-        """The broker was down, and its producers may take longer to come back."""
+        """Delays the detection of silence after a broker outage, since producers may take longer to reconnect."""
         self._streams.be_patient(now)
 
     def take(self, records: Iterable[Record], now: float) -> list[Outgoing]:
         outgoing = []
         for record in records:
+            if record.value is None:  # a tombstone, which deletes its key from a compacted topic
+                continue
             try:
                 stream, points = self._fields.read(record.key, record.value, record.timestamp / 1000)
                 message = points_record(stream, points.model_dump_json(exclude_unset=True).encode()).value
@@ -56,27 +66,31 @@ class Relay:
                 outgoing.append(self._letters.refused(record.partition, record, None, explain(error)))
                 continue
             place = record.partition, record.offset, max(record.timestamp, 0)
-            reading = Reading(stream, *place, points.t[0] if points.t else inf, now, message, points.end)
+            source = SourceRecord(stream, *place, points.t[0] if points.t else inf, now, message, points.end)
             if self._is_spread and record.key != stream.encode():
-                self._orderer.add(reading)
+                self._buffer.add(source)
             else:
-                outgoing.append(self._relay(reading, now))
+                outgoing.append(self._relay(source, now))
         return outgoing
 
-    def advance(self, fronts: Sequence[Front], now: float) -> list[Outgoing]:
-        """What is due, now that the partitions have been read this far."""
-        as_of = min((front.as_of for front in fronts if front.behind_ms is None), default=now)
-        behind_ms = min((front.behind_ms for front in fronts if front.behind_ms is not None), default=inf)
-        overflows = self._orderer.size > 2 * HELD_BYTES  # its producers' clocks are far apart
-        due = self._orderer.release(inf, inf) if overflows else self._orderer.release(as_of - REORDER_S, behind_ms)
-        outgoing = [self._relay(reading, now) for reading in due]
+    def advance(self, progress: Sequence[SourceProgress], now: float) -> list[Outgoing]:
+        """Returns the held records and the `silent` messages that are due, given how far each partition was read."""
+        caught_up = [partition for partition in progress if partition.behind_ms is None]
+        as_of = min((partition.as_of for partition in caught_up), default=now)
+        complete_at = min((partition.complete_at for partition in caught_up), default=now)
+        behind_ms = min((partition.behind_ms for partition in progress if partition.behind_ms is not None), default=inf)
+        overflows = self._buffer.size > 2 * MAX_HELD_BYTES  # as when the producers' clocks are far apart
+        due = self._buffer.release(inf, inf) if overflows else self._buffer.release(complete_at - REORDER_S, behind_ms)
+        outgoing = [self._relay(source, now) for source in due]
 
         streams = self._streams
         streams.note_contact(as_of)
         if streams.is_patient(now):  # the source's partitions come back one by one
             silent = []
+        elif behind_ms == inf:
+            silent = streams.fall_silent(complete_at - REORDER_S)
         else:
-            silent = streams.fall_silent(as_of - REORDER_S) if behind_ms == inf else self._left_behind(behind_ms)
+            silent = self._left_behind(behind_ms) if as_of - complete_at < BLOCKED_S else []
         for stream_id in silent:
             outgoing.append(self._record(streams.streams[stream_id].state, SILENT, index=1))
         for stream_id in streams.expired(now) if behind_ms == inf else silent:
@@ -85,10 +99,10 @@ class Relay:
         return outgoing
 
     def resume_from(self, positions: Offsets) -> Offsets:
-        """A new bridge must meet again each record that is held, and each stream whose silence is still owed."""
+        """The offsets to commit. A new bridge must reread each held record, and the last of each active stream."""
         starts = dict(positions)
-        for reading in (*self._orderer.oldest(), *(self._streams.streams[s].state for s in self._streams.talking)):
-            starts[reading.partition] = min(starts[reading.partition], reading.offset)
+        for source in (*self._buffer.oldest(), *(self._streams.streams[s].state for s in self._streams.talking)):
+            starts[source.partition] = min(starts[source.partition], source.offset)
         return starts
 
     def _left_behind(self, behind_ms: float) -> list[str]:
@@ -100,16 +114,16 @@ class Relay:
             stopped.append(stream_id)
         return stopped
 
-    def _relay(self, reading: Reading, now: float) -> Outgoing:
-        if (stream := self._streams.streams.get(reading.stream)) is None:
-            stream = self._streams.streams[reading.stream] = Stream(reading)
-        stream.admit(stream.offset + 1, reading.received_ms, None)
-        stream.state = reading._replace(message=b"")
-        self._streams.heard([reading.stream], now)
-        if reading.ends:  # so no silence is owed
-            self._streams.forget(reading.stream)
-        return self._record(reading, reading.message, index=0)
+    def _relay(self, source: SourceRecord, now: float) -> Outgoing:
+        if (stream := self._streams.streams.get(source.stream)) is None:
+            stream = self._streams.streams[source.stream] = Stream(source)
+        stream.admit(stream.offset + 1, source.received_ms, None)
+        stream.state = source._replace(message=b"")
+        self._streams.heard([source.stream], now)
+        if source.ends:  # a stream that has ended needs no `silent` message
+            self._streams.forget(source.stream)
+        return self._record(source, source.message, index=0)
 
-    def _record(self, reading: Reading, message: bytes, index: int) -> Outgoing:
-        origin = Origin(self._origin, reading.partition, reading.offset, index, reading.received_ms)
-        return points_record(reading.stream, message)._replace(headers=[(ORIGIN_HEADER, origin.encode())])
+    def _record(self, source: SourceRecord, message: bytes, index: int) -> Outgoing:
+        origin = Origin(self._origin, source.partition, source.offset, index, source.received_ms)
+        return points_record(source.stream, message)._replace(headers=[(ORIGIN_HEADER, origin.encode())])

@@ -9,7 +9,8 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from prometheus_client import Metric
 
 from kinestream.bridge.fields import Fields
-from kinestream.bridge.relay import Front, Relay
+from kinestream.bridge.relay import Relay, SourceProgress
+from kinestream.bridge.transactions import OpenTransactions
 from kinestream.errors import InputError
 from kinestream.runtime.bus import Offsets
 from kinestream.runtime.kafka.bus import KafkaBus
@@ -101,10 +102,11 @@ class Bridge:
         """Returns when it is to stop, or when the source has gained partitions."""
         relay, commit_at = Relay(self._source, self._fields, self._letters, len(places)), 0.0
         relay.be_patient(self._broker_returned_at)
-        last_ms, fronts = dict.fromkeys(places, 0), dict.fromkeys(places, Front(0.0))
+        last_ms, progress = dict.fromkeys(places, 0), dict.fromkeys(places, SourceProgress(0.0))
+        transactions = {place: OpenTransactions() for place in places}
         while not self._stopping and len(consumer.partitions_for_topic(self._source) or ()) <= len(places):
-            # When much is held, only the partition that the others are waiting for is read.
-            awaited = [min(places, key=lambda p: _urgency(fronts[p]))] if relay.is_full else []
+            # When the reorder buffer is full, only the partition that the others are waiting for is read.
+            awaited = [min(places, key=lambda p: _urgency(progress[p]))] if relay.is_full else []
             fetched = await consumer.getmany(*awaited, timeout_ms=FETCH_WAIT_MS, max_records=BATCH_RECORDS)
             outgoing, lag, now = list[Outgoing](), 0, time.time()
             for place in places:
@@ -115,21 +117,24 @@ class Bridge:
                     outgoing += relay.take(records, now)
                     last_ms[place] = records[-1].timestamp
                     self._metrics.records_in.inc(len(records))
-                lag += (unread := max((consumer.highwater(place) or 0) - position, 0))
+                stable_offset, high_watermark = consumer.last_stable_offset(place) or 0, consumer.highwater(place) or 0
+                lag += (unread := max(stable_offset - position, 0))
                 as_of = (consumer.last_poll_timestamp(place) or 0) / 1000
-                fronts[place] = Front(as_of, last_ms[place] if unread else None)
-            outgoing += relay.advance(list(fronts.values()), now)
+                hidden_since = transactions[place].hidden_since(position, stable_offset, high_watermark, as_of)
+                progress[place] = SourceProgress(as_of, last_ms[place] if unread else None, hidden_since)
+            outgoing += relay.advance(list(progress.values()), now)
             await self._bus.send(outgoing)
             self._metrics.records_out.inc(sum(record.topic is TRAJECTORIES for record in outgoing))
             self._metrics.lag.set(lag)
             self._metrics.open_streams.set(relay.open_streams)
-            self._pulse.beat(now if fetched else 0.0 if lag else min(front.as_of for front in fronts.values()))
+            self._pulse.beat(now if fetched else 0.0 if lag else min(p.as_of for p in progress.values()))
             if now >= commit_at:
                 await self._commit(consumer, relay.resume_from(self._positions))
                 commit_at = now + COMMIT_S
         await self._commit(consumer, relay.resume_from(self._positions))
 
     async def _reach(self, partition: int, offset: int) -> list[Outgoing]:
+        """Returns a dead letter if records before `offset` expired before they were read."""
         gone = await self._surveyor.expired(self._source, partition, range(self._positions[partition], offset))
         return [self._letters.expired(partition, gone)] if gone else []
 
@@ -137,5 +142,6 @@ class Bridge:
         await try_commit(consumer, {TopicPartition(self._source, number): at for number, at in offsets.items()})
 
 
-def _urgency(front: Front) -> tuple[bool, float]:
-    return (True, front.as_of) if front.behind_ms is None else (False, front.behind_ms)
+def _urgency(progress: SourceProgress) -> tuple[bool, float]:
+    """A sort key that puts first the partition that is furthest behind."""
+    return (True, progress.as_of) if progress.behind_ms is None else (False, progress.behind_ms)

@@ -1,4 +1,4 @@
-"""`bridge`."""
+"""The `bridge` command, and its dry run."""
 
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kinestream.cli.place import Place
 
 SHOWN = 10
+MAX_SEARCHED = 10_000  # a dry run looks this far back in each partition for records that are not tombstones
 
 
 def bridge(
@@ -44,25 +45,32 @@ async def _show(place: "Place", source: str, fields: "Fields") -> None:
     from kinestream.bridge.service import source_partitions
     from kinestream.cli.terminal import counted, say, show_points
     from kinestream.runtime.kafka.reading import Surveyor, read_between
+    from kinestream.runtime.records import Record
     from kinestream.times import in_seconds
 
     async with place.cluster() as cluster, aclosing(Surveyor(cluster)) as surveyor:
         firsts, ends = await surveyor.extent(source, await source_partitions(cluster, source))
-        starts = {number: max(end - 2 * SHOWN, firsts[number]) for number, end in ends.items()}
-        records = [record async for batch in read_between(cluster, source, starts, ends) for record in batch]
-    refused, latest = 0, sorted(records, key=lambda record: record.timestamp)[-SHOWN:]
+        for depth in (2 * SHOWN, MAX_SEARCHED):
+            starts = {number: max(end - depth, firsts[number]) for number, end in ends.items()}
+            latest: list[Record] = []
+            async for batch in read_between(cluster, source, starts, ends):
+                latest += [record for record in batch if record.value is not None]
+                latest = sorted(latest, key=lambda record: record.timestamp)[-SHOWN:]
+            if len(latest) == SHOWN or starts == firsts:
+                break
+    if not latest:
+        raise InputError(f"{source} is empty" if firsts == ends else f"{source} has no recent record with a value")
+    refused = 0
     for record in latest:
         where = f"partition {record.partition}, offset {record.offset}"
         try:
-            stream, points = fields.read(record.key, record.value, record.timestamp / 1000)
+            stream, points = fields.read(record.key, record.value or b"", record.timestamp / 1000)
             in_seconds(points.t or [0], points.time_unit)
         except ValueError as error:
             say(f"{where}: {explain(error)}")
             refused += 1
         else:
             show_points(stream, points)
-    if refused or not latest:
-        raise InputError(
-            f"{refused} of the last {len(latest)} would be dead letters" if latest else f"{source} is empty"
-        )
+    if refused:
+        raise InputError(f"{refused} of the last {len(latest)} would be dead letters")
     say(f"The last {counted(len(latest), 'record')} would be sent as shown. Nothing was sent.")
