@@ -9,6 +9,9 @@ configMapGenerator:
     literals: # any flag, as its variable
       - KINESTREAM_BROKER=kafka.example.org:9092
       - KINESTREAM_PREFIX=kinestream
+      # The gateway believes X-Forwarded-For from these networks, so that each client of an Ingress has its own rate
+      # limit. They are all the private ranges, where pods usually are. Narrow them to your Ingress controller's.
+      - KINESTREAM_TRUSTED_PROXIES=10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,fc00::/7
 
 resources: [labeler, encoder, classifier, detector, tracker, associator, matcher, gateway]
 

@@ -59,7 +59,7 @@ def field_names(text: str | None) -> dict[str, str]:
 
 
 def _only_files(files: list[Path]) -> list[Path]:
-    """A camera's URL would be quoted, password and all, as a file that is missing."""
+    """Refuses a camera's URL. The error for a missing file would otherwise quote it, with its password."""
     if any(file.parts and file.parts[0].lower() in ("rtsp:", "rtsps:", "http:", "https:") for file in files):
         raise InputError("this reads files; for a camera, use `kinestream publish` and `kinestream tail`")
     return files
@@ -120,12 +120,23 @@ class GatewayFlags:
         str | None, flag("--allow-origin", "Other sites whose pages may use the gateway, with commas.", metavar="URL")
     ] = None
     rate: Annotated[int, flag("--rate", "Requests a second from one address.", min=1)] = DEFAULT_RATE
+    trusted_proxies: Annotated[
+        str | None,
+        flag(
+            "--trusted-proxies",
+            "Addresses or networks whose X-Forwarded-For is believed, with commas; or none. [default: loopback]",
+            metavar="LIST",
+        ),
+    ] = None
 
     def access(self, token: str | None) -> "Access":
-        from kinestream.gateway.access import Access
+        from kinestream.gateway.access import LOCAL_PROXIES, Access
 
         origins = [origin.strip().rstrip("/").lower() for origin in (self.allow_origin or "").split(",")]
-        return Access(self.host, token, self.read_token, tuple(filter(None, origins)), self.rate)
+        proxies = tuple(map(str.strip, self.trusted_proxies.split(","))) if self.trusted_proxies else LOCAL_PROXIES
+        if proxies == ("none",):
+            proxies = ()
+        return Access(self.host, token, self.read_token, tuple(filter(None, origins)), self.rate, proxies)
 
 
 @dataclass(frozen=True)
@@ -176,8 +187,9 @@ class FileFlags(SettingFlags):
 
     @contextmanager
     def open_streams(self, file: Path, stream: str | None) -> Iterator[list["StoredPath"]]:
-        """Each with a stream id: `stream`, else the file's own, else its recording's or the file's name.
+        """Opens a file's paths, and gives each one a stream id.
 
+        The id is `stream` if that is given, or else the id in the file, the recording's name, or the file's name.
         If the file has several streams, `stream` picks one.
         """
         from kinestream.files.trajectories import open_trajectories
@@ -194,7 +206,7 @@ class FileFlags(SettingFlags):
             yield named
 
     def open_footage(self, file: Path, stream: str | None) -> "Footage":
-        """With a stream id: `stream`, else the file's name."""
+        """Opens a video or a folder of images. Its stream id is `stream`, or else the file's name."""
         from kinestream.files.media import open_video
         from kinestream_schemas.names import check_stream_id
 

@@ -2,8 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
-from ipaddress import ip_address
+from ipaddress import ip_network
 from secrets import compare_digest
 
 from starlette.exceptions import HTTPException
@@ -11,12 +10,15 @@ from starlette.requests import HTTPConnection
 
 from kinestream.errors import InputError
 from kinestream.gateway.limits import DEFAULT_RATE
+from kinestream.runtime.addresses import is_loopback
 from kinestream.runtime.processes import LOOPBACK
+
+LOCAL_PROXIES = ("127.0.0.1", "::1")
 
 _HOST = re.compile(r"(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d+)?")
 _ORIGIN = re.compile(rf"[a-z][a-z\d+.-]*://{_HOST.pattern}")
 _TOKEN = re.compile(r"[!-~]+")
-_HEADERLESS = ("/v1/events", "/v1/ws")  # a browser can set no header on these
+_HEADERLESS = ("/v1/events", "/v1/ws")  # a browser cannot set headers on these, so the token may be in the query
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Access:
     read_token: str | None = field(default=None, repr=False)
     origins: tuple[str, ...] = ()  # other sites whose pages may call it, and a proxy's public address
     rate: int = DEFAULT_RATE
+    proxies: tuple[str, ...] = LOCAL_PROXIES  # the addresses and networks whose X-Forwarded-For is believed
 
     def __post_init__(self) -> None:
         if self.token is None and not is_loopback(self.host):
@@ -37,9 +40,16 @@ class Access:
         for origin in self.origins:
             if not _ORIGIN.fullmatch(origin):
                 raise InputError(f"--allow-origin takes sites such as https://app.example.org, not {origin!r}")
+        for proxy in self.proxies:
+            try:
+                ip_network(proxy)  # uvicorn would silently ignore a mistake
+            except ValueError:
+                raise InputError(
+                    f"--trusted-proxies takes IP addresses, or networks such as 10.0.0.0/8, not {proxy!r}"
+                ) from None
 
     def check_host(self, request: HTTPConnection) -> None:
-        """Another site can point its own name at this machine, and a browser would then let it in."""
+        """Prevents DNS rebinding, in which another site points its own name at this machine to get past a browser."""
         host = request.headers.get("host", "").lower()
         name = "".join(match.groups("")) if (match := _HOST.fullmatch(host)) else ""
         if is_loopback(self.host) and not is_loopback(name) and host not in map(_site, self.origins):
@@ -47,7 +57,7 @@ class Access:
 
     def check_origin(self, request: HTTPConnection) -> None:
         headers = request.headers
-        if (origin := headers.get("origin")) is None:  # a picture or a script on another site's page names none
+        if (origin := headers.get("origin")) is None:  # browsers send no Origin for an <img> or a <script>
             foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         else:
             foreign = origin not in self.origins and _site(origin) != headers.get("host", "").lower()
@@ -55,7 +65,7 @@ class Access:
             raise HTTPException(403, "another site's page may use this gateway only if --allow-origin names it")
 
     def may_write(self, request: HTTPConnection) -> bool:
-        """Raises if it may not even read."""
+        """Whether the request's token allows writing. Raises a 401 if it does not even allow reading."""
         if self.token is None:
             return True
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -69,14 +79,6 @@ class Access:
             text = "the token is wrong" if given else "this gateway needs its token, as `Authorization: Bearer TOKEN`"
             raise HTTPException(401, text, {"WWW-Authenticate": "Bearer"})
         return writes
-
-
-@lru_cache(maxsize=64)
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _site(origin: str) -> str:

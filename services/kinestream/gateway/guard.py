@@ -1,4 +1,4 @@
-"""What every request passes before it reaches a route."""
+"""Middleware that checks each request's host, origin, rate, token and size, and adds the security headers."""
 
 import asyncio
 
@@ -13,7 +13,7 @@ from kinestream.gateway.rates import Rates
 from kinestream.runtime.metrics import GatewayMetrics
 from kinestream.runtime.status_pages import PAGES
 
-# These hold nothing of the user's. Every other path needs the token.
+# These paths reveal none of the user's data. Every other path needs the token.
 OPEN_PATHS, CONSOLE_FILES = {"/", "/docs", "/openapi.json", *(f"/{page}" for page in PAGES)}, "/console/"
 READ_ONLY = "this token can only read"
 HEADERS = [

@@ -1,4 +1,4 @@
-"""How often each address may call."""
+"""Limits each client address's rate of requests. Behind a trusted proxy, uvicorn supplies the client's own address."""
 
 import time
 from collections.abc import Callable
@@ -11,14 +11,14 @@ BURST_S = 1.0
 
 
 class Rates:
-    """So many calls a second, and a second's worth at once."""
+    """The generic cell rate algorithm. It allows `per_s` calls a second, and bursts of one second's worth."""
 
     def __init__(self, per_s: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.per_s, self._clock = per_s, clock
         self._paid_until: LRUCache[str, float] = LRUCache(REMEMBERED_ADDRESSES)
 
     def wait_s(self, request: HTTPConnection) -> float:
-        """0 if the call may go ahead, which counts it."""
+        """Returns how long the client must wait. If that is 0, the call is allowed and is counted."""
         address, now = request.client.host if request.client else "", self._clock()
         paid_until = max(self._paid_until.get(address, now), now) + 1 / self.per_s
         if (wait_s := paid_until - now - BURST_S) > 1e-6:

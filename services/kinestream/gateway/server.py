@@ -18,12 +18,12 @@ from kinestream.runtime.status_pages import listening
 from kinestream.stage import Options
 
 DRAIN_S = 5
-KEEP_ALIVE_S = 75  # longer than clients keep a connection, or a request could cross our closing it
+KEEP_ALIVE_S = 75  # longer than clients keep an idle connection, so that we never close one as they reuse it
 
 
 class Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """The command has its own handlers."""
+        """Leaves signals alone, because the command installs its own handlers."""
         return nullcontext()
 
 
@@ -31,7 +31,7 @@ class Server(uvicorn.Server):
 async def serve_gateway(
     broker: Broker, services: Monitored, access: Access, port: int, options: Options, owns_services: bool = True
 ) -> AsyncIterator[str]:
-    """Yields its URL for this machine. Requests under way are answered before it stops."""
+    """Yields the URL at which this machine can reach the gateway. Requests under way are answered before it stops."""
     system = System(broker, services, options, access.rate)
     config = uvicorn.Config(
         make_app(system, access, *([services] if owns_services else [])),
@@ -39,6 +39,7 @@ async def serve_gateway(
         log_config=None,
         access_log=False,  # a token may be in a query
         server_header=False,
+        forwarded_allow_ips=list(access.proxies),
         http=Connection,
         ws="websockets-sansio",
         ws_max_size=limits.MAX_BODY_BYTES,
