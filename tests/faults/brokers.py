@@ -29,10 +29,12 @@ ssl.keystore.location=../both.pem
 ssl.truststore.type=PEM
 ssl.truststore.location=../cert.pem
 listener.name.mutual.ssl.client.auth=required
-sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
 listener.name.secure.plain.sasl.jaas.config={LOGIN}.plain.PlainLoginModule required user_{USERNAME}="{PASSWORD}";
 listener.name.secure.scram-sha-256.sasl.jaas.config={LOGIN}.scram.ScramLoginModule required;
 listener.name.secure.scram-sha-512.sasl.jaas.config={LOGIN}.scram.ScramLoginModule required;
+listener.name.secure.oauthbearer.sasl.jaas.config={LOGIN}.oauthbearer.OAuthBearerLoginModule required \
+  unsecuredLoginStringClaim_sub="broker";
 log.dirs=topics
 """
 

@@ -97,11 +97,18 @@ class PlaceFlags:
     tls_cert: Annotated[Path | None, flag("--tls-cert", "Our own certificate.", metavar="FILE")] = None
     tls_key: Annotated[Path | None, flag("--tls-key", "Its key.", metavar="FILE")] = None
     sasl: Annotated[
-        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None,
-        flag("--sasl", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.", case_sensitive=False, metavar="KIND"),
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None,
+        flag("--sasl", "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.", case_sensitive=False, metavar="KIND"),
     ] = None
     username: Annotated[str | None, flag("--username", "For SASL.")] = None
     password: Annotated[str | None, secret("--password", "Better given as KINESTREAM_PASSWORD.")] = None
+    oauth_token_file: Annotated[
+        Path | None, flag("--oauth-token-file", "OAUTHBEARER's token, read for each connection.", metavar="FILE")
+    ] = None
+    oauth_url: Annotated[
+        str | None, flag("--oauth-url", "Where to get tokens with --username and the password.", metavar="URL")
+    ] = None
+    oauth_scope: Annotated[str | None, flag("--oauth-scope", "The scope to ask for there.", metavar="SCOPE")] = None
 
 
 @dataclass(frozen=True)
