@@ -47,6 +47,7 @@ check-deploy: .venv/dev-ready
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Python 3.11 to 3.14 is needed: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import os, sys; u = os.uname(); (u.sysname, u.machine) != ("Darwin", "x86_64") or (sys.version_info < (3, 14) and int(u.release.split(".")[0]) >= 23) or sys.exit("An Intel Mac needs macOS 14 or later, and Python 3.11 to 3.13: make PYTHON=python3.13")'
 	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
