@@ -15,8 +15,6 @@ from kinestream.migrations import Migration
 Value = TypeVar("Value", bound=BaseModel)
 State = TypeVar("State")
 
-MODELS_FOLDER = "models"  # in a data folder
-
 
 @dataclass(slots=True)
 class Item(Generic[Value, State]):

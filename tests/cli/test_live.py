@@ -61,7 +61,7 @@ async def test_up_teach_publish_with_another_client_stop_and_start_again(tmp_pat
         assert probe.connect_ex((host, int(port))) != 0
 
     assert "is not running" in complaint("publish", hand)
-    assert len(results("library", "list")) == 15  # it starts the folder's Kafka again to answer
+    assert len(results("library", "list")) == 15  # the folder has them, with Kafka stopped
 
 
 async def test_the_demo_on_a_broker_leaves_no_topics(broker, tmp_path, monkeypatch):

@@ -3,12 +3,12 @@
 import json
 
 import pytest
-from kinestream.library.whereabouts import Whereabouts
 
 from kinestream import Client, Security
 from kinestream.cli.flags import PlaceFlags
 from kinestream.cli.place import Place
 from kinestream.cli.systems import supervisor
+from kinestream.library.data_folder import DataFolder
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.stage import Options
 from tests.faults.brokers import PASSWORD, USERNAME
@@ -68,7 +68,7 @@ def test_up_hands_the_password_on_in_secret_and_its_folder_remembers_all_but_tha
 
     data.mkdir()
     place.remember("http://localhost")
-    assert PASSWORD not in json.dumps(Whereabouts.read(data).model_dump())
+    assert PASSWORD not in json.dumps(DataFolder(data).saved_connection().model_dump())
     assert "KINESTREAM_PASSWORD" in complaint("library", "list")
     monkeypatch.setenv("KINESTREAM_PASSWORD", PASSWORD)
     assert run("library", "list").returncode == 0

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 from kinestream import Engine, StreamSettings, Trajectory
-from kinestream.library.contents import Library, key_of
+from kinestream.library.contents import Library
+from kinestream.library.entries import key_of
 from kinestream.library.exports import read_export
 from kinestream.library.log import LibraryLog
 from tests.support.footage import film

@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from kinestream.library.whereabouts import Whereabouts
 
 from kinestream import Engine, KinestreamError, StreamSettings, Trajectory
 from kinestream.library.contents import Library
+from kinestream.library.data_folder import DataFolder, SavedConnection
+from kinestream.library.entries import kind_of
 from kinestream.library.exports import read_export, write_export
 from kinestream.library.log import LibraryLog, change_records
 from kinestream.paths.samples import SHAPES
@@ -21,7 +22,7 @@ def line(label, length=1):
 
 
 def replayed(records, kinds=None):
-    log = LibraryLog(kinds)
+    log = LibraryLog(lambda key: kinds is None or kind_of(key) in kinds)
     for key, value in records:
         log.read(key, value)
     return log
@@ -50,9 +51,9 @@ def test_an_engine_sees_what_another_teaches_and_forgets(data):
         writer.forget("star")
 
 
-def test_an_engine_does_not_teach_a_folder_whose_services_read_kafka(data):
+def test_an_engine_does_not_teach_a_folder_whose_services_read_a_cluster(data):
     data.mkdir()
-    Whereabouts(broker="local").write(data)
+    DataFolder(data).save_connection(SavedConnection(broker="kafka.example.org:9092"))
     with pytest.raises(KinestreamError, match="use Client"):
         Engine(data).teach(*lessons(SHAPES)[0])
 
@@ -82,7 +83,6 @@ def test_the_more_specific_pattern_wins_field_by_field():
     engine.set_stream("*", StreamSettings(y_down=True))
     assert engine.library.settings_for("tag[1]-a") == StreamSettings(dead_zone=5, y_down=True)
     assert engine.library.settings_for("tag1-a") == StreamSettings(dead_zone=1, y_down=True)
-    assert engine.library.settings_for(None) == StreamSettings()
 
 
 def test_an_export_round_trips(engine, tmp_path):
@@ -101,28 +101,63 @@ def test_a_change_without_its_commit_changes_nothing():
     assert len(parts) > 3
     assert replayed(parts).library().entries == {}
     assert list(replayed([*parts, commit]).library().examples.values()) == [line("a"), long]
-    with pytest.raises(KinestreamError, match="must be compact"):
-        replayed([*parts[1:], commit]).library()
+    holed = replayed([*parts[1:], commit]).library()
+    assert (list(holed.examples.values()), ["must be compact" in lost.reason for lost in holed.unusable.values()]) == (
+        [line("a")],
+        [True],
+    )
 
 
-@given(st.lists(st.tuples(st.sampled_from(["teach", "forget", "set"]), st.sampled_from("ab"), st.integers(1, 3))))
-def test_the_log_gives_the_same_library_before_and_after_compaction(actions):
+def written(records, change):
+    """The records after a writer has made this change."""
+    parts, commit = change_records(change)
+    records = [*records, *parts, commit]
+    return records + [(key, None) for key in replayed(records).obsolete_keys()]
+
+
+def compacted(records):
+    return [(key, value) for key, value in dict(records).items() if value is not None]
+
+
+STEPS = st.tuples(st.sampled_from(["teach", "import", "forget", "set"]), st.sampled_from("ab"), st.integers(1, 3))
+
+
+@settings(max_examples=200)
+@given(st.lists(STEPS, max_size=12), st.integers(0, 60))
+def test_the_log_gives_the_same_library_whenever_compaction_comes(steps, read_before):
     library, records = Library(), []
-    for action, name, number in actions:
+    for action, name, number in steps:
         if action == "teach":
             change = library.adding([line(name, number)])
+        elif action == "import":
+            change = library.adding([line("a", number), line("b", number)])
         elif action == "set":
             change = library.setting(f"{name}/*", StreamSettings(dead_zone=number))
         elif any(example.label == name for example in library.examples.values()):
             change = library.forgetting(name)
         else:
             continue
-        parts, commit = change_records(change)
-        records += [*parts, commit, *replayed(records).tombstones(change)]
-        library = library.after(change)
+        records, library = written(records, change), library.after(change)
 
-    compacted = [(key, value) for key, value in dict(records).items() if value is not None]
-    assert replayed(records).library().entries == replayed(compacted).library().entries == library.entries
-    assert sum(key.startswith(b"part/") for key, _ in compacted) == len(library.entries)
-    settings_only = replayed(compacted, frozenset({"stream"})).library()
+    assert replayed(records).library().entries == replayed(compacted(records)).library().entries == library.entries
+    assert sum(key.startswith(b"part/") for key, _ in compacted(records)) == len(library.entries)
+    settings_only = replayed(compacted(records), frozenset({"stream"})).library()
     assert (settings_only.examples, settings_only.version) == ({}, library.version)
+    # A slow reader meets the first records as they were, and the rest after compaction.
+    rest = [(key, value) for key, value in records[read_before:] if dict(records)[key] == value]
+    overtaken = replayed(records[:read_before] + rest).library()
+    assert (overtaken.entries, overtaken.unusable) == (library.entries, {})
+
+
+def test_a_hundred_edits_of_one_setting_leave_one_part_and_one_commit():
+    records = []
+    for number in range(100):
+        records = written(records, Library().setting("*", StreamSettings(dead_zone=number)))
+    assert [key.partition(b"/")[0] for key, _ in compacted(records)] == [b"part", b"commit"]
+
+
+def test_a_commit_that_cannot_be_read_costs_only_its_own_change():
+    first, second = (change_records(Library().adding([line(label)])) for label in "ab")
+    log = replayed([*first[0], (first[1][0], b"{damaged"), (b"commit/\xff", b"7"), *second[0], second[1]])
+    assert list(log.library().examples.values()) == [line("b")]
+    assert (log.obsolete_keys(), log.uncommitted_parts()) == ([], set())

@@ -131,7 +131,7 @@ def test_a_large_clip_is_stored_small_and_comes_back_whole_from_every_store(data
     assert len(parts) > 2
     assert max(len(value) for _, value in parts) < MAX_RECORD_BYTES
     for kinds, clips in ((None, library.clips), (frozenset({"gesture"}), {})):
-        log = LibraryLog(kinds)
+        log = LibraryLog(lambda key, kinds=kinds: kinds is None or key.partition("/")[0] in kinds)
         for record in (*parts, commit):
             log.read(*record)
         assert (log.library().clips, log.library().version) == (clips, library.version)

@@ -1,8 +1,9 @@
 import asyncio
 import threading
 
-from kinestream import StreamSettings
+from kinestream import Engine, StreamSettings
 from kinestream.runtime.learner import Learner
+from kinestream.runtime.status import Pulse
 from kinestream.runtime.tasks import running
 from kinestream.stage import Options
 from kinestream.stages.classifier.stage import Classifier
@@ -48,3 +49,40 @@ def test_a_stage_keeps_its_model_through_a_change_that_it_does_not_use(engine):
     with_fact = stage.with_library(library.after(library.adding([Fact(object="cup", action="star")])), Options())
     assert (with_fact.networks is stage.networks, with_fact.library.version != library.version) == (True, True)
     assert "star" not in with_fact.with_library(library.after(library.forgetting("star")), Options()).networks[2].labels
+
+
+async def test_a_failed_fit_keeps_the_old_model_says_so_and_is_tried_again(engine, monkeypatch):
+    monkeypatch.setattr("kinestream.runtime.learner.RETRY_S", 0.01)
+    learner = Learner("encoder", "test", Options())
+    newer = engine.library.after(engine.library.forgetting("star"))
+
+    async def has_a_problem():
+        return learner.status(Pulse(), True).problem is not None
+
+    async with running(learner.run()):
+        learner.offer(engine.library)
+        await learner.processor()
+        with monkeypatch.context() as broken:
+            broken.setattr(learner.stage_type, "__init__", lambda *_: 1 / 0)
+            learner.offer(newer)
+            await until(has_a_problem)
+            status = learner.status(Pulse(), True)
+            assert (status.healthy, status.library, "ZeroDivisionError" in status.problem) == (
+                True,
+                engine.library.version,
+                True,
+            )
+            assert (await learner.processor()).stage.library is engine.library
+        await until(lambda: asyncio.sleep(0, learner.version == newer.version))
+        assert not await has_a_problem()
+
+
+async def test_the_associator_serves_while_it_refits():
+    learner, engine = Learner("associator", "test", Options()), Engine()
+    async with running(learner.run()):
+        engine.add_fact("cup", action="drink")
+        learner.offer(served := engine.library)
+        await learner.processor()
+        engine.add_fact("pen", action="write")
+        learner.offer(engine.library)
+        assert (await learner.processor()).stage.library is served

@@ -9,7 +9,8 @@ import pytest
 from aiokafka.admin import NewTopic
 
 from kinestream import Client, KinestreamError, StreamSettings, Trajectory
-from kinestream.library.contents import Change, Library, key_of
+from kinestream.library.contents import Change, Library
+from kinestream.library.entries import key_of
 from kinestream.library.exports import read_export
 from kinestream.paths.samples import SHAPES
 from kinestream.runtime.kafka.cluster import Cluster
@@ -85,9 +86,9 @@ async def test_a_snapshot_of_another_format_stops_the_service_and_one_that_is_no
     await ensure_topics(cluster, {states: f"{cluster.prefix}.trajectories"})
     produce(cluster, states, [{"value": value, "key": "a"} for value in (b"\xff", [], {"format": 1, "stream": 7})])
     (await start("labeler")).terminate()
-    produce(cluster, states, [{"value": {"format": 2}, "key": "a"}])
+    produce(cluster, states, [{"value": {"format": 3}, "key": "a"}])
     done = await asyncio.to_thread(run, "run", "labeler", *place(cluster))
-    assert (done.returncode, "in format 2, and this release reads format 1" in done.stderr) == (1, True)
+    assert (done.returncode, "in format 3, and this release reads format 2" in done.stderr) == (1, True)
 
 
 async def test_a_library_goes_from_a_folder_to_kafka_and_back_whole(cluster, bus, tmp_path):

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from kinestream.errors import InputError, about
+from kinestream.files.stream_ids import stream_id_of
 from kinestream.gateway.limits import DEFAULT_RATE
 
 if TYPE_CHECKING:
     from kinestream.files.stored import StoredPath
     from kinestream.gateway.access import Access
     from kinestream.paths.trajectory import Trajectory
-    from kinestream.stage import Options
-    from kinestream.vision.video import VideoSource
     from kinestream_schemas.library import StreamSettings
 
 
@@ -59,7 +58,7 @@ def field_names(text: str | None) -> dict[str, str]:
 
 
 def _only_files(files: list[Path]) -> list[Path]:
-    """A camera's URL would be quoted, password and all, as a file that is missing."""
+    """Refuses a camera's URL. The error for a missing file would otherwise quote it, with its password."""
     if any(file.parts and file.parts[0].lower() in ("rtsp:", "rtsps:", "http:", "https:") for file in files):
         raise InputError("this reads files; for a camera, use `kinestream publish` and `kinestream tail`")
     return files
@@ -97,11 +96,18 @@ class PlaceFlags:
     tls_cert: Annotated[Path | None, flag("--tls-cert", "Our own certificate.", metavar="FILE")] = None
     tls_key: Annotated[Path | None, flag("--tls-key", "Its key.", metavar="FILE")] = None
     sasl: Annotated[
-        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None,
-        flag("--sasl", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.", case_sensitive=False, metavar="KIND"),
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None,
+        flag("--sasl", "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.", case_sensitive=False, metavar="KIND"),
     ] = None
     username: Annotated[str | None, flag("--username", "For SASL.")] = None
     password: Annotated[str | None, secret("--password", "Better given as KINESTREAM_PASSWORD.")] = None
+    oauth_token_file: Annotated[
+        Path | None, flag("--oauth-token-file", "OAUTHBEARER's token, read for each connection.", metavar="FILE")
+    ] = None
+    oauth_url: Annotated[
+        str | None, flag("--oauth-url", "Where to get tokens with --username and the password.", metavar="URL")
+    ] = None
+    oauth_scope: Annotated[str | None, flag("--oauth-scope", "The scope to ask for there.", metavar="SCOPE")] = None
 
 
 @dataclass(frozen=True)
@@ -120,12 +126,23 @@ class GatewayFlags:
         str | None, flag("--allow-origin", "Other sites whose pages may use the gateway, with commas.", metavar="URL")
     ] = None
     rate: Annotated[int, flag("--rate", "Requests a second from one address.", min=1)] = DEFAULT_RATE
+    trusted_proxies: Annotated[
+        str | None,
+        flag(
+            "--trusted-proxies",
+            "Addresses or networks whose X-Forwarded-For is believed, with commas; or none. [default: loopback]",
+            metavar="LIST",
+        ),
+    ] = None
 
     def access(self, token: str | None) -> "Access":
-        from kinestream.gateway.access import Access
+        from kinestream.gateway.access import LOCAL_PROXIES, Access
 
         origins = [origin.strip().rstrip("/").lower() for origin in (self.allow_origin or "").split(",")]
-        return Access(self.host, token, self.read_token, tuple(filter(None, origins)), self.rate)
+        proxies = tuple(map(str.strip, self.trusted_proxies.split(","))) if self.trusted_proxies else LOCAL_PROXIES
+        if proxies == ("none",):
+            proxies = ()
+        return Access(self.host, token, self.read_token, tuple(filter(None, origins)), self.rate, proxies)
 
 
 @dataclass(frozen=True)
@@ -138,11 +155,6 @@ class MethodFlags:
         str, flag("--saliency", "How objects are found: dinov2, contrast (no model), or an ONNX file.")
     ] = "dinov2"
     provider: Annotated[str, flag("--provider", "Where onnxruntime runs that model, such as cuda.")] = "cpu"
-
-    def options(self, data: Path, max_lag_s: float | None = None) -> "Options":
-        from kinestream.stage import MODELS_FOLDER, Options
-
-        return Options(self.method, self.saliency, self.provider, data / MODELS_FOLDER, max_lag_s)
 
 
 @dataclass(frozen=True)
@@ -176,8 +188,9 @@ class FileFlags(SettingFlags):
 
     @contextmanager
     def open_streams(self, file: Path, stream: str | None) -> Iterator[list["StoredPath"]]:
-        """Each with a stream id: `stream`, else the file's own, else its recording's or the file's name.
+        """Opens a file's paths, and gives each one a stream id.
 
+        The id is `stream` if that is given, or else the id in the file, the recording's name, or the file's name.
         If the file has several streams, `stream` picks one.
         """
         from kinestream.files.trajectories import open_trajectories
@@ -188,18 +201,20 @@ class FileFlags(SettingFlags):
                 paths = [path for path in paths if path.stream == stream]
                 if not paths:
                     raise InputError(f"{file} holds several streams, and {stream!r} is not among them")
-            name = Path(file.name.removesuffix(".gz")).stem
             with about(f"{file}: a stream id"):
-                named = [p.replace(stream=check_stream_id(stream or p.stream or p.recording or name)) for p in paths]
+                named = [
+                    p.replace(stream=check_stream_id(stream_id_of(file, stream or p.stream, p.recording)))
+                    for p in paths
+                ]
             yield named
 
     def open_footage(self, file: Path, stream: str | None) -> "VideoSource":
-        """With a stream id: `stream`, else the file's name."""
+        """Opens a video or a folder of images. Its stream id is `stream`, or else the file's name."""
         from kinestream.files.media import open_video
         from kinestream_schemas.names import check_stream_id
 
         with about(f"{file}: a stream id"):
-            stream = check_stream_id(stream or (file.resolve().name if file.is_dir() else file.stem))
+            stream = check_stream_id(stream_id_of(file, stream))
         return open_video(file, self.fps, stream)
 
 
