@@ -56,12 +56,14 @@ def test_nothing_of_a_forgotten_clip_stays_in_the_folder(data):
     np.savez(data / "models" / "mine.npz", weights=[1])
     (data / "models" / "tmpabcd1234").write_bytes(b"the draft of a model")
     kick = next(clip for clip in engine.library.clips.values() if clip.label == "kick")
-    frames = json.loads(kick.model_dump_json())["frames"]
-    assert frames[3][900:1000].encode() in (data / "library.sqlite").read_bytes()
+    others = "".join(clip.model_dump_json() for clip in engine.library.clips.values() if clip.label != "kick")
+    pieces = (frame[len(frame) // 2 :][:100] for frame in json.loads(kick.model_dump_json())["frames"])
+    footage = [piece.encode() for piece in pieces if piece not in others]
+    assert any(piece in (data / "library.sqlite").read_bytes() for piece in footage)
 
     engine.forget("kick")
     assert sorted(file.name for file in data.rglob("*") if file.is_file()) == ["library.sqlite", "mine.npz"]
-    assert not any(frame[900:1000].encode() in (data / "library.sqlite").read_bytes() for frame in frames[3:])
+    assert not any(piece in (data / "library.sqlite").read_bytes() for piece in footage)
 
 
 def test_each_prefix_has_its_own_library(data, tmp_path):

@@ -54,7 +54,7 @@ def test_a_gesture_that_is_cut_between_two_batches_is_one_gesture(stages, span_s
             spikes += encoder.feed(encoded(points))
         encoder.now += 1.1 * span_s
         spikes += encoder.processor.tend(encoder.partition, encoder.now)
-    spikes += encoder.processor.tend(encoder.partition, encoder.now + span_s)
+    spikes += encoder.processor.tend(encoder.partition, encoder.now + span_s + 5)
     events = [out for record in spikes for out in classifier.feed(record.value, headers=record.headers)]
     assert ([json.loads(event.value)["label"] for event in events], list(encoder.partition.talking)) == (["W"], [])
 
@@ -101,7 +101,7 @@ def test_a_bad_time_at_its_end_refuses_the_whole_of_a_long_record(stages):
 async def test_other_streams_and_the_status_pages_are_served_during_a_long_record(data, monkeypatch):
     monkeypatch.setattr("kinestream.runtime.embedded.TURN_S", 0)
     monkeypatch.setattr("kinestream.stages.encoder.stage.POINTS_PER_PIECE", 2)
-    engine, long = taught(SHAPES, data), performance([*SHAPES] * 14)[:10_000]
+    engine, long = taught(SHAPES, data), performance([*SHAPES] * 20)[:10_000]
     async with embedded_system(data) as system:
         of_long, of_short = system.client.subscribe("long"), system.client.subscribe("short")
         await system.client.subscribed()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kinestream.files.stored import StoredPath
     from kinestream.gateway.access import Access
     from kinestream.paths.trajectory import Trajectory
+    from kinestream.vision.video import VideoSource
     from kinestream_schemas.library import StreamSettings
 
 
