@@ -4,28 +4,29 @@ from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from pydantic import BaseModel
 
+from kinestream import teaching
 from kinestream.arrays import Floats, ImageArray
-from kinestream.errors import InputError, LibraryError, about
-from kinestream.library.contents import Change, Library, check_recording
+from kinestream.errors import LibraryError
+from kinestream.library.contents import Library
 from kinestream.library.data_folder import DataFolder
-from kinestream.library.facts import make_fact
 from kinestream.library.folder_library import FolderLibrary
 from kinestream.matches import Match
 from kinestream.paths.trajectory import Trajectory
+from kinestream.recordings import modality_of
+from kinestream.recordings.modality import Recording
 from kinestream.registry import SERVICES, services_recognizing
 from kinestream.runtime.local_pipeline import LocalPipeline
 from kinestream.stage import Options, Stage
 from kinestream.stages.matcher.methods import method_named
+from kinestream.teaching import ExampleKind, LibraryEditor, Plan
 from kinestream.vision.video import VideoSource
 from kinestream_schemas.associations import Association, Recalled
-from kinestream_schemas.library import ClipExample, Example, Fact, LabelSettings, MovementTable, StreamSettings
 from kinestream_schemas.movements import Movements
-from kinestream_schemas.names import OBJECT_ENDING
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
 from kinestream_schemas.trajectories import Points
 
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from kinestream.stages.detector.dssd import Detection
 
 
-class Engine:
+class Engine(LibraryEditor[None]):
     """Learns and recognizes with no broker. The library is in memory, or in the data folder given.
 
     `method` is how video is matched: "fused", "recurrence" for cameras rolled to angles never taught, or "stip".
@@ -80,62 +81,14 @@ class Engine:
         engine._store, engine._in_memory, engine._stages = None, library, dict(self._stages)
         return engine
 
-    def teach(
-        self, label: str, path: Trajectory | VideoSource, kind: Literal["gesture", "action"] | None = None
-    ) -> str:
+    def teach(self, label: str, path: Recording, kind: ExampleKind | None = None) -> str:
         """Stores a cut recording as an example, and returns its id. The model is refitted when next needed.
 
         A clip shows an action, unless `kind` says that the path of the object in it is a gesture.
         """
-        example_id, example = self.lesson(label, path, kind)
-        self._apply(self.library.adding([example]))
+        example_id, example = teaching.example_from(self.library, label, path, kind)
+        self._change(lambda library: library.plan(add=[example]))
         return example_id
-
-    def lesson(
-        self, label: str, path: Trajectory | VideoSource, kind: Literal["gesture", "action"] | None = None
-    ) -> tuple[str, Example | ClipExample]:
-        """The id and the example that `teach` would store."""
-        if kind not in (None, "gesture", "action") or (kind == "action" and isinstance(path, Trajectory)):
-            raise InputError(f"a path is taught as a gesture, and a clip as an action or a gesture; not as {kind!r}")
-        return self.library.lesson(
-            label, self.gesture_in(path) if kind == "gesture" and isinstance(path, VideoSource) else path
-        )
-
-    def teach_movements(self, table: MovementTable) -> None:
-        """Gives `label` a table of its own to learn from."""
-        self._apply(self.library.adding([table]))
-
-    def forget(self, name: str) -> None:
-        """Removes a label's examples, or the one example with this id."""
-        self._apply(self.library.forgetting(name))
-
-    def add_fact(
-        self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
-    ) -> None:
-        """Says what an object looks like, what is done with it, or both."""
-        self.add_facts([make_fact(object, color, shape, action)])
-
-    def add_facts(self, facts: Iterable[Fact]) -> None:
-        """All at once, as from `read_facts`."""
-        self._apply(self.library.adding(facts))
-
-    def forget_facts(
-        self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
-    ) -> None:
-        """Removes an object's facts, or those of them that say what is given."""
-        self._apply(self.library.forgetting_facts(object, color, shape, action))
-
-    def set_stream(self, pattern: str, settings: StreamSettings) -> None:
-        """Sets how recordings are read whose `stream` matches the pattern. "*" matches all."""
-        self._apply(self.library.setting(pattern, settings))
-
-    def set_label(self, label: str, settings: LabelSettings) -> None:
-        """Sets what counts as a gesture's label, and when it fires."""
-        self._apply(self.library.setting_label(label, settings))
-
-    def unset_label(self, label: str, *names: str) -> None:
-        """Gives these settings of a label, such as "threshold", their defaults again. With no names, all of them."""
-        self._apply(self.library.unsetting_label(label, names))
 
     def review(self) -> list["Finding"]:
         """Gestures' examples that stand apart, labels that will be confused, and labels that fire on `none`."""
@@ -145,32 +98,31 @@ class Engine:
         as_stored = Engine(Library({k: e for k, e in library.entries.items() if e.kind in ("gesture", "label")}))
         return list(review_library(library, as_stored.recognize))
 
-    def classify(self, path: Trajectory | VideoSource) -> list[Match]:
+    def classify(self, path: Recording) -> list[Match]:
         """Every label's match to one cut recording, best first. Empty if the recording does not move."""
-        check_recording(path)
-        stage: Any = self._stage("classifier" if isinstance(path, Trajectory) else "matcher")
+        stage: Any = self._stage(modality_of(path).classifier)
         return list(stage.classify(path))
 
-    def best(self, path: Trajectory | VideoSource) -> Match | None:
+    def best(self, path: Recording) -> Match | None:
         """The label that a cut recording is accepted as, if any."""
         return next((match for match in self.classify(path) if match.accepted), None)
 
     def recognize(
-        self, path: Trajectory | VideoSource, kind: Kind | None = None, progress: Callable[[int], object] | None = None
+        self, path: Recording, kind: Kind | None = None, progress: Callable[[int], object] | None = None
     ) -> list[Recognition]:
         """The events that an uncut recording would give as a live stream.
 
         With no `kind`, a clip gives its objects, and whichever of actions and gestures have been taught, in the
         order of their ends. `progress` is called with the number of points or frames read since its last call.
         """
-        check_recording(path)
-        kinds = {str(check_kind(kind))} if kind else self._kinds_in(path)
-        services = services_recognizing("trajectories" if isinstance(path, Trajectory) else "frames", kinds)
+        modality = modality_of(path)
+        kinds = {str(check_kind(kind))} if kind else modality.event_kinds(self.library)
+        services = services_recognizing(modality.topic.name, kinds)
         pipeline, events = self._pipeline(*(service.name for service in services)), list[BaseModel]()
         for message in path.messages() if services else ():
             events += pipeline.feed(path.stream_id, message)
             if progress:
-                progress(len(message.x) if isinstance(message, Points) else 1)
+                progress(modality.count_samples(message))
         found = cast(list[Recognition], events)
         return sorted(found, key=lambda event: event.end) if len(kinds) > 1 else found
 
@@ -196,22 +148,11 @@ class Engine:
 
     def track(self, clip: VideoSource) -> list[Trajectory]:
         """The path of the object in the hand: one for each time that it was found. In heights of the frame, y up."""
-        from kinestream.stages.tracker.runs import runs_of
-
-        check_recording(clip, VideoSource)
-        pipeline = self._pipeline("tracker")
-        messages = (
-            cast(Points, points) for frame in clip.messages() for points in pipeline.feed(clip.stream_id, frame)
-        )
-        return runs_of(messages, clip.stream_id + OBJECT_ENDING, clip.recording)
+        return teaching.track(self.library, clip)
 
     def gesture_in(self, clip: VideoSource) -> Trajectory:
         """The path of a clip in which an object is waved once."""
-        from kinestream.stages.tracker.runs import gesture_among
-
-        runs = self.track(clip)
-        with about(f"cannot take a gesture from {clip.recording or 'the clip'}"):
-            return gesture_among(runs)
+        return teaching.gesture_in(self.library, clip)
 
     def recall(
         self, object: str | None = None, color: str | None = None, shape: str | None = None, action: str | None = None
@@ -231,15 +172,11 @@ class Engine:
 
     def label(self, path: Trajectory) -> list[str]:
         """A movement label for each point: S where the path starts, then U, L, R, D or N."""
-        check_recording(path, Trajectory)
+        modality_of(path, only=Trajectory)
         return [label for labels in self.labels_along(path.stream_id, path.messages()) for label in labels]
 
-    def _kinds_in(self, path: Trajectory | VideoSource) -> set[str]:
-        if isinstance(path, Trajectory):
-            return {"gesture"}
-        return {"object", *self.library.clip_kinds}
-
-    def _apply(self, change: Change) -> None:
+    def _change(self, plan: Plan) -> None:
+        change = plan(self.library)
         if change and self._store:
             folder = self._store.folder
             if (last := folder.saved_connection()).is_remote and last.prefix == folder.prefix:

@@ -29,14 +29,12 @@ def change_library(flags: PlaceFlags, plan: Callable[["Library"], "Change"]) -> 
     from kinestream.cli.loop import run_async
     from kinestream.cli.place import Place
     from kinestream.cli.terminal import result
+    from kinestream.teaching import apply_plan
 
     async def write() -> "Library":
         async with Place.of(flags).bus() as bus:
-            before = await bus.library()
-            if change := plan(before):
-                await bus.apply(change)
-            version = (after := before.after(change)).version
-            counts = {"added": len(change.put), "removed": len(change.remove)}
+            changed, after = await apply_plan(bus, plan)
+            counts, version = {"added": changed.added, "removed": changed.removed}, changed.library
             done = " and ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing new"
             result(
                 {**counts, "library": version, "where": bus.where},

@@ -62,12 +62,12 @@ def teach(
             advance(1)
 
     def plan(library: "Library") -> "Change":
-        from kinestream.engine import Engine
+        from kinestream.teaching import example_from
 
-        flagged, examples = Engine(library.overriding(reading.settings())), []
+        flagged, examples = library.overriding(reading.settings()), []
         with progress("Teaching", len(lessons)) as advance:
             for name, path in lessons:
-                examples.append(flagged.lesson(name, path, "gesture" if kind == "gesture" else None)[1])
+                examples.append(example_from(flagged, name, path, "gesture" if kind == "gesture" else None)[1])
                 advance(1)
         return library.adding(examples)
 
@@ -75,11 +75,10 @@ def teach(
 
 
 def _teach_live(place: PlaceFlags, fields: dict[str, object]) -> None:
+    from kinestream import teaching
     from kinestream.cli.loop import run_async
     from kinestream.cli.place import Place
     from kinestream.cli.terminal import result
-    from kinestream.engine import Engine
-    from kinestream.library.summaries import summary_of
     from kinestream.runtime.recent import last_seconds
     from kinestream.runtime.remote import Remote
     from kinestream_schemas.gateway import Lesson, Taught
@@ -88,13 +87,8 @@ def _teach_live(place: PlaceFlags, fields: dict[str, object]) -> None:
         lesson = Lesson.model_validate(fields)
 
     async def through(broker: "Broker") -> Taught:
-        library = await broker.library()
-        recording = await last_seconds(broker, library, lesson.stream or "", lesson.last or 0)
-        example_id, example = Engine(library).lesson(lesson.label, recording, lesson.kind)
-        if change := library.adding([example]):
-            await broker.apply(change)
-        version = library.after(change).version
-        return Taught(added=len(change.put), removed=0, library=version, example=summary_of(example_id, example))
+        recording = await last_seconds(broker, await broker.library(), lesson.stream or "", lesson.last or 0)
+        return await teaching.teach(broker, lesson.label, recording, lesson.kind)
 
     async def write() -> None:
         async with Place.of(place).bus(live=True) as bus:

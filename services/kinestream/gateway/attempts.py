@@ -11,20 +11,17 @@ from cachetools import LRUCache
 from kinestream.engine import Engine
 from kinestream.errors import InputError, MissingError
 from kinestream.gateway.bursts import Burst, bursts_of
-from kinestream.gateway.thumbnails import thumbnail
 from kinestream.library.contents import Library
 from kinestream.matches import GESTURE_THRESHOLD, Match
-from kinestream.paths.examples import apply_settings, moves, trace_of
-from kinestream.paths.trajectory import Trajectory
+from kinestream.recordings import BY_TOPIC
+from kinestream.recordings.modality import LiveRecording, Run
 from kinestream.runtime.bus import Broker
 from kinestream.runtime.lookback import TooFarBack, look_back
 from kinestream.runtime.recent import name_for, recent_runs
-from kinestream.runtime.runs import Run
-from kinestream.vision.video import EncodedClip
 from kinestream_schemas.gateway import Attempt
 from kinestream_schemas.names import BACKGROUND, as_label
 from kinestream_schemas.recognitions import Recognition
-from kinestream_schemas.topics import FRAMES, RECOGNITIONS, SENSOR_TOPICS, TRAJECTORIES
+from kinestream_schemas.topics import RECOGNITIONS
 
 LOOK_BACK_S, MOST = 60.0, 12  # of the stream's own time, and attempts
 CONTEXT_S, CONTEXT_RECORDS = 0.6, 500  # the second among those of all its partition's streams
@@ -51,7 +48,7 @@ class Attempts:
             events = await self._events(stream, runs[0].received[0]) if runs else []
             return await asyncio.to_thread(list, islice(self._judged(engine, runs, events, is_quiet), MOST))
 
-    async def find(self, library: Library, stream: str, attempt: str, label: str) -> Trajectory | EncodedClip:
+    async def find(self, library: Library, stream: str, attempt: str, label: str) -> LiveRecording:
         """Ready to teach. Background keeps its surroundings, since a false event could be cut in other ways too."""
         margin_s = CONTEXT_S if as_label(label) == BACKGROUND else 0.0
         try:
@@ -59,7 +56,7 @@ class Attempts:
             start, end = map(float, times)
         except ValueError:
             raise InputError("attempt must be an id from /v1/streams/{stream}/attempts") from None
-        (topic,) = (topic for topic in SENSOR_TOPICS if topic.name[0] == initial)
+        (topic,) = (topic for topic in BY_TOPIC if topic.name[0] == initial)
         up_to = (topic, int(partition)), int(offset) + CONTEXT_RECORDS
         async with aclosing(recent_runs(self._broker, library, stream, up_to)) as tails:
             found = None
@@ -102,11 +99,8 @@ class Attempts:
                     yield self._attempt(engine, part, burst, taught.get(name_for(part)))
 
     def _attempt(self, engine: Engine, part: Run, burst: Burst, taught: str | None) -> Attempt:
-        recording, stream = part.recording, part.recording.stream_id
-        if isinstance(recording, Trajectory):
-            recording = apply_settings(recording, engine.library.settings_for(stream))
-            if not moves(trace_of(recording)):
-                raise InputError("it does not move")
+        stream = part.recording.stream_id
+        picture = BY_TOPIC[part.place[0]].preview(part.recording, engine.library.settings_for(stream))
         event, closest = burst.event, None if burst.event else self._closest(engine, part)
         if taught:
             why = _why_taught(self._closest(engine, part) if taught == BACKGROUND else "")
@@ -123,7 +117,7 @@ class Attempts:
             closest=closest.label if isinstance(closest, Match) else None,
             score=event.score if event else closest.score if isinstance(closest, Match) else None,
             taught=taught,
-            thumbnail=thumbnail(recording).url(),
+            thumbnail=picture.url(),
         )
 
     def _closest(self, engine: Engine, part: Run) -> Match | str:
@@ -134,9 +128,8 @@ class Attempts:
 
 
 def _closest_match(engine: Engine, part: Run) -> Match | str:
-    is_camera, library = part.place[0] is FRAMES, engine.library
-    if not ("action" in library.clip_kinds if is_camera else library.gesture_axes):
-        return f"No {'action' if is_camera else 'gesture'} is taught yet."
+    if (kind := BY_TOPIC[part.place[0]].kind) not in engine.library.taught_kinds:
+        return f"No {kind} is taught yet."
     try:
         return next(iter(engine.classify(part.recording)), "Too little moves.")
     except InputError as error:
@@ -177,5 +170,5 @@ def _why_rejected(library: Library, part: Run, closest: Match | str) -> str:
     if not closest.score:
         return "It is like nothing that was taught."
     threshold = library.label_settings(closest.label).threshold or GESTURE_THRESHOLD
-    needed = f"needs {threshold:.2f}" if part.place[0] is TRAJECTORIES else "is too low to fire"
+    needed = f"needs {threshold:.2f}" if BY_TOPIC[part.place[0]].kind == "gesture" else "is too low to fire"
     return f"The closest is {closest.label} at {closest.score:.2f}, which {needed}."

@@ -1,7 +1,7 @@
 """What the routes share: the broker, and what this replica knows of it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from prometheus_client import Metric
@@ -14,13 +14,14 @@ from kinestream.gateway.feed import Feed
 from kinestream.gateway.intake import Intake
 from kinestream.gateway.rates import Rates
 from kinestream.gateway.sources import Sources
-from kinestream.library.contents import Change, Library
+from kinestream.library.contents import Library
 from kinestream.runtime.bus import Broker
 from kinestream.runtime.metrics import GatewayMetrics
 from kinestream.runtime.records import Outgoing
 from kinestream.runtime.status import Monitored, Status
 from kinestream.runtime.tasks import running
 from kinestream.stage import Options
+from kinestream.teaching import Plan, apply_plan
 from kinestream_schemas.gateway import Changed
 
 NAME = "gateway"
@@ -65,12 +66,16 @@ class System:
             self._engine = self._engine.with_library(library)
         return self._engine
 
-    async def change(self, plan: Callable[[Library], Change]) -> Changed:
+    @asynccontextmanager
+    async def changing(self) -> AsyncIterator[None]:
+        """Changes through this gateway are made one at a time, so that each is planned with the one before in view."""
         async with self._changing:
-            before = await self.library()
-            if change := await asyncio.to_thread(plan, before):
-                await self.broker.apply(change)
-            return Changed(added=len(change.put), removed=len(change.remove), library=(await self.library()).version)
+            yield
+            await self.library()
+
+    async def change(self, plan: Plan) -> Changed:
+        async with self.changing():
+            return (await apply_plan(self.broker, plan))[0]
 
     async def statuses(self) -> Mapping[str, Status]:
         return {NAME: self._status}

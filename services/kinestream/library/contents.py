@@ -9,13 +9,21 @@ from hashlib import sha256
 from typing import Self, TypeVar
 
 from kinestream.errors import InputError, MissingError, about
-from kinestream.library.entries import MOVEMENTS_KEY, Unusable, digest, identity_of, key_of, kind_of, label_key
+from kinestream.library.entries import (
+    MOVEMENTS_KEY,
+    Unusable,
+    check_entry,
+    digest,
+    identity_of,
+    key_of,
+    kind_of,
+    label_key,
+)
 from kinestream.library.facts import says
 from kinestream.library.room import Tally
-from kinestream.library.validation import check_new_entry
-from kinestream.paths.examples import axes_of, is_closed, make_example, trace_of
-from kinestream.paths.trajectory import Trajectory
-from kinestream.vision.video import VideoSource
+from kinestream.paths.examples import axes_of, is_closed, trace_of
+from kinestream.recordings import modality_of
+from kinestream.recordings.modality import AnyExample, Recording
 from kinestream_schemas.library import (
     ClipExample,
     Entry,
@@ -33,12 +41,6 @@ from kinestream_schemas.recognitions import Kind
 
 Taught = TypeVar("Taught", Example, ClipExample)
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
-
-
-def check_recording(path: object, only: type | None = None) -> None:
-    if not isinstance(path, only or (Trajectory, VideoSource)):
-        wanted = "Clip" if only is VideoSource else "Trajectory" if only else "Trajectory or Clip"
-        raise InputError(f"this takes one {wanted}, not a {type(path).__name__}")
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Library:
         return self._by_id(ClipExample)
 
     @cached_property
-    def recordings(self) -> dict[str, Example | ClipExample]:
+    def recordings(self) -> dict[str, AnyExample]:
         return {**self.examples, **self.clips}
 
     @cached_property
@@ -144,9 +146,14 @@ class Library:
         return set(self.gestures())
 
     @cached_property
+    def taught_kinds(self) -> set[str]:
+        """The kinds of example that it has, other than background."""
+        return {example.kind for example in self.recordings.values() if example.label != BACKGROUND}
+
+    @cached_property
     def clip_kinds(self) -> list[Kind]:
         """The kinds of movement that a camera can fire."""
-        actions: list[Kind] = ["action"] if any(clip.label != BACKGROUND for clip in self.clips.values()) else []
+        actions: list[Kind] = ["action"] if "action" in self.taught_kinds else []
         return [*actions, "gesture"] if 2 in self.gesture_axes else actions
 
     def background(self, axes: int) -> list[Example]:
@@ -162,20 +169,12 @@ class Library:
         """The same library, reading every recording with these settings on top of its stream's."""
         return type(self)(self.entries, self.digests, settings, self.unusable)
 
-    def lesson(self, label: str, path: Trajectory | VideoSource) -> tuple[str, Example | ClipExample]:
+    def lesson(self, label: str, recording: Recording) -> tuple[str, AnyExample]:
         """A recording as an example, read by its stream's settings, and the id that it would have."""
-        check_recording(path)
-        label = as_label(label)
-        name = (path.recording or path.stream or "")[-MAX_NAME_LENGTH:] or None
-        settings = self.settings_for(path.stream_id)
-        example: Example | ClipExample
-        with about(f"cannot teach {path.recording or path.stream or 'the recording'} as {label!r}"):
-            if isinstance(path, Trajectory):
-                example = make_example(label, name, path, settings)
-            else:
-                from kinestream.vision.examples import make_clip_example
-
-                example = make_clip_example(label, name, path, settings)
+        modality, label = modality_of(recording), as_label(label)
+        name = (recording.recording or recording.stream or "")[-MAX_NAME_LENGTH:] or None
+        with about(f"cannot teach {recording.recording or recording.stream or 'the recording'} as {label!r}"):
+            example = modality.make_example(label, name, recording, self.settings_for(recording.stream_id))
         return digest(example), example
 
     def plan(self, add: Iterable[Entry] = (), remove: Iterable[str] = ()) -> Change:
@@ -188,8 +187,9 @@ class Library:
         removed = {key: self.entries.get(key) for key in remove if key in self.digests and key not in keyed}
         tally = self._tally_after(Change(put, tuple(removed)))
         tally.check({entry.kind for entry in put.values()})
-        for entry in put.values():
-            check_new_entry(entry)
+        for key, entry in put.items():
+            with about(f"the {kind_of(key)} {getattr(entry, 'name', None) or getattr(entry, 'label', key)!r}"):
+                check_entry(entry, thoroughly=True)
         # A label's settings go with its last example.
         emptied = {
             label_key(e.label) for e in removed.values() if isinstance(e, Example) and not tally.gestures[e.label]

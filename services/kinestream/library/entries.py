@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from kinestream.errors import LibraryError, explain
-from kinestream.library.validation import check_learnable
+from kinestream.recordings import BY_KIND
 from kinestream_schemas.library import LIBRARY_FORMAT, Entry, LabelRule, MovementTable, StreamRule
 
 MOVEMENTS_KEY = "movements/table"
@@ -70,10 +70,19 @@ def load_entry(key: str, stored: bytes, stored_digest: str) -> Entry | Unusable:
         is_intact = stored_digest == _hash(nameless) or stored_digest == digest(entry)
         if not is_intact or key != key_of(entry, stored_digest):
             raise ValueError("it has changed since it was stored, so it is damaged")
-        check_learnable(entry)
+        check_entry(entry, thoroughly=False)
     except ValueError as error:
         return Unusable(explain(error), _label_in(stored))
     return entry
+
+
+def check_entry(entry: Entry, thoroughly: bool) -> None:
+    """Makes the checks that an entry's schema cannot, so that any entry that passes can be learned from.
+
+    A new entry is checked `thoroughly`. A stored one has its digest to show that it is as it was then.
+    """
+    if modality := BY_KIND.get(entry.kind):
+        modality.check_example(entry, thoroughly)
 
 
 def warn_about(unusable: Mapping[str, Unusable], already_known: Mapping[str, Unusable]) -> None:

@@ -22,6 +22,7 @@ from kinestream.library.merging import MergeBase, merge, unpublished
 from kinestream.library.model_files import erase_models_of_forgotten_clips
 from kinestream.library.segments import listing_of, read_topic
 from kinestream.library.sqlite import BUSY_TIMEOUT_S, SqliteLibrary
+from kinestream.recordings import BY_KIND
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +96,7 @@ class FolderLibrary:
             return True
         own = self._sqlite.read()
         # A recording's key is a hash of its content, so one that the folder has need not be loaded again.
-        is_needed = lambda key: key not in own.entries or kind_of(key) not in ("gesture", "action")  # noqa: E731
+        is_needed = lambda key: key not in own.entries or kind_of(key) not in BY_KIND  # noqa: E731
         if (topic := read_topic(self.folder.library_partition, is_needed)) is None:
             return False
         change, base, superseded = merge(own, topic, self._base)

@@ -6,13 +6,11 @@ from contextlib import aclosing
 
 from kinestream.errors import InputError, MissingError
 from kinestream.library.contents import Library
-from kinestream.paths.trajectory import Trajectory
+from kinestream.recordings import BY_TOPIC
+from kinestream.recordings.modality import LiveRecording, Run
 from kinestream.runtime.bus import Broker, Extent
 from kinestream.runtime.lookback import EFFORT_BYTES, Place, look_back
-from kinestream.runtime.runs import Run, runs_in
-from kinestream.vision.video import EncodedClip
 from kinestream_schemas.limits import MAX_CLIP_S, MAX_NAME_LENGTH, STREAM_EXPIRY_S
-from kinestream_schemas.topics import SENSOR_TOPICS
 
 
 async def recent_runs(
@@ -23,7 +21,7 @@ async def recent_runs(
     effort_bytes: int = EFFORT_BYTES,
 ) -> AsyncGenerator[list[Run], None]:
     """Its runs, each time from further back, so the first may lack its beginning. `up_to` names a last record."""
-    extents = {topic: await broker.extent(topic) for topic in ([up_to[0][0]] if up_to else SENSOR_TOPICS)}
+    extents = {topic: await broker.extent(topic) for topic in ([up_to[0][0]] if up_to else BY_TOPIC)}
     if up_to:
         (topic, partition), last_offset = up_to
         firsts, ends = extents[topic]
@@ -31,11 +29,11 @@ async def recent_runs(
     unit = library.settings_for(stream).time_unit
     async with aclosing(look_back(broker, extents, stream, effort_bytes)) as tails:
         async for place, records in tails:
-            if runs := await asyncio.to_thread(runs_in, place, records, stream, unit):
+            if runs := await asyncio.to_thread(list, BY_TOPIC[place[0]].runs(place, records, stream, unit)):
                 yield runs
 
 
-async def last_seconds(broker: Broker, library: Library, stream: str, seconds: float) -> Trajectory | EncodedClip:
+async def last_seconds(broker: Broker, library: Library, stream: str, seconds: float) -> LiveRecording:
     """By the stream's own clock, up to the last that it sent, and from no further back than its run began."""
     if not 0 < seconds <= MAX_CLIP_S:
         raise InputError(f"the last seconds of a stream must be more than 0 and up to {MAX_CLIP_S:.0f}")

@@ -5,17 +5,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from kinestream import teaching
 from kinestream.errors import MissingError
 from kinestream.gateway.routes.bodies import body_of, takes
 from kinestream.gateway.system import System
-from kinestream.gateway.thumbnails import thumbnail
 from kinestream.library.contents import Change, Library
-from kinestream.library.summaries import summaries_of, summary_of
+from kinestream.library.summaries import summaries_of
 from kinestream.paths.trajectory import Trajectory
+from kinestream.recordings import BY_KIND
+from kinestream.recordings.modality import AnyExample, Recording
 from kinestream.runtime.recent import last_seconds
-from kinestream.vision.video import VideoSource
 from kinestream_schemas.gateway import Changed, ExampleSummary, Lesson, Taught
-from kinestream_schemas.library import ClipExample, Example
 from kinestream_schemas.names import as_label
 
 router = APIRouter(prefix="/examples", tags=["Teaching"])
@@ -35,16 +35,9 @@ async def teach(request: Request) -> Taught:
     An attempt that was taught before takes the new label in place of the old.
     """
     system, lesson = System.of(request), await body_of(request, Lesson, "the example")
-    engine = await system.engine()
-    recording = await _recording(system, engine.library, lesson)
-    example_id, example = await asyncio.to_thread(engine.lesson, lesson.label, recording, lesson.kind)
-
-    def plan(library: Library) -> Change:
-        others = library.recordings.items() if lesson.attempt else ()
-        earlier = (f"{e.kind}/{other}" for other, e in others if e.name == example.name and other != example_id)
-        return library.plan([example], earlier)
-
-    return Taught(**dict(await system.change(plan)), example=summary_of(example_id, example))
+    recording = await _recording(system, await system.library(), lesson)
+    async with system.changing():
+        return await teaching.teach(system.broker, lesson.label, recording, lesson.kind, relabel=bool(lesson.attempt))
 
 
 @router.delete("")
@@ -58,7 +51,7 @@ async def forget_example(id: str, request: Request) -> Changed:
     """One example."""
 
     def plan(library: Library) -> Change:
-        if not (change := library.plan(remove=[f"gesture/{id}", f"action/{id}"])):
+        if not (change := library.plan(remove=[f"{kind}/{id}" for kind in BY_KIND])):
             raise MissingError(f"the library has no example {id!r}")
         return change
 
@@ -68,11 +61,12 @@ async def forget_example(id: str, request: Request) -> Changed:
 @router.get("/{id}/thumbnail", response_class=Response, responses={200: {"content": {"image/*": {}}}})
 async def show_thumbnail(id: str, request: Request) -> Response:
     """A path as SVG, or a clip's middle frame as JPEG."""
-    picture = await asyncio.to_thread(thumbnail, _example(await System.of(request).library(), id))
+    example = _example(await System.of(request).library(), id)
+    picture = await asyncio.to_thread(BY_KIND[example.kind].thumbnail, example)
     return Response(picture.data, media_type=picture.media_type)
 
 
-async def _recording(system: System, library: Library, lesson: Lesson) -> Trajectory | VideoSource:
+async def _recording(system: System, library: Library, lesson: Lesson) -> Recording:
     if lesson.stream and lesson.attempt is not None:
         return await system.attempts.find(library, lesson.stream, lesson.attempt, lesson.label)
     if lesson.stream and lesson.last is not None:
@@ -80,7 +74,7 @@ async def _recording(system: System, library: Library, lesson: Lesson) -> Trajec
     return Trajectory(**lesson.model_dump(exclude={"label", "last", "attempt", "kind", "name"}), recording=lesson.name)
 
 
-def _example(library: Library, example_id: str) -> Example | ClipExample:
+def _example(library: Library, example_id: str) -> AnyExample:
     if example_id not in library.recordings:
         raise MissingError(f"the library has no example {example_id!r}")
     return library.recordings[example_id]

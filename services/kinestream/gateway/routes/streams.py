@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
@@ -11,9 +11,10 @@ from kinestream.engine import Engine
 from kinestream.errors import MissingError
 from kinestream.gateway import limits
 from kinestream.gateway.system import System
-from kinestream.gateway.thumbnails import Picture, shaded
 from kinestream.paths.examples import trace_with_settings
 from kinestream.paths.trajectory import Trajectory
+from kinestream.recordings.modality import LiveRecording
+from kinestream.recordings.thumbnails import Picture, shaded
 from kinestream.runtime.recent import last_seconds
 from kinestream.runtime.status import Status
 from kinestream.vision.video import EncodedClip
@@ -69,10 +70,10 @@ async def list_services(request: Request) -> dict[str, Status]:
     return {**await system.services.statuses(), **await system.statuses()}
 
 
-def _plot(engine: Engine, recording: Trajectory | EncodedClip) -> Picture:
+def _plot(engine: Engine, recording: LiveRecording) -> Picture:
     from kinestream.stages.matcher.recurrence import recurrence_matrix
 
-    if isinstance(recording, EncodedClip):
-        return shaded(engine.recurrence_plot(recording)[1])
+    if not isinstance(recording, Trajectory):
+        return shaded(engine.recurrence_plot(cast(EncodedClip, recording))[1])
     points = trace_with_settings(recording, engine.library.settings_for(recording.stream_id))[:, 1:]
     return shaded(recurrence_matrix(points[np.linspace(0, len(points) - 1, min(len(points), PLOT_POINTS)).astype(int)]))

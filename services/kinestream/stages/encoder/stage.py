@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from kinestream.diagnostics import MAX_GAPS, count_gaps, diagnose_path
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
-from kinestream.library.obstacles import ALL_GAPS, GAPS, gesture_obstacle
 from kinestream.paths.features import CODE
-from kinestream.paths.preprocess import GAP, RESTART, STEP, PreprocessState, preprocess
+from kinestream.paths.preprocess import GAP, PreprocessState, preprocess
 from kinestream.paths.variants import poses_of, templates_of
 from kinestream.stage import Diagnostic, Item, Options, Output, Refusal, Stage, Written
 from kinestream.stages.encoder.search import Search
@@ -92,13 +92,7 @@ class Encoder(Stage[Points, EncoderState]):
 
     def _obstacle(self, state: EncoderState, links: list[int]) -> str | None:
         """Why the stream cannot fire, "" if it can, or None if it is too soon to say."""
-        for link in links:
-            if link == RESTART:
-                state.gaps = 0
-            elif link == STEP:
-                state.gaps = None
-            elif link == GAP and state.gaps is not None:
-                state.gaps += 1
-        if state.gaps is not None:
-            return ALL_GAPS if state.gaps >= GAPS else None
-        return gesture_obstacle(state.trail.axes, self._templates)
+        state.gaps = count_gaps(state.gaps, links)
+        if state.gaps is not None and state.gaps < MAX_GAPS:
+            return None
+        return diagnose_path(state.gaps, state.trail.axes, self._templates)

@@ -7,10 +7,10 @@ from typing import Self
 
 from kinestream.arrays import ImageArray
 from kinestream.camera_stage import CameraStage, CameraState
+from kinestream.diagnostics import count_unusable_steps, diagnose_camera
 from kinestream.errors import about
 from kinestream.library.contents import Library
 from kinestream.library.model_files import erase_models_of_forgotten_clips
-from kinestream.library.obstacles import NO_ACTION, USELESS_CLOCK, USELESS_STEPS
 from kinestream.matches import Match
 from kinestream.stage import Diagnostic, Item, Options, Output, Written
 from kinestream.stages.matcher.lessons import film_of, model_of
@@ -19,7 +19,7 @@ from kinestream.stages.matcher.saved import saved_or_fitted
 from kinestream.stages.matcher.spotting import Sighting, Spotter
 from kinestream.stages.matcher.watching import Watch
 from kinestream.vision.examples import thinned
-from kinestream.vision.video import LONGEST_STEP_S, SPACING_S, VideoSource
+from kinestream.vision.video import SPACING_S, VideoSource
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.recognitions import Recognition, recognition_id
 
@@ -61,11 +61,11 @@ class Matcher(CameraStage[MatcherState]):
         stream, state = item.stream, item.state
         outputs: list[Output] = []
         if state.t is not None:
-            state.useless_steps = 0 if 0 < t - state.t <= LONGEST_STEP_S else state.useless_steps + 1
+            state.useless_steps = count_unusable_steps(state.useless_steps, t - state.t)
         if not (moments := state.watch.moments) or t - moments[-1].t >= SPACING_S:
             state.watch.look(t, picture, self.method, item.offset)
             outputs += [self._event(stream, state, over) for over in state.spotter.advance(moments, self.model)]
-        if (obstacle := self._obstacle(state)) and obstacle != state.notice:
+        if (obstacle := diagnose_camera(state.useless_steps, self.model is not None)) and obstacle != state.notice:
             outputs.append(Diagnostic(obstacle))
         state.notice = obstacle
         return outputs
@@ -83,11 +83,6 @@ class Matcher(CameraStage[MatcherState]):
 
     def clear(self, state: MatcherState) -> None:
         state.watch, state.spotter = Watch(), Spotter()
-
-    def _obstacle(self, state: MatcherState) -> str:
-        if self.model is None:
-            return NO_ACTION
-        return USELESS_CLOCK if state.useless_steps >= USELESS_STEPS else ""
 
     def _event(self, stream: str, state: MatcherState, sighting: Sighting) -> Recognition:
         best, *others = sighting.matches

@@ -1,18 +1,14 @@
 """Small pictures of recordings."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from io import BytesIO
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from kinestream.arrays import Floats
-from kinestream.paths.examples import INK, trace_of
-from kinestream.paths.trajectory import Trajectory
-from kinestream.vision.pictures import decode, encode
-from kinestream.vision.video import EncodedClip
-from kinestream_schemas.library import ClipExample, Example
+from kinestream.paths.examples import INK
 
 SIDE = 128
 SKETCH_POINTS = 200
@@ -31,12 +27,14 @@ class Picture(NamedTuple):
         return f"data:{self.media_type};base64,{b64encode(self.data).decode()}"
 
 
-def thumbnail(recording: Example | Trajectory | ClipExample | EncodedClip) -> Picture:
-    """A path from above, with a dot at its start; or a clip's middle frame."""
-    if isinstance(recording, ClipExample | EncodedClip):
-        images = recording.frames if isinstance(recording, ClipExample) else recording.images
-        return Picture(encode(decode(images[len(images) // 2], "RGB", SIDE)), "image/jpeg")
-    trace = trace_of(recording)
+def middle_frame(images: Sequence[bytes]) -> Picture:
+    from kinestream.vision.pictures import decode, encode
+
+    return Picture(encode(decode(images[len(images) // 2], "RGB", SIDE)), "image/jpeg")
+
+
+def sketch(trace: Floats) -> Picture:
+    """A path as seen from above, with a dot at its start."""
     places = trace[:, 1:3] - (trace[:, 1:3].max(axis=0) + trace[:, 1:3].min(axis=0)) / 2
     places *= np.array([50, -50]) / (np.abs(places).max() or 1)
     shown = np.linspace(0, len(trace) - 1, min(len(trace), SKETCH_POINTS)).astype(int)
@@ -47,6 +45,8 @@ def thumbnail(recording: Example | Trajectory | ClipExample | EncodedClip) -> Pi
 
 def shaded(matrix: Floats) -> Picture:
     """Gray, with the first row at the bottom, and white for the largest value."""
+    from PIL import Image
+
     levels = np.flipud(255 * matrix / (matrix.max() or 1)).astype(np.uint8)
     Image.fromarray(levels).save(file := BytesIO(), "PNG")
     return Picture(file.getvalue(), "image/png")

@@ -1,0 +1,163 @@
+"""The interface for a kind of recording, such as trajectories or video.
+
+The library, `Engine`, `Client` and the gateway work through this, so they never ask which kind they have.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from kinestream.arrays import BoolArray, Floats, Integers
+from kinestream.recordings.thumbnails import Picture
+from kinestream.runtime.records import Headers, Outgoing, Record
+from kinestream_schemas.library import ClipExample, Example, StreamSettings
+from kinestream_schemas.topics import Topic
+from kinestream_schemas.trajectories import TimeUnit
+
+if TYPE_CHECKING:
+    from kinestream.library.contents import Library
+
+TopicPartition = tuple[Topic[BaseModel], int]
+AnyExample = Example | ClipExample
+
+
+class Recording(Protocol):
+    """What a recording of any kind has."""
+
+    @property
+    def stream_id(self) -> str:
+        """The stream whose settings apply to it, and that its events name."""
+
+    @property
+    def stream(self) -> str | None: ...
+
+    @property
+    def recording(self) -> str | None:
+        """Where it came from, such as a file's name."""
+
+    def messages(self, *, end: bool = True) -> Iterator[BaseModel]:
+        """The recording as its sensor would publish it."""
+
+
+class LiveRecording(Recording, Protocol):
+    """A recording that was read back from a topic, which can also be cut and renamed."""
+
+    def __getitem__(self, part: slice, /) -> Self: ...
+    def replace(self, **changes: Any) -> Self: ...
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a live stream sent between two ends or restarts of its clock.
+
+    Its times are in seconds. The stream's other settings have not been applied.
+    """
+
+    place: TopicPartition
+    recording: LiveRecording
+    t: Floats
+    offsets: Integers  # The offset of each point's or frame's record.
+    received: Floats  # The Kafka time of each of those records, in seconds.
+    ended: bool
+
+    @classmethod
+    def of(
+        cls, place: TopicPartition, recording: LiveRecording, t: Floats, records: Sequence[Record], ended: bool
+    ) -> Self:
+        offsets, timestamps = np.array([(record.offset, record.timestamp) for record in records]).T
+        return cls(place, recording, t, offsets, timestamps / 1000, ended)
+
+    @property
+    def seconds(self) -> float:
+        return float(self.t[-1] - self.t[0])
+
+    def between(self, start: float, end: float) -> "Run":
+        part = slice(int(self.t.searchsorted(start)), int(self.t.searchsorted(end, side="right")))
+        return Run(self.place, self.recording[part], self.t[part], self.offsets[part], self.received[part], self.ended)
+
+
+class Excerpt(NamedTuple):
+    """As much of a record as is needed to tell why its stream cannot fire."""
+
+    value: bytes
+    headers: Headers
+    received: float
+
+
+Recorded = TypeVar("Recorded", bound=Recording)
+Stored = TypeVar("Stored", bound=AnyExample)
+Parsed = TypeVar("Parsed")
+
+
+class Modality(ABC, Generic[Recorded, Stored]):
+    """All that differs between kinds of recording. An instance has no state."""
+
+    recording_type: type[Recorded]
+    type_name: ClassVar[str]  # What users know that type as.
+    kind: ClassVar[Literal["gesture", "action"]]  # The `kind` of its examples, and of their events.
+    topic: ClassVar[Topic[BaseModel]]  # Where sensors publish it.
+    route: ClassVar[str]  # The last part of the gateway's route for publishing it.
+    source_kind: ClassVar[Literal["path", "camera"]]  # What the gateway calls such a stream.
+    classifier: ClassVar[str]  # The service whose stage can `classify` a cut recording.
+    excerpts_needed: ClassVar[int]  # How many of a stream's last records `diagnose` looks at.
+
+    @abstractmethod
+    def make_example(self, label: str, name: str | None, recording: Recorded, settings: StreamSettings) -> Stored:
+        """Applies the settings to a cut recording, or raises an InputError that says why it cannot be an example."""
+
+    @abstractmethod
+    def check_example(self, example: Stored, thoroughly: bool) -> None:
+        """Raises an InputError if no model could be fitted to it. Slow checks are made only `thoroughly`."""
+
+    def details(self, example: Stored) -> dict[str, Any]:
+        """The fields of an `ExampleSummary` that only this kind has."""
+        return {}
+
+    @abstractmethod
+    def thumbnail(self, example: Stored) -> Picture: ...
+
+    @abstractmethod
+    def event_kinds(self, library: "Library") -> set[str]:
+        """The kinds of recognition to look for in such a recording, unless the user names one."""
+
+    @abstractmethod
+    def records(self, stream: str, recording: Recorded, end: bool) -> Iterator[Outgoing]:
+        """The records that publish a recording."""
+
+    def count_samples(self, message: Any) -> int:
+        """How many points or frames one of a recording's messages holds."""
+        return 1
+
+    @abstractmethod
+    def runs(
+        self, place: TopicPartition, records: Sequence[Record], stream: str, unit: TimeUnit | None
+    ) -> Iterator[Run]:
+        """A live stream's records as recordings again, oldest first. Records that the services refuse are left out."""
+
+    @abstractmethod
+    def is_moving(self, live: Any) -> BoolArray:
+        """For each point or frame of a run's recording, whether something is moving then."""
+
+    @abstractmethod
+    def preview(self, live: Any, settings: StreamSettings) -> Picture:
+        """The thumbnail of a run's recording. Raises an InputError if it has nothing to show."""
+
+    @abstractmethod
+    def excerpt(self, record: Record) -> Excerpt: ...
+
+    @abstractmethod
+    def diagnose(self, excerpts: list[Excerpt], settings: StreamSettings, library: "Library") -> str:
+        """Why the stream cannot fire, or "" if it can. Raises a ValueError if its last record is invalid."""
+
+
+def parse_excerpts(excerpts: list[Excerpt], parse: Callable[[Excerpt], Parsed]) -> Iterator[Parsed]:
+    """Passes over invalid excerpts, except the last, whose error is raised."""
+    for excerpt in excerpts[:-1]:
+        with suppress(ValueError):
+            yield parse(excerpt)
+    yield from map(parse, excerpts[-1:])
