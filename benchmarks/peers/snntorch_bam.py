@@ -12,7 +12,7 @@ import torch
 from measuring import seconds
 
 from kinestream import xor_phase
-from kinestream.stages.associator.sides import SURPRISE
+from kinestream.stages.associator.bam_layer import TUNING
 
 STEPS, LEAK = 100, float(np.exp(-1 / 50))
 XS, YS, CUES, WANTED = np.load(sys.argv[1]).values()
@@ -29,7 +29,7 @@ def signs(times):
 
 SYNAPSES, OUTPUTS = signs(np.array([*map(xor_phase, XS)])).T.contiguous(), torch.tensor(2.0 * YS - 1).float()
 LISTENING = snntorch.Leaky(LEAK, threshold=1e9)
-FIRING = snntorch.Leaky(LEAK, threshold=SURPRISE * NEURONS**0.5)
+FIRING = snntorch.Leaky(LEAK, threshold=TUNING.z_threshold * NEURONS**0.5)
 
 
 def recall(cues):

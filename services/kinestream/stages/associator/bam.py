@@ -1,9 +1,10 @@
-"""A spiking bidirectional associative memory (after Kosko, 1988, and Li, Li, Jiang, Xiao, Tang and Tan, 2022).
+"""A spiking bidirectional associative memory, or BAM (after Kosko, 1988, and Li, Li, Jiang, Xiao, Tang and Tan, 2022).
 
-Kosko sums every pair into one matrix, where they blur each other. Here each pair keeps a cell of its own between
-the two layers, whose weights are the pair's firing states and serve both directions. A cell fires if every field
-that it hears matches, and earlier for a better match; then it drives both layers. Mathematically this is a
-nearest neighbor with a threshold.
+A BAM stores pairs of patterns (x, y), and recalls a pair from either half. Kosko's rule sums all the pairs into one
+weight matrix, where they interfere with each other. Here each pair has a cell of its own between the two layers. The
+cell's weights are the pair's firing states, and they serve both directions. A cell fires if every cued field matches,
+and it fires earlier for a better match. It then drives both layers to its pair. Mathematically this is a
+nearest-neighbor search with a threshold.
 """
 
 from dataclasses import dataclass
@@ -15,22 +16,24 @@ from numpy.typing import ArrayLike
 from kinestream.arrays import Floats
 from kinestream.errors import InputError
 from kinestream.spiking.neurons import count_bits, firing_delays
-from kinestream.stages.associator.sides import Side, Volley
+from kinestream.stages.associator.bam_layer import BamLayer, Volley, volley_key
 
-SOMA_THRESHOLD = 1e-3  # of a perfect match. The branches decide whether a cell fires, and the soma only when.
+# A cell's firing threshold, as a share of a perfect match. It is below the score of any cell whose branches match, so
+# the branches decide whether a cell fires, and this decides only when.
+SOMA_THRESHOLD = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Recollection:
-    """A stored pair, as 0 and 1, with NaN where it was stored so."""
+    """A stored pair that a cue recalled. Its values are 0 and 1, with NaN wherever an unknown value was stored."""
 
     x: Floats
     y: Floats
-    score: float  # the cue's spikes that agree, less those that do not, as a share of them all
+    score: float  # The cue's spikes that agree with the pair, less those that disagree, as a share of all its spikes.
 
 
 class Firing(NamedTuple):
-    """A cell that fired, and the volleys that it drove the layers to."""
+    """A `Recollection` that is still in the form of spikes, so that it can cue another memory."""
 
     x: Volley
     y: Volley
@@ -38,9 +41,9 @@ class Firing(NamedTuple):
 
 
 class SpikingBAM:
-    """Stores pairs of binary patterns of any shape, and recalls a pair from a noisy or partial side.
+    """Stores pairs of binary patterns of any shape, and recalls a pair from a noisy or partial copy of either half.
 
-    `fields` cuts each side into equal parts that must each match, such as a color and a shape.
+    `fields` divides x and y into that many equal parts, such as a color and a shape. Every cued part must match.
 
     >>> random = np.random.default_rng(0)
     >>> picture, name = random.random((32, 32)) < 0.5, random.random(256) < 0.5
@@ -53,7 +56,7 @@ class SpikingBAM:
 
     def __init__(self, fields: tuple[int, int] = (1, 1)) -> None:
         self._fields = fields
-        self._sides: tuple[Side, Side] | None = None  # the first pair sets their shapes
+        self._layers: tuple[BamLayer, BamLayer] | None = None  # The first pair that is added sets their shapes.
         self._cells: dict[bytes, tuple[Volley, Volley]] = {}
         self._stacked: tuple[list[tuple[Volley, Volley]], Volley, Volley] | None = None
 
@@ -61,55 +64,55 @@ class SpikingBAM:
         return len(self._cells)
 
     def add(self, x: ArrayLike, y: ArrayLike) -> None:
-        """A pattern may be in many pairs. A pair that is already stored adds nothing."""
-        self._sides = self._sides or (Side(np.shape(x), self._fields[0]), Side(np.shape(y), self._fields[1]))
-        pair = self._sides[0].encode(x), self._sides[1].encode(y)
-        self._cells[identity(*pair)], self._stacked = pair, None
+        """Stores a pair, unless it is stored already. One pattern may be in many pairs."""
+        self._layers = self._layers or (BamLayer(np.shape(x), self._fields[0]), BamLayer(np.shape(y), self._fields[1]))
+        pair = self._layers[0].to_volley(x), self._layers[1].to_volley(y)
+        self._cells[volley_key(*pair)], self._stacked = pair, None
 
     def forget(self, x: ArrayLike, y: ArrayLike) -> None:
-        if not self._sides or not self._cells.pop(identity(self._sides[0].encode(x), self._sides[1].encode(y)), None):
+        """Removes a pair, which must be given exactly as it was stored."""
+        layers = self._layers
+        if not layers or not self._cells.pop(volley_key(layers[0].to_volley(x), layers[1].to_volley(y)), None):
             raise InputError("that pair is not stored")
         self._stacked = None
 
     def forward(self, x: ArrayLike) -> list[Recollection]:
-        """The pairs that fit, best first; none for an unknown cue. NaN or None in a cue is erased."""
+        """The pairs whose x matches the cue, best first. NaN or None in the cue marks a value as unknown."""
         return self._recall(0, x)
 
     def backward(self, y: ArrayLike) -> list[Recollection]:
+        """The same as `forward`, for a cue on y."""
         return self._recall(1, y)
 
     def fire(self, x: Volley | None = None, y: Volley | None = None) -> list[Firing]:
-        """Spikes in, on either side or both, and spikes out, in the order of firing."""
-        if not self._sides or not self._cells:
+        """Sends spikes into either layer or both, and returns the cells that fire, earliest first."""
+        if not self._layers or not self._cells:
             return []
-        pairs, *weights = self._stack()
+        pairs, *weights = self._stacked_weights()
         potentials, fires, spikes = np.zeros(len(pairs)), np.ones(len(pairs), bool), 0
-        for side, cells, cue in zip(self._sides, weights, (x, y), strict=True):
+        for layer, cells, cue in zip(self._layers, weights, (x, y), strict=True):
             if cue is not None:
-                heard, content = side.listen(cells, cue)
-                potentials, fires = potentials + heard, fires & content & (heard > 0)
+                layer_potentials, matches = layer.match(cells, cue)
+                potentials, fires = potentials + layer_potentials, fires & matches & (layer_potentials > 0)
                 spikes += int(count_bits(cue.spiked).sum())
         cells_fired = np.flatnonzero(fires)
         scores = potentials[cells_fired] / max(spikes, 1)
         delays = firing_delays(scores, SOMA_THRESHOLD)
-        order = [first for first in np.argsort(delays, kind="stable") if np.isfinite(delays[first])]
-        fired = ((pairs[int(cells_fired[first])], float(scores[first])) for first in order)
+        order = [index for index in np.argsort(delays, kind="stable") if np.isfinite(delays[index])]
+        fired = ((pairs[int(cells_fired[index])], float(scores[index])) for index in order)
         return [Firing(x, y, score) for (x, y), score in fired]
 
-    def _recall(self, cued: int, pattern: ArrayLike) -> list[Recollection]:
-        if not (sides := self._sides):
+    def _recall(self, cued_layer: int, pattern: ArrayLike) -> list[Recollection]:
+        if not (layers := self._layers):
             return []
-        cue = sides[cued].encode(pattern)
-        fired = self.fire(y=cue) if cued else self.fire(x=cue)
-        return [Recollection(sides[0].decode(x), sides[1].decode(y), score) for x, y, score in fired]
+        cue = layers[cued_layer].to_volley(pattern)
+        fired = self.fire(y=cue) if cued_layer else self.fire(x=cue)
+        return [Recollection(layers[0].to_pattern(x), layers[1].to_pattern(y), score) for x, y, score in fired]
 
-    def _stack(self) -> tuple[list[tuple[Volley, Volley]], Volley, Volley]:
+    def _stacked_weights(self) -> tuple[list[tuple[Volley, Volley]], Volley, Volley]:
+        """The pairs, and their x and y volleys stacked so that all cells are matched at once. The result is cached."""
         if self._stacked is None:
             pairs = list(self._cells.values())
-            x, y = (Volley(*map(np.array, zip(*side, strict=True))) for side in zip(*pairs, strict=True))
+            x, y = (Volley(*map(np.array, zip(*volleys, strict=True))) for volleys in zip(*pairs, strict=True))
             self._stacked = pairs, x, y
         return self._stacked
-
-
-def identity(*volleys: Volley) -> bytes:
-    return b"".join(words.tobytes() for volley in volleys for words in volley)

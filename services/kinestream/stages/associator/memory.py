@@ -1,89 +1,113 @@
-"""Facts in two BAMs that share the object layer: look ↔ object ↔ action."""
+"""Stores facts in two bidirectional associative memories that share a layer: appearance ↔ object ↔ action.
+
+A fact links an object to its appearance, which is a color and a shape, and to an action. Each name is hashed to a
+random binary pattern. A cue recalls objects from one memory, and each of those objects then cues the other memory.
+"""
 
 from collections.abc import Iterable, Iterator
 from hashlib import shake_256
+from typing import NamedTuple
 
 import numpy as np
 
 from kinestream.arrays import Float32Array
 from kinestream.errors import InputError
-from kinestream.stages.associator.bam import SpikingBAM, identity
-from kinestream.stages.associator.sides import Side, Volley
+from kinestream.stages.associator.bam import SpikingBAM
+from kinestream.stages.associator.bam_layer import BamLayer, Volley, volley_key
 from kinestream_schemas.associations import Recalled
 from kinestream_schemas.library import Fact
 from kinestream_schemas.names import folded
 
-NEURONS = 1024  # in each field
+NEURONS_PER_NAME = 1024  # The number of bits to which a name is hashed.
 
-Names = tuple[str | None, ...]
+Names = tuple[str | None, ...]  # One name for each field of a layer, or None where it is not known.
 
 
-class Layer:
-    """A layer whose patterns stand for names, one in each field."""
+class NameCodec:
+    """Converts between names and the patterns of one layer, which has a field for each kind of name."""
 
     def __init__(self, *fields: str) -> None:
-        self._fields, self._side = fields, Side((len(fields), NEURONS), len(fields))
+        self._fields, self._layer = fields, BamLayer((len(fields), NEURONS_PER_NAME), len(fields))
         self._names: dict[bytes, Names] = {}
 
-    def learn(self, *names: str | None) -> Float32Array:
-        """Their pattern. The first spelling that is learned is the one that is read back."""
+    def register(self, *names: str | None) -> Float32Array:
+        """Returns the names' pattern, and remembers them for `names_of`. The first spelling of a name is kept."""
         pattern = self._pattern(names)
-        self._names.setdefault(identity(self._side.encode(pattern)), names)
+        self._names.setdefault(volley_key(self._layer.to_volley(pattern)), names)
         return pattern
 
     def cue(self, *names: str | None) -> Volley | None:
-        return self._side.encode(self._pattern(names)) if any(names) else None
+        """The names as spikes, or None if no name is given."""
+        return self._layer.to_volley(self._pattern(names)) if any(names) else None
 
-    def read(self, volley: Volley | None) -> Names:
-        return self._names[identity(volley)] if volley else (None,) * len(self._fields)
+    def names_of(self, volley: Volley | None) -> Names:
+        return self._names[volley_key(volley)] if volley else (None,) * len(self._fields)
 
     def _pattern(self, names: Names) -> Float32Array:
-        pattern = np.full(self._side.shape, np.nan, np.float32)
+        pattern = np.full(self._layer.shape, np.nan, np.float32)
         for row, field, name in zip(pattern, self._fields, names, strict=True):
             if name:
-                digest = shake_256(f"{field}/{folded(name)}".encode(errors="replace")).digest(NEURONS // 8)
+                digest = shake_256(f"{field}/{folded(name)}".encode(errors="replace")).digest(NEURONS_PER_NAME // 8)
                 row[:] = np.unpackbits(np.frombuffer(digest, np.uint8))
         return pattern
 
 
+class _Chain(NamedTuple):
+    """One answer, as the spikes of the three layers. An object may have no known appearance, or no known action."""
+
+    appearance: Volley | None
+    object: Volley
+    action: Volley | None
+    score: float  # The score in the memory that was cued first.
+
+
 class Memory:
     def __init__(self, facts: Iterable[Fact]) -> None:
-        self._looks, self._objects, self._actions = Layer("color", "shape"), Layer("object"), Layer("action")
-        self._seen, self._used = SpikingBAM(fields=(2, 1)), SpikingBAM()
+        self._appearances = NameCodec("color", "shape")
+        self._objects = NameCodec("object")
+        self._actions = NameCodec("action")
+        self._appearance_bam = SpikingBAM(fields=(2, 1))  # Its pairs are (appearance, object).
+        self._action_bam = SpikingBAM()  # Its pairs are (object, action).
         for fact in facts:
-            thing = self._objects.learn(fact.object)
+            object_pattern = self._objects.register(fact.object)
             if fact.color or fact.shape:
-                self._seen.add(self._looks.learn(fact.color, fact.shape), thing)
+                self._appearance_bam.add(self._appearances.register(fact.color, fact.shape), object_pattern)
             if fact.action:
-                self._used.add(thing, self._actions.learn(fact.action))
+                self._action_bam.add(object_pattern, self._actions.register(fact.action))
 
     def recall(
         self, object: str | None = None, color: str | None = None, shape: str | None = None, action: str | None = None
     ) -> Iterator[Recalled]:
-        """What fits every cue that is given, best first."""
-        look, thing, deed = self._looks.cue(color, shape), self._objects.cue(object), self._actions.cue(action)
-        if not (look or thing or deed):
+        """The combinations of object, appearance and action that match every given cue, best first."""
+        appearance_cue = self._appearances.cue(color, shape)
+        object_cue, action_cue = self._objects.cue(object), self._actions.cue(action)
+        if appearance_cue:
+            chains = self._forward(appearance_cue, object_cue, action_cue)
+        elif object_cue or action_cue:
+            chains = self._backward(object_cue, action_cue)
+        else:
             raise InputError("give a cue: an object, a color, a shape or an action")
-        for seen, found, done, score in self._forward(look, thing, deed) if look else self._backward(thing, deed):
-            (color, shape), (name,), (action,) = (
-                self._looks.read(seen),
-                self._objects.read(found),
-                self._actions.read(done),
-            )
-            yield Recalled(object=name or "", color=color, shape=shape, action=action, score=round(score, 3))
+        for chain in chains:
+            color, shape = self._appearances.names_of(chain.appearance)
+            (name,), (action,) = self._objects.names_of(chain.object), self._actions.names_of(chain.action)
+            yield Recalled(object=name or "", color=color, shape=shape, action=action, score=round(chain.score, 3))
 
-    def _forward(self, look: Volley, thing: Volley | None, deed: Volley | None) -> Iterator["_Chain"]:
-        for seen, found, score in self._seen.fire(look, thing):
-            deeds: list[Volley | None] = [firing.y for firing in self._used.fire(found, deed)]
-            yield from ((seen, found, done, score) for done in deeds or ([] if deed else [None]))
+    def _forward(
+        self, appearance_cue: Volley, object_cue: Volley | None, action_cue: Volley | None
+    ) -> Iterator[_Chain]:
+        """Recalls objects from their appearance, and then the actions of each."""
+        for appearance, found, score in self._appearance_bam.fire(appearance_cue, object_cue):
+            actions = [firing.y for firing in self._action_bam.fire(found, action_cue)]
+            yield from (_Chain(appearance, found, action, score) for action in actions)
+            if not (actions or action_cue):
+                yield _Chain(appearance, found, None, score)
 
-    def _backward(self, thing: Volley | None, deed: Volley | None) -> Iterator["_Chain"]:
-        firings = self._used.fire(thing, deed)
-        for found, done, score in firings:
-            looks: list[Volley | None] = [firing.x for firing in self._seen.fire(y=found)]
-            yield from ((seen, found, done, score) for seen in looks or [None])
-        if not (firings or deed):
-            yield from ((seen, found, None, score) for seen, found, score in self._seen.fire(y=thing))
-
-
-_Chain = tuple[Volley | None, Volley, Volley | None, float]  # a look, an object, an action, and the score
+    def _backward(self, object_cue: Volley | None, action_cue: Volley | None) -> Iterator[_Chain]:
+        """Recalls objects from their name or their action, and then the appearances of each."""
+        firings = self._action_bam.fire(object_cue, action_cue)
+        for found, action, score in firings:
+            appearances: list[Volley | None] = [firing.x for firing in self._appearance_bam.fire(y=found)]
+            yield from (_Chain(appearance, found, action, score) for appearance in appearances or [None])
+        if not (firings or action_cue):  # An object that has no action is only in the other memory.
+            for appearance, found, score in self._appearance_bam.fire(y=object_cue):
+                yield _Chain(appearance, found, None, score)

@@ -1,4 +1,8 @@
-"""The associator: `recognitions` in, `associations` out."""
+"""The associator's stage: it reads `recognitions`, and writes the facts that each one recalls to `associations`.
+
+A recognized object cues the memory forward, with its color and its shape. A gesture or an action cues it backward,
+with its label. Nothing is written if the cue recalls no fact.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -14,7 +18,7 @@ from kinestream_schemas.recognitions import Recognition
 
 @dataclass(slots=True)
 class AssociatorState:
-    """A recall depends on nothing that came before."""
+    """The state is empty, because a recall does not depend on earlier records."""
 
 
 class Associator(Stage[Recognition, AssociatorState]):
@@ -25,8 +29,8 @@ class Associator(Stage[Recognition, AssociatorState]):
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
         self.memory = Memory(library.facts.values())
-        # The cache must not refer to the stage. That cycle would keep an outdated model in memory.
-        self._recalled = lru_cache(maxsize=2000)(partial(_recall, self.memory))
+        # Caching a bound method would make a reference cycle, which would keep a replaced stage's memory alive.
+        self._cached_recall = lru_cache(maxsize=2000)(partial(_recall, self.memory))
 
     def read(self, item: Item[Recognition, AssociatorState]) -> list[Output]:
         event, forward = item.value, item.value.kind == "object"
@@ -35,7 +39,7 @@ class Associator(Stage[Recognition, AssociatorState]):
             return [Refusal("an object needs a color or a shape, and a movement a label")]
         if max(len(text or "") for text in (event.id, event.label, *cue)) > MAX_NAME_LENGTH:
             return [Refusal(f"its id, label, color and shape may have up to {MAX_NAME_LENGTH} characters")]
-        if not (recalled := self._recalled(*cue)):
+        if not (recalled := self._cached_recall(*cue)):
             return []
         association = Association(
             id=association_id(event.id),
