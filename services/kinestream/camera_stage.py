@@ -1,4 +1,9 @@
-"""What the stages that read `frames` share: a camera's clock, its runs and its settings."""
+"""The base class of the stages that read `frames`: the detector, the tracker and the matcher.
+
+It decodes each frame, applies the stream's settings, and divides the stream into runs. A run is a continuous
+recording. It ends with a frame that is marked `end`, or when the camera's clock jumps back, and nothing is recognized
+across two runs.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -10,16 +15,18 @@ from kinestream.arrays import ImageArray
 from kinestream.errors import InputError
 from kinestream.stage import Item, Output, Refusal, Stage, Written
 from kinestream.times import RESTART_S, frame_time
-from kinestream.vision.pictures import SIDE, Mode, decode
+from kinestream.vision.pictures import MAX_SIDE, ColorMode, decode
 from kinestream.vision.video import LONGEST_STEP_S
 from kinestream_schemas.frames import Frame
 
 
 @dataclass(slots=True)
 class CameraState:
-    run: int = 0
-    t: float | None = None  # of its latest frame; None between runs
-    received: float | None = None
+    """These fields are in the snapshots of every camera stage, so a change to them needs a migration in each."""
+
+    run: int = 0  # The number of the current run. It is part of each event's id.
+    t: float | None = None  # The latest frame time in this run, in seconds. It is None between runs.
+    received: float | None = None  # The Kafka time of the last frame. It is None offline.
 
 
 State = TypeVar("State", bound=CameraState)
@@ -27,18 +34,23 @@ State = TypeVar("State", bound=CameraState)
 
 class CameraStage(Stage[Frame, State]):
     max_streams = 250
-    mode: ClassVar[Mode]  # how it wants its pictures,
-    side: ClassVar[int] = SIDE  # and how large at most
+    mode: ClassVar[ColorMode]  # Whether frames are decoded to gray or to color.
+    side: ClassVar[int] = MAX_SIDE  # Frames are shrunk to this many pixels on their longer side.
 
     @abstractmethod
     def see(self, item: Item[Frame, State], t: float, picture: ImageArray) -> list[Output]:
-        """The state's `t` is still that of the frames before, and this one's may be no later."""
+        """Processes one decoded frame, whose time is `t`.
+
+        The state's `t` does not include this frame yet. Frames can be repeated or slightly out of order, so `t` may
+        be equal to it, or earlier.
+        """
 
     @abstractmethod
     def clear(self, state: State) -> None:
-        """Forgets a run that has been settled."""
+        """Resets the stage's own fields at the end of a run. `flush` has already been called."""
 
     def picture(self, stream: str, frame: Frame, side: int | None = None) -> ImageArray:
+        """Decodes a frame, and mirrors it if the stream's settings say so."""
         picture = decode(frame.image, self.mode, side or self.side)
         return np.ascontiguousarray(picture[:, ::-1]) if self.library.settings_for(stream).mirror else picture
 

@@ -1,1 +1,1 @@
-"""Pictures and footage, as every video service sees them."""
+"""Image and video processing that the detector, the tracker and the matcher share."""

@@ -1,4 +1,7 @@
-"""Regions of a picture, as arrays of flags."""
+"""Binary masks: morphology, connected components and convex hulls, as thin wrappers around OpenCV.
+
+A mask is a (height, width) array of booleans. The structuring element is always a disc, given by its radius in pixels.
+"""
 
 from collections.abc import Sequence
 
@@ -7,84 +10,94 @@ import numpy as np
 
 from kinestream.arrays import BoolArray, Float32Array
 
-Box = tuple[int, int, int, int]  # left, top, width and height
+PixelRect = tuple[int, int, int, int]  # Left, top, width and height.
+Window = tuple[slice, slice]  # Rows and columns, with which to index an image.
 
 
 def opened(mask: BoolArray, radius: int) -> BoolArray:
-    """Without what is thinner than the disc."""
+    """Morphological opening, which removes whatever is thinner than the disc."""
     return _morphed(mask, cv2.MORPH_OPEN, radius)
 
 
 def closed(mask: BoolArray, radius: int) -> BoolArray:
-    """Without the gaps that are thinner than the disc. It does not grow toward the picture's edge."""
+    """Morphological closing, which fills the gaps that are thinner than the disc."""
+    # Without padding, OpenCV would also fill the gap between a region and the border of the image.
     margin = radius + 1
     padded = np.asarray(cv2.copyMakeBorder(mask.view(np.uint8), margin, margin, margin, margin, cv2.BORDER_REPLICATE))
     return _morphed(padded.view(bool), cv2.MORPH_CLOSE, radius)[margin:-margin, margin:-margin]
 
 
-def grown(mask: BoolArray, radius: int) -> BoolArray:
+def dilated(mask: BoolArray, radius: int) -> BoolArray:
     return _morphed(mask, cv2.MORPH_DILATE, radius)
 
 
-def parts(mask: BoolArray, least_share: float = 0.0, most: int = 8) -> list[BoolArray]:
-    """Its connected parts with their holes filled, largest first, down to a share of the largest one's area."""
-    ranked = sorted(_outlines(mask), key=cv2.contourArea, reverse=True)[:most]
-    kept = [outline for outline in ranked if cv2.contourArea(outline) >= least_share * cv2.contourArea(ranked[0])]
-    return [filled(np.asarray(outline, np.float32), mask.shape) for outline in kept]
+def components(mask: BoolArray, min_share: float = 0.0, max_count: int = 8) -> list[BoolArray]:
+    """The connected components, largest first, each with its holes filled.
+
+    A component is left out if its area is less than `min_share` of the largest one's.
+    """
+    ranked = sorted(_contours(mask), key=cv2.contourArea, reverse=True)[:max_count]
+    kept = [contour for contour in ranked if cv2.contourArea(contour) >= min_share * cv2.contourArea(ranked[0])]
+    return [from_polygon(np.asarray(contour, np.float32), mask.shape) for contour in kept]
 
 
-def solid(mask: BoolArray) -> BoolArray:
-    """With its holes filled."""
-    whole = np.zeros(mask.shape, np.uint8)
-    cv2.drawContours(whole, _outlines(mask), -1, [1], cv2.FILLED)
-    return whole.view(bool)
+def holes_filled(mask: BoolArray) -> BoolArray:
+    filled = np.zeros(mask.shape, np.uint8)
+    cv2.drawContours(filled, _contours(mask), -1, [1], cv2.FILLED)
+    return filled.view(bool)
 
 
-def reached(mask: BoolArray, seeds: BoolArray) -> BoolArray:
-    """The connected parts of a mask that hold a seed."""
+def connected_to(mask: BoolArray, seeds: BoolArray) -> BoolArray:
+    """Morphological reconstruction: the connected components of `mask` that contain a pixel of `seeds`."""
     count, numbered = cv2.connectedComponents(mask.view(np.uint8))
     labels, seeded = np.asarray(numbered, np.int32), np.zeros(count, bool)
     seeded[labels[seeds & mask]] = True
     return seeded[labels]
 
 
-def hull_of(mask: BoolArray) -> Float32Array:
-    """(corners, 2): x and y around the convex hull of a mask that is not empty."""
-    return np.asarray(cv2.convexHull(np.concatenate(_outlines(mask))), np.float32).reshape(-1, 2)
+def convex_hull(mask: BoolArray) -> Float32Array:
+    """(vertices, 2): the x and y of each vertex of the convex hull. The mask must not be empty."""
+    return np.asarray(cv2.convexHull(np.concatenate(_contours(mask))), np.float32).reshape(-1, 2)
 
 
-def filled(outline: Float32Array, shape: tuple[int, ...]) -> BoolArray:
+def hull_filled(mask: BoolArray) -> BoolArray:
+    """The convex hull as a mask. The given mask must not be empty."""
+    return from_polygon(convex_hull(mask), mask.shape)
+
+
+def from_polygon(vertices: Float32Array, shape: tuple[int, ...]) -> BoolArray:
+    """The inside of a polygon, in an image of the given shape."""
     mask = np.zeros(shape[:2], np.uint8)
-    cv2.fillPoly(mask, [np.rint(outline).astype(np.int32)], [1])
+    cv2.fillPoly(mask, [np.rint(vertices).astype(np.int32)], [1])
     return mask.view(bool)
 
 
-def box_of(mask: BoolArray) -> Box:
+def bounding_rect(mask: BoolArray) -> PixelRect:
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
     return left, top, width, height
 
 
-def around(box: Box, margin: float) -> tuple[slice, slice]:
-    """The rows and columns of a box, and of so many pixels on each side."""
-    (left, top, width, height), extra = box, round(margin)
+def window_around(rect: PixelRect, margin: float) -> Window:
+    """The window that covers a rectangle and `margin` more pixels on each side, as far as the image reaches."""
+    (left, top, width, height), extra = rect, round(margin)
     return np.s_[
         max(top - extra, 0) : max(top + height + extra, 0), max(left - extra, 0) : max(left + width + extra, 0)
     ]
 
 
-def rim(shape: tuple[int, ...], width: int = 1) -> BoolArray:
-    """The edge of a picture."""
+def border(shape: tuple[int, ...], width: int = 1) -> BoolArray:
+    """The outermost `width` pixels on all four sides of an image of the given shape."""
     mask = np.ones(shape[:2], bool)
     mask[width:-width, width:-width] = False
     return mask
 
 
-def thickness(mask: BoolArray) -> float:
-    """The radius of the largest disc that fits in it."""
+def inradius(mask: BoolArray) -> float:
+    """The radius of the largest disc that fits in the mask, which measures how thick it is."""
     return float(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3).max())
 
 
-def _outlines(mask: BoolArray) -> Sequence[cv2.typing.MatLike]:
+def _contours(mask: BoolArray) -> Sequence[cv2.typing.MatLike]:
     return cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
 
 

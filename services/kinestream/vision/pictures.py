@@ -1,4 +1,7 @@
-"""Pictures to and from the bytes of a frame record."""
+"""Encodes pictures as the JPEG files that frame records carry, and decodes and validates the files that arrive.
+
+It uses Pillow, so that a client can publish frames without loading OpenCV.
+"""
 
 from io import BytesIO
 from typing import Literal
@@ -11,14 +14,15 @@ from kinestream.arrays import ImageArray
 from kinestream.errors import InputError
 from kinestream_schemas.limits import MAX_FRAME_PIXELS
 
-SIDE = 320  # what is published, stored and looked at has no longer side than this
-QUALITY = 90
+MAX_SIDE = 320  # Pictures are shrunk to this many pixels on the longer side to be published, stored or analyzed.
+JPEG_QUALITY = 90  # The quality of the files that this module writes, on Pillow's scale.
 
-Mode = Literal["L", "RGB"]  # gray, or color
+ColorMode = Literal["L", "RGB"]  # Pillow's names for gray and for color.
 
 
-def fitted(width: int, height: int, side: int = SIDE) -> tuple[int, int]:
-    """
+def fitted(width: int, height: int, side: int = MAX_SIDE) -> tuple[int, int]:
+    """The width and height of a picture once it is shrunk to fit in a square. It is never enlarged.
+
     >>> fitted(3840, 2160), fitted(48, 64)
     ((320, 180), (48, 64))
     """
@@ -27,6 +31,7 @@ def fitted(width: int, height: int, side: int = SIDE) -> tuple[int, int]:
 
 
 def checked(picture: ImageArray) -> ImageArray:
+    """Returns a user's picture as an array, or raises an InputError if it is not 8-bit gray or RGB."""
     picture = np.asarray(picture)
     if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (3,)) or not picture.size:
         raise InputError(f"a frame is a uint8 array of (height, width[, 3]), not {picture.dtype} of {picture.shape}")
@@ -34,18 +39,22 @@ def checked(picture: ImageArray) -> ImageArray:
 
 
 def encode(picture: ImageArray) -> bytes:
-    """A downsized JPEG of RGB or gray pixels."""
-    _downsized(Pillow.fromarray(checked(picture)), SIDE).save(file := BytesIO(), "JPEG", quality=QUALITY)
+    """Encodes an RGB or gray picture as a JPEG file, after shrinking it to `MAX_SIDE`."""
+    _downsized(Pillow.fromarray(checked(picture)), MAX_SIDE).save(file := BytesIO(), "JPEG", quality=JPEG_QUALITY)
     return file.getvalue()
 
 
-def decode(data: bytes, mode: Mode = "L", side: int = SIDE) -> ImageArray:
-    """Upright and downsized. The size in its header is checked before any pixel is read."""
+def decode(data: bytes, mode: ColorMode = "L", side: int = MAX_SIDE) -> ImageArray:
+    """Decodes a JPEG or PNG file, turns it upright by its EXIF orientation, and shrinks it to `side`.
+
+    Raises an InputError for a bad file. The size in the header is checked before any pixel is read, so a small file
+    cannot claim a huge amount of memory.
+    """
     try:
         with Pillow.open(BytesIO(data), formats=("JPEG", "PNG")) as file:
             if file.width * file.height > MAX_FRAME_PIXELS:
                 raise Pillow.DecompressionBombError
-            file.draft(mode, fitted(*file.size, side))  # a JPEG skips what would be thrown away
+            file.draft(mode, fitted(*file.size, side))  # A JPEG can be decoded at a reduced size, which is faster.
             ImageOps.exif_transpose(file, in_place=True)
             image = file.point(lambda level: level / 256) if file.mode == "I;16" else file
             return np.asarray(_downsized(image if image.mode == mode else image.convert(mode), side))
@@ -53,7 +62,7 @@ def decode(data: bytes, mode: Mode = "L", side: int = SIDE) -> ImageArray:
         raise InputError(f"the frame has more than {MAX_FRAME_PIXELS:,} pixels; downsize it") from None
     except UnidentifiedImageError:
         raise InputError("the frame is not a JPEG or PNG image; send the file's bytes as they are") from None
-    except Exception as error:  # damage to a file comes out of Pillow as many kinds of error
+    except Exception as error:  # Pillow raises many kinds of error for a damaged file.
         raise InputError(f"the frame is damaged: {error}") from error
 
 

@@ -1,6 +1,10 @@
-"""Finds the salient object in a picture, and names its shape and color."""
+"""The detector finds the salient object in a camera's frames, and names its shape and its color.
+
+`dssd.py` does that for one picture. `stage.py` runs it on a stream: `motion_gate.py` chooses the frames that are worth
+the cost, and `debounce.py` decides when a result becomes an event.
+"""
 
 import os
 
-# onnxruntime would report to its makers as it starts, before it can be asked not to.
+# onnxruntime would send telemetry as it starts, before its API can be called to switch that off.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

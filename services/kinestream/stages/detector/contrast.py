@@ -1,7 +1,12 @@
-"""Saliency with no model: an object is walled off from the picture's edge, and has other colors than it.
+"""Saliency from color contrast alone, which needs no model. It assumes that the picture's border is background.
 
-The first is geodesic saliency (Wei, Wen, Zhu and Sun, 2012).
+Two cues are added, and weighted toward the center of the picture:
+
+- Geodesic saliency (Wei, Wen, Zhu and Sun, 2012): every path from the border to an object crosses a change of color.
+- Border contrast: an object's colors are far from the colors on the border.
 """
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -10,40 +15,50 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
 
 from kinestream.arrays import Float32Array, ImageArray
-from kinestream.stages.detector.splitting import about_split
-from kinestream.vision.masks import rim
+from kinestream.stages.detector.isodata import isodata_normalized
+from kinestream.vision import masks
 from kinestream.vision.resizing import scaled
 
-SIDE = 48
-NEAREST_SHARE = 0.08  # a cell's color is compared with this share of the edge's, the most like it
-LEAST_CONTRAST = 6.0  # in Lab
-CENTER_SPREAD = 0.6  # of the picture's sides
+
+@dataclass(frozen=True)
+class ContrastTuning:
+    side: int = 48  # The picture is scaled to this many pixels on its longer side.
+    nearest_share: float = 0.08  # A pixel is compared with this share of the border's pixels, those most like it.
+    min_geodesic_distance: float = 6.0  # If no pixel is this far from the border, in Lab units, the scene is empty.
+    center_prior_width: float = 0.6  # The weight falls to 1/e at this share of the picture's side from its center.
 
 
-class Contrast:
+TUNING = ContrastTuning()
+
+
+class ContrastSaliency:
     name = "contrast"
 
     def __call__(self, picture: ImageArray) -> Float32Array | None:
-        cells = cv2.cvtColor(scaled(picture, SIDE).astype(np.float32) / 255, cv2.COLOR_RGB2LAB)
-        colors, edge = cells.reshape(-1, 3), rim(cells.shape).ravel()
-        distances = cdist(colors, colors[edge])
-        nearest = max(round(NEAREST_SHARE * edge.sum()), 1)
-        foreign = np.partition(distances, nearest - 1, axis=1)[:, :nearest].mean(axis=1)
-        walled = _walled_off(np.asarray(cells, np.float32))
-        if walled.max() < LEAST_CONTRAST:
+        lab = cv2.cvtColor(scaled(picture, TUNING.side).astype(np.float32) / 255, cv2.COLOR_RGB2LAB)
+        shape, colors, border = lab.shape[:2], lab.reshape(-1, 3), masks.border(lab.shape).ravel()
+        distances = cdist(colors, colors[border])
+        nearest = max(round(TUNING.nearest_share * border.sum()), 1)
+        contrast = np.partition(distances, nearest - 1, axis=1)[:, :nearest].mean(axis=1)
+        geodesic = _geodesic_distances(np.asarray(lab, np.float32))
+        if geodesic.max() < TUNING.min_geodesic_distance:
             return None
-        down, across = (np.exp(-((np.linspace(-0.5, 0.5, n) / CENTER_SPREAD) ** 2)) for n in cells.shape[:2])
-        saliency = (np.sqrt(walled / walled.max()) + np.sqrt(foreign / foreign.max())).reshape(cells.shape[:2])
-        evidence = about_split(saliency * np.outer(down, across))
-        return np.asarray(cv2.GaussianBlur(evidence, (0, 0), 1), np.float32)
+        prior_y, prior_x = (np.exp(-((np.linspace(-0.5, 0.5, n) / TUNING.center_prior_width) ** 2)) for n in shape)
+        cues = (np.sqrt(geodesic / geodesic.max()) + np.sqrt(contrast / contrast.max())).reshape(shape)
+        saliency = isodata_normalized(cues * np.outer(prior_y, prior_x))
+        return np.asarray(cv2.GaussianBlur(saliency, (0, 0), 1), np.float32)
 
 
-def _walled_off(cells: Float32Array) -> Float32Array:
-    """(cells,): the least change of color on any way from the edge, not counting steps that texture explains."""
-    number = np.arange(cells.shape[0] * cells.shape[1]).reshape(cells.shape[:2])
-    starts, ends = np.r_[number[:, :-1].ravel(), number[:-1].ravel()], np.r_[number[:, 1:].ravel(), number[1:].ravel()]
-    colors = cells.reshape(-1, 3)
+def _geodesic_distances(lab: Float32Array) -> Float32Array:
+    """(pixels,): the smallest total change of color along any path from the border to each pixel.
+
+    The median step is subtracted from every step, so that the small steps of a texture do not add up.
+    """
+    index = np.arange(lab.shape[0] * lab.shape[1]).reshape(lab.shape[:2])
+    starts, ends = np.r_[index[:, :-1].ravel(), index[:-1].ravel()], np.r_[index[:, 1:].ravel(), index[1:].ravel()]
+    colors = lab.reshape(-1, 3)
     steps = np.linalg.norm(colors[starts] - colors[ends], axis=1)
     costs = np.maximum(steps - np.median(steps), 1e-6)
-    graph = coo_array((costs, (starts, ends)), shape=(number.size,) * 2)
-    return np.asarray(dijkstra(graph, directed=False, indices=number[rim(cells.shape)], min_only=True), np.float32)
+    graph = coo_array((costs, (starts, ends)), shape=(index.size,) * 2)
+    sources = index[masks.border(lab.shape)]
+    return np.asarray(dijkstra(graph, directed=False, indices=sources, min_only=True), np.float32)

@@ -1,4 +1,8 @@
-"""The detector: `frames` in, `recognitions` out, when an object appears or changes."""
+"""The detector's stage: it reads `frames`, and writes to `recognitions` when an object appears or changes.
+
+Every frame is decoded as a thumbnail for the motion gate. Only a frame that passes the gate is decoded again at full
+size and given to `detect`. The debouncer then decides whether the result is an event.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,104 +12,121 @@ import cv2
 from kinestream.arrays import Float32Array, ImageArray
 from kinestream.camera_stage import CameraStage, CameraState
 from kinestream.library.contents import Library
+from kinestream.migrations import Json, rename
 from kinestream.stage import Item, Options, Output, Written
-from kinestream.stages.detector.dssd import detect
-from kinestream.stages.detector.glances import THUMBNAIL_SIDE, Glance, Glances
-from kinestream.stages.detector.reports import STILL_S, Reports, Seen
+from kinestream.stages.detector import debounce, motion_gate
+from kinestream.stages.detector.debounce import Debouncer, Observation
+from kinestream.stages.detector.dssd import Detection, detect
+from kinestream.stages.detector.motion_gate import MotionGate, Thumbnail
 from kinestream.stages.detector.saliency import saliency_named
-from kinestream.stages.detector.shapes import shapes_like
-from kinestream.vision.pictures import SIDE
+from kinestream.stages.detector.shapes import plausible_shapes
+from kinestream.vision.pictures import MAX_SIDE
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.recognitions import Recognition, recognition_id
-
-LONE_S = 1.0  # a frame that no other follows for this long is a photograph, and is believed
 
 
 @dataclass(slots=True)
 class DetectorState(CameraState):
-    glances: Glances = field(default_factory=Glances)
-    reports: Reports = field(default_factory=Reports)
+    gate: MotionGate = field(default_factory=MotionGate)
+    debouncer: Debouncer = field(default_factory=Debouncer)
+
+
+def _to_version_2(state: Json) -> None:
+    rename(state, glances="gate", reports="debouncer")
+    gate, debouncer = state["gate"], state["debouncer"]
+    rename(gate, looked="reference", wait_s="interval_s")
+    for thumbnail in (gate["reference"], *gate["recent"]):
+        rename(thumbnail, ticket="offset")
+    rename(debouncer, standing="confirmed", since="streak_start", looks="streak")
+    for observation in filter(None, (debouncer["confirmed"], debouncer["latest"])):
+        observation.setdefault("hull", None)  # Early releases did not store it.
 
 
 class Detector(CameraStage[DetectorState]):
     name = "detector"
     uses = frozenset({"stream"})
     state_type = DetectorState
-    mode, side = "RGB", THUMBNAIL_SIDE
+    migrations = (_to_version_2,)
+    mode = "RGB"
+    side = motion_gate.TUNING.thumbnail_side
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
         self.saliency = saliency_named(options.saliency, options.provider)
 
     def see(self, item: Item[Frame, DetectorState], t: float, picture: ImageArray) -> list[Output]:
-        stream, state = item.stream, item.state
-        lone = state.t is not None and t - state.t >= LONE_S
-        outputs: list[Output] = [*self.flush(stream, state)] if lone else []
-        if not state.glances.take(Glance(t, item.offset, picture)):
+        stream, state, gate = item.stream, item.state, item.state.gate
+        # A live stream is flushed during a long gap. Flushing here too gives a recording the same events.
+        after_gap = state.t is not None and t - state.t >= debounce.TUNING.photograph_gap_s
+        outputs: list[Output] = [*self.flush(stream, state)] if after_gap else []
+        if not gate.add(Thumbnail(t, item.offset, picture)):
             return outputs
-        news = None
-        if state.glances.unchanged():
-            if state.glances.looked and t - state.glances.looked.t >= STILL_S:
-                news = state.reports.accept()
-        elif lone or state.glances.due():
-            news = self._look(item, t)
-        return [*outputs, *self._events(stream, state, news, t)]
+        to_publish = None
+        if gate.is_unchanged():
+            if gate.reference and t - gate.reference.t >= debounce.TUNING.still_s:
+                to_publish = state.debouncer.confirm()
+        elif after_gap or gate.is_due():
+            to_publish = self._detect(item, t)
+        return [*outputs, *self._events(stream, state, to_publish, t)]
 
     def flush(self, stream: str, state: DetectorState) -> list[Written]:
-        """No other look will come. The last one counts if it was the only one, or stood alone in time."""
-        recent = state.glances.recent
-        alone = len(recent) < 2 or recent[-1].t - recent[-2].t >= LONE_S
-        if not recent or not (alone or state.reports.standing is None):
+        """Confirms the last detection without waiting for another, unless it would replace an object in a video."""
+        recent = state.gate.recent
+        is_photograph = len(recent) < 2 or recent[-1].t - recent[-2].t >= debounce.TUNING.photograph_gap_s
+        if not recent or not (is_photograph or state.debouncer.confirmed is None):
             return []
-        return [*self._events(stream, state, state.reports.accept(), recent[-1].t)]
+        return [*self._events(stream, state, state.debouncer.confirm(), recent[-1].t)]
 
     def clear(self, state: DetectorState) -> None:
-        state.glances, state.reports = Glances(), Reports()
+        state.gate, state.debouncer = MotionGate(), Debouncer()
 
     def offsets_to_replay(self, state: DetectorState) -> list[int]:
-        return [glance.ticket for glance in state.glances.kept()]
+        return [thumbnail.offset for thumbnail in state.gate.thumbnails()]
 
     def restore(self, stream: str, state: DetectorState, values: Sequence[Frame] | None) -> None:
-        for glance, frame in zip(state.glances.kept(), values or (), strict=False):
-            glance.thumbnail = self.picture(stream, frame)
+        for thumbnail, frame in zip(state.gate.thumbnails(), values or (), strict=False):
+            thumbnail.pixels = self.picture(stream, frame)
 
-    def _look(self, item: Item[Frame, DetectorState], t: float) -> Seen | None:
-        glances, reports = item.state.glances, item.state.reports
-        found = detect(self.picture(item.stream, item.value, SIDE), self.saliency)
-        seen = (
-            Seen(found.color, found.shape, found.score, found.method, found.box, _corners(found.hull))
-            if found
-            else None
-        )
-        if reports.latest and all(glances.unchanged(thing.box) for thing in (reports.latest, seen) if thing):
-            seen = reports.latest  # what changed is elsewhere, and has only swayed the network
-        news = reports.look(t, seen, shapes_like(found.hull * SIDE) if found else ())
-        glances.note_look(reports.in_doubt, empty=seen is None)
-        return news
+    def _detect(self, item: Item[Frame, DetectorState], t: float) -> Observation | None:
+        """Runs DSSD on the frame, and returns the object to publish now, if there is one."""
+        gate, debouncer = item.state.gate, item.state.debouncer
+        found = detect(self.picture(item.stream, item.value, MAX_SIDE), self.saliency)
+        observed = _observation(found) if found else None
+        # A change elsewhere in the scene can sway the saliency map. If nothing has changed inside the old box or the
+        # new one, the previous result still holds.
+        if debouncer.latest and all(gate.is_unchanged(each.box) for each in (debouncer.latest, observed) if each):
+            observed = debouncer.latest
+        to_publish = debouncer.observe(t, observed, plausible_shapes(found.hull * MAX_SIDE) if found else ())
+        gate.record_detection(debouncer.is_unconfirmed, empty=observed is None)
+        return to_publish
 
-    def _events(self, stream: str, state: DetectorState, news: Seen | None, t: float) -> list[Recognition]:
-        if news is None:
+    def _events(self, stream: str, state: DetectorState, observed: Observation | None, t: float) -> list[Recognition]:
+        if observed is None:
             return []
         event = Recognition(
-            id=recognition_id(stream, state.run, "object", state.reports.since, t),
+            id=recognition_id(stream, state.run, "object", state.debouncer.streak_start, t),
             stream=stream,
             kind="object",
-            label=f"{news.color} {news.shape}",
-            score=news.score,
-            start=state.reports.since,
+            label=f"{observed.color} {observed.shape}",
+            score=observed.score,
+            start=state.debouncer.streak_start,
             end=t,
-            shape=news.shape,
-            color=news.color,
-            method=news.method,
-            box=news.box,
-            hull=news.hull,
+            shape=observed.shape,
+            color=observed.color,
+            method=observed.method,
+            box=observed.box,
+            hull=observed.hull,
             library=self.library.version,
             received=state.received,
         )
         return [event]
 
 
-def _corners(hull: Float32Array) -> list[tuple[float, float]]:
-    """Those that lie a pixel or more out of line."""
-    corners = cv2.approxPolyDP(hull * SIDE, 1.0, closed=True).reshape(-1, 2) / SIDE
-    return [(round(x, 4), round(y, 4)) for x, y in corners.tolist()]
+def _observation(found: Detection) -> Observation:
+    return Observation(found.color, found.shape, found.score, found.method, found.box, _simplified(found.hull))
+
+
+def _simplified(hull: Float32Array) -> list[tuple[float, float]]:
+    """Douglas-Peucker simplification, with a tolerance of about one pixel, which keeps an event small."""
+    vertices = cv2.approxPolyDP(hull * MAX_SIDE, 1.0, closed=True).reshape(-1, 2) / MAX_SIDE
+    return [(round(x, 4), round(y, 4)) for x, y in vertices.tolist()]

@@ -1,62 +1,71 @@
-"""The tracker: `frames` in, `trajectories` out, as the stream `<camera>:object`."""
+"""The tracker's stage: it reads `frames`, and writes the object's path to `trajectories`.
+
+The path is written as the stream `<camera>:object`. The gesture services read it like any other sensor's, so a gesture
+that was taught with a mouse is also recognized when it is drawn in the air.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kinestream.arrays import ImageArray
 from kinestream.camera_stage import CameraStage, CameraState
+from kinestream.migrations import Json, rename
 from kinestream.stage import Item, Keyed, Output, Written
-from kinestream.stages.tracker.pursuit import Pursuit, Stretch
-from kinestream.stages.tracker.views import SIDE, View
+from kinestream.stages.tracker.manager import Tracklet, TrackManager
+from kinestream.stages.tracker.working_frame import WORKING_SIDE, WorkingFrame
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.names import OBJECT_ENDING
 from kinestream_schemas.trajectories import Points
 
-LEAST_STEP_S = 0.002  # a frame that comes sooner after the last is a repeat
-
 
 @dataclass(slots=True)
 class TrackerState(CameraState):
-    pursuit: Pursuit = field(default_factory=Pursuit)
+    manager: TrackManager = field(default_factory=TrackManager)
+
+
+def _to_version_2(state: Json) -> None:
+    rename(state, pursuit="manager")
+    rename(state["manager"], recent="history", hold="track")
+    rename(state["manager"]["track"], outline="hull", colors="sparse_histogram", doubt_s="coasting_s")
 
 
 class Tracker(CameraStage[TrackerState]):
     name = "tracker"
     uses = frozenset({"stream"})
     state_type = TrackerState
-    mode, side = "RGB", SIDE
+    migrations = (_to_version_2,)
+    mode = "RGB"
+    side = WORKING_SIDE
 
     def see(self, item: Item[Frame, TrackerState], t: float, picture: ImageArray) -> list[Output]:
-        pursuit, view = item.state.pursuit, View(picture)
-        if pursuit.recent and t - pursuit.recent[-1][0] < LEAST_STEP_S:
-            return []
-        stretches = pursuit.look(t, view, item.offset)
-        return [Keyed(item.stream + OBJECT_ENDING, _points(stretch, view.shape[0])) for stretch in stretches]
+        frame = WorkingFrame(picture)
+        tracklets = item.state.manager.update(t, frame, item.offset)
+        return [Keyed(item.stream + OBJECT_ENDING, _message(tracklet, frame.shape[0])) for tracklet in tracklets]
 
     def flush(self, stream: str, state: TrackerState) -> list[Written]:
-        return self.closing_records(stream, state) if state.pursuit.stop() else []
+        return self.closing_records(stream, state) if state.manager.end_track() else []
 
     def closing_records(self, stream: str, state: TrackerState) -> list[Written]:
         return [Keyed(stream + OBJECT_ENDING, Points(end=True))]
 
     def clear(self, state: TrackerState) -> None:
-        state.pursuit = Pursuit()
+        state.manager = TrackManager()
 
     def offsets_to_replay(self, state: TrackerState) -> list[int]:
-        return [ticket for _, ticket in state.pursuit.recent]
+        return [offset for _, offset in state.manager.history]
 
     def restore(self, stream: str, state: TrackerState, values: Sequence[Frame] | None) -> None:
-        state.pursuit.views = [View(self.picture(stream, frame)) for frame in values or ()]
+        state.manager.frames = [WorkingFrame(self.picture(stream, frame)) for frame in values or ()]
         if values is None:
-            state.pursuit.recent = []
+            state.manager.history = []
 
 
-def _points(stretch: Stretch, height: int) -> Points:
-    """In heights of the frame, from its bottom left corner."""
+def _message(tracklet: Tracklet, height: int) -> Points:
+    """Converts pixels to the published units: heights of the frame, measured from its bottom left corner."""
     return Points(
-        t=[t for t, _ in stretch.fixes],
-        x=[round((x + 0.5) / height, 5) for _, (x, _) in stretch.fixes],
-        y=[round(1 - (y + 0.5) / height, 5) for _, (_, y) in stretch.fixes],
-        end=stretch.ends,
+        t=[t for t, _ in tracklet.points],
+        x=[round((x + 0.5) / height, 5) for _, (x, _) in tracklet.points],
+        y=[round(1 - (y + 0.5) / height, 5) for _, (_, y) in tracklet.points],
+        end=tracklet.ends,
         time_unit="s",
     )
