@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kinestream import Engine, KinestreamError
 from kinestream.stages.detector.shapes import shape_of
-from kinestream.vision.masks import hull_of, opened
+from kinestream.vision.masks import convex_hull, opened
 from kinestream.vision.props import PAINTS, TEXTURES, Prop, texture
 from tests.support.drawings import rng
 from tests.support.props import WALL, shown
@@ -83,4 +83,4 @@ def test_what_is_no_picture_is_refused():
 @given(st.sampled_from(list(SHAPES)), st.floats(0.2, 0.45), st.floats(0.6, 1), st.integers(0, 23), st.booleans())
 def test_edges_are_counted_under_a_slant_and_along_the_axes(edges, radius, width, turn, rounded):
     mask = covered(Prop("white", edges, radius, width), 0.66, 0.5, turn * np.pi / 12)
-    assert shape_of(hull_of(opened(mask, 2) if rounded else mask)) == SHAPES[edges]
+    assert shape_of(convex_hull(opened(mask, 2) if rounded else mask)) == SHAPES[edges]

@@ -1,4 +1,4 @@
-"""The plug-ins."""
+"""The saliency methods: a user's own model, the execution providers, and the download of DINOv2."""
 
 import json
 import os
@@ -58,10 +58,10 @@ def test_a_model_or_a_provider_that_cannot_be_used_is_named(tmp_path):
 def test_the_graph_in_floats_for_other_providers_agrees_with_the_one_in_8_bits(monkeypatch):
     from kinestream.stages.detector import dinov2, transformer
 
-    small = dinov2.Dinov2(dinov2.published_weights(), "cpu")(shown(CUP))
+    quantized = dinov2.Dinov2Saliency(dinov2.published_weights(), "cpu")(shown(CUP))
     monkeypatch.setattr(transformer, "CPU", "another")
-    exact = dinov2.Dinov2(dinov2.published_weights(), "cpu")(shown(CUP))
-    assert 0.98 < np.corrcoef(small.ravel(), exact.ravel())[0, 1] < 1
+    exact = dinov2.Dinov2Saliency(dinov2.published_weights(), "cpu")(shown(CUP))
+    assert 0.98 < np.corrcoef(quantized.ravel(), exact.ravel())[0, 1] < 1
 
 
 class Refusing(BaseHTTPRequestHandler):

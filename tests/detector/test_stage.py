@@ -1,4 +1,4 @@
-"""When the detector looks, and when it speaks. That does not depend on the saliency, so these use no model."""
+"""The motion gate and the debouncer. Neither depends on the saliency method, so these tests use no model."""
 
 import cv2
 import numpy as np
@@ -12,17 +12,10 @@ from kinestream.paths.samples import SHAPES
 from kinestream.stage import Options
 from kinestream.stages.detector import stage
 from kinestream.vision.pictures import encode
-from kinestream.vision.props import Prop
 from tests.support.drawings import offline
 from tests.support.footage import labels
-from tests.support.props import BALL, CUP, WALL, clip_of, grainy, shown, waved
+from tests.support.props import BALL, CUP, PLAIN, RED_TRIANGLE, SHOW, WALL, clip_of, grainy, shown, waved
 from tests.support.rig import Rig
-
-PLAIN = np.full_like(WALL, 110)
-RED_TRIANGLE = Prop("red", 3, radius=0.2)
-SHOW = clip_of(
-    *((shown(p, PLAIN) if p else PLAIN, 1) for p in (0, CUP, BALL, RED_TRIANGLE, 0, RED_TRIANGLE)), stream="s"
-)
 
 
 def objects(clip):
@@ -38,7 +31,8 @@ def events_of(outgoing):
 
 
 @pytest.fixture
-def looks(monkeypatch):
+def detections(monkeypatch):
+    """A list that gets an entry each time that the stage runs DSSD."""
     calls, detect = [], stage.detect
     monkeypatch.setattr(stage, "detect", lambda *arguments: calls.append(1) or detect(*arguments))
     return calls
@@ -52,15 +46,15 @@ def test_an_event_for_each_appearance_and_change_within_a_second_and_none_for_an
     assert (events[1].color, events[1].shape, round(events[1].box.top, 1)) == ("red", "circle", 0.4)
 
 
-def test_a_still_scene_needs_the_network_once(looks):
+def test_a_still_scene_needs_the_network_once(detections):
     assert labels(objects(grainy(clip_of((shown(CUP), 8))))) == ["white rectangle"]
-    assert len(looks) == 1
+    assert len(detections) == 1
 
 
-def test_an_object_that_keeps_moving_is_one_event_and_needs_few_looks(looks):
+def test_an_object_that_keeps_moving_is_one_event_and_needs_few_detections(detections):
     clip = clip_of(waved(SHAPES["circle"], BALL).frames[20:60] * 8)
     assert labels(objects(clip)) == ["red circle"]
-    assert len(looks) < len(clip) / 30
+    assert len(detections) < len(clip) / 30
 
 
 def test_something_that_flashes_by_is_no_event():
