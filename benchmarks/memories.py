@@ -1,4 +1,4 @@
-"""Sets the spiking BAM beside Kosko's rule, the pseudo-inverse and snnTorch, and XOR-phase coding beside plain."""
+"""Compares the spiking BAM with Kosko's rule, the pseudo-inverse and snnTorch, and XOR-phase with plain coding."""
 
 import os
 import string
@@ -12,7 +12,9 @@ from measuring import peer_says, report, seconds
 
 from kinestream import SpikingBAM, xor_phase
 
-NEURONS, CUES, ROUNDS = 1024, 200, 10
+NEURONS = 1024  # The size of each random pattern.
+CUES = 200  # The number of recalls behind each figure.
+ROUNDS = 10  # How often a classic BAM passes a cue back and forth.
 RANDOM = np.random.default_rng(4)
 
 
@@ -21,7 +23,7 @@ def patterns(*shape):
 
 
 def chosen(cues, share):
-    """Exactly that share of each cue's neurons."""
+    """A random mask that selects exactly that share of each cue's neurons."""
     return RANDOM.random(cues.shape).argsort(axis=1) < share * cues.shape[1]
 
 
@@ -38,7 +40,7 @@ def signs(cues):
 
 
 def two_layers(forward, backward):
-    """Passes the signs back and forth. Such a memory always answers."""
+    """A classic BAM with these two weight matrices. It cannot reject a cue, so it always answers."""
 
     def recall(cues):
         x = signs(cues)
@@ -131,7 +133,7 @@ def pictures():
 
 
 def codes(glyphs):
-    """Plain phase coding shifts a neuron by its activation alone."""
+    """Compares XOR-phase coding with plain phase coding, in which a neuron's activation alone shifts its spike."""
 
     def plain(pattern):
         return (np.arange(pattern.size) / pattern.size + ~pattern / 2) % 1

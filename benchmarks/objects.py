@@ -28,12 +28,13 @@ from kinestream_schemas import Recognition
 FPS = 30
 RANDOM = np.random.default_rng(13)
 TURN = np.linspace(0, 2 * np.pi, 2 * FPS, endpoint=False)
-POSES = 0.6 + 0.25 * np.cos(TURN), 0.5 + 0.25 * np.sin(TURN), 0.4 * np.sin(TURN), 1 + 0.2 * np.cos(TURN)
-LAP = Prop("yellow", 4, width=0.7, held=True).film(texture("bricks", RANDOM, (90, 110, 130)), TURN, *POSES).frames
+# The x, y, angle and scale of an object that goes once around a circle in two seconds, and the frames of that lap.
+PLACEMENTS = 0.6 + 0.25 * np.cos(TURN), 0.5 + 0.25 * np.sin(TURN), 0.4 * np.sin(TURN), 1 + 0.2 * np.cos(TURN)
+LAP = Prop("yellow", 4, width=0.7, held=True).film(texture("bricks", RANDOM, (90, 110, 130)), TURN, *PLACEMENTS).frames
 
 
 def filmed(pictures, times):
-    """With a sensor's grain."""
+    """A clip of the pictures with sensor noise added, repeated that many times."""
     frames = [np.clip(picture + RANDOM.normal(0, 2, picture.shape), 0, 255).astype(np.uint8) for picture in pictures]
     return Clip(np.arange(times * len(frames)) / FPS, times * frames)
 
@@ -61,14 +62,17 @@ def python():
         for service in ("detector", "tracker"):
             stage = SERVICES[service].stage_type(Library(), Options())
 
-            def watch(stage=stage, frames=frames):
+            def process_all(stage=stage, frames=frames):
                 state = stage.state_type()
                 return stage.process([Item("camera", frame, state) for frame in frames])
 
-            report(f"the {service}'s stage, a {scene} object", f"{1000 * seconds(watch) / len(frames):.2f} ms a frame")
+            report(
+                f"the {service}'s stage, a {scene} object",
+                f"{1000 * seconds(process_all) / len(frames):.2f} ms a frame",
+            )
     network = partial(saliency_named("dinov2", "cpu").transformer, rows=14, columns=18)
-    for name, look in (("the network alone", network), ("all of DSSD", engine.detect)):
-        spent = median(seconds(lambda f=frame, look=look: look(decode(f.image, "RGB")), 1) for frame in frames[:20])
+    for name, run in (("the network alone", network), ("all of DSSD", engine.detect)):
+        spent = median(seconds(lambda f=frame, run=run: run(decode(f.image, "RGB")), 1) for frame in frames[:20])
         report(f"{name}, on every frame", f"{1000 * spent:.1f} ms a frame")
 
 
@@ -99,13 +103,13 @@ def commands(folder):
 
 
 def on_kafka(broker, folder):
-    """Ten minutes of one camera that never rests, and then as many recognitions, published fast."""
+    """Times each service on a backlog: ten minutes of frames of a moving object, or as many recognitions."""
 
-    def backlog(service, reads, writes, least):
+    def backlog(service, reads, writes, min_written):
         with system.service(service) as worker:
             system.wait_until_read(service, reads)
             figures = f"{count / cpu_s(worker):,.0f} records a CPU-second, {resident_mb(worker):.0f} MB"
-        assert sum(system.ends(writes)) >= least
+        assert sum(system.ends(writes)) >= min_written
         report(f"{service} on Kafka, with its start", figures)
 
     system = System(broker, [])

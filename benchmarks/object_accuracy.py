@@ -1,7 +1,8 @@
-"""Measures the detector and the tracker, with default settings: sightings.py [DATA]
+"""Measures the accuracy of the detector and the tracker, with default settings: object_accuracy.py [DATA]
 
 With no DATA it measures drawn scenes only. DATA/images/SET/index.csv lists an `image`, and its `mask`, or its
-`shape` and its `colour`; a | parts the colors that count as right. DATA/footage/*.mp4 show nobody making a gesture.
+`shape` and its `colour`; if several colors count as right, they are separated by |. DATA/footage/*.mp4 are videos in
+which nobody makes a gesture, so every event in them is a false positive.
 """
 
 import argparse
@@ -37,7 +38,7 @@ def photographs(engine, folder):
 
 
 def background(random, size=SIZES[0], unlike=()):
-    """Of any color that can be told from those."""
+    """A random texture whose base color is clearly different from each color in `unlike`."""
     while True:
         base = random.uniform(60, 190) + random.normal(0, 22, 3)
         if all(np.linalg.norm(base - paint) > 80 for paint in unlike):
@@ -77,7 +78,7 @@ def taught(shapes, random):
     return engine
 
 
-def unmeant(files):
+def false_positives(files):
     random, tracks = np.random.default_rng(10), [track for file in files for track in Engine().track(open_video(file))]
     for name, shapes in (("the five shapes", SHAPES), ("four swipes", SWIPES)):
         engine = taught(shapes, random)
@@ -85,27 +86,27 @@ def unmeant(files):
 
 
 def waved(count=100):
-    """With motion blur, as the object turns and changes its size."""
+    """Gestures with an object that rotates and changes size. Each frame blends two drawings, as motion blur does."""
     random = np.random.default_rng(9)
-    engine, right, misses = taught(SHAPES, random), 0, []
+    engine, right, errors = taught(SHAPES, random), 0, []
     for number in range(count):
         label, rate_hz, color = list(SHAPES)[number % 5], 3 * random.choice([15, 30]), random.choice(list(PAINTS))
         path = perform([draw(SHAPES[label], random, random.uniform(1.2, 2.2), rate_hz)], random, rate_hz=rate_hz)
         x, y = (middle + (axis - (axis.max() + axis.min()) / 2) / 2 for middle, axis in ((0.62, path.x), (0.5, path.y)))
         prop = Prop(color, random.choice(list(NAMES)), random.uniform(0.1, 0.18), random.uniform(0.6, 1), held=True)
         wall, poses = background(random, unlike=[PAINTS[color], SKIN]), np.c_[x, y, 0.6 * (x - x[0]), 0.75 + y / 2]
-        shots = zip(poses[::3], poses[1::3], strict=False)
+        exposures = zip(poses[::3], poses[1::3], strict=False)
         frames = [
-            grainy(prop.draw(wall, *first) // 2 + prop.draw(wall, *second) // 2, random) for first, second in shots
+            grainy(prop.draw(wall, *first) // 2 + prop.draw(wall, *second) // 2, random) for first, second in exposures
         ]
         tracks = engine.track(Clip(path.t[::3][: len(frames)], frames))
         right += [event.label for track in tracks for event in engine.recognize(track)] == [label]
         for track in tracks:
-            misses += np.hypot(
+            errors += np.hypot(
                 track.x - np.interp(track.t, path.t, x), track.y - np.interp(track.t, path.t, y)
             ).tolist()
     report(f"of {count} waved gestures, those that fire, and nothing else", right)
-    report("the path's distance from the object, median and 95%", np.percentile(misses, (50, 95)).round(3))
+    report("the path's distance from the object, median and 95%", np.percentile(errors, (50, 95)).round(3))
 
 
 if __name__ == "__main__":
@@ -122,4 +123,4 @@ if __name__ == "__main__":
         empty(detector)
     waved()
     if data:
-        unmeant(sorted(data.glob("footage/*.mp4")))
+        false_positives(sorted(data.glob("footage/*.mp4")))
