@@ -81,8 +81,8 @@ def as_bytes(intensities: Float32Array) -> ImageArray:
 def compare(before: Float32Array, after: Float32Array, shape: tuple[int, ...]) -> tuple[Float32Array, Light]:
     """How much each pixel changed, from 0 to 1, and what was compensated for.
 
-    `before` and `after` come from `shrink`, and `shape` is that of the full frames. A pixel's change is 0 up to the
-    threshold, and reaches 1 at twice the threshold.
+    `before` and `after` come from `shrink`, and `shape` is that of the full frames.
+    A pixel's change is 0 up to the threshold, and reaches 1 at twice the threshold.
     """
     scale = max(shape) / max(after.shape)
     white = max(_percentile(after, TUNING.white_percentile), TUNING.min_white)
