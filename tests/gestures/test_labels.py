@@ -7,6 +7,10 @@ from hypothesis import strategies as st
 
 from kinestream import Engine, KinestreamError, LabelSettings
 from kinestream.paths.samples import SHAPES, perform
+from kinestream.runtime.local_pipeline import LocalPipeline
+from kinestream.stage import Options
+from kinestream.stages.classifier.stage import Classifier
+from kinestream.stages.encoder.stage import Encoder
 from tests.support.drawings import SWIPES, heard, lessons, performance, rng, stroke, taught
 
 SQUARE = np.array([[0, 0], [0, 1], [1, 1], [1, 0], [0, 0]])
@@ -73,6 +77,31 @@ def test_a_cool_down_is_its_label_s_alone_and_ends_with_the_run():
     assert heard(engine, path) == ["star", "check", "check", "star"]
     twice = performance(["star"])
     assert heard(engine, twice.replace(**{name: np.tile(getattr(twice, name), 2) for name in "txy"})) == ["star"] * 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "has_background", "refitted"),
+    [
+        ({"cool_down": 5}, False, []),
+        ({"cool_down": 5}, True, []),
+        ({"threshold": 0.9}, False, []),
+        ({"threshold": 0.9}, True, ["classifier"]),  # It decides which stretches of `none` come near to firing.
+        ({"any_mirror": False}, False, []),
+        ({"any_mirror": True}, False, ["encoder", "classifier"]),
+    ],
+)
+def test_a_setting_refits_only_the_models_that_depend_on_it(fields, has_background, refitted):
+    engine, path = taught({label: SHAPES[label] for label in ("check", "star")}), performance(["star"] * 3)
+    if has_background:
+        engine.teach("none", performance(["circle"]))
+    before = Encoder(engine.library, Options()), Classifier(engine.library, Options())
+    engine.set_label("star", LabelSettings(**fields))
+    encoder, classifier = after = [stage.with_library(engine.library, Options()) for stage in before]
+    assert (encoder.templates is not before[0].templates) == ("encoder" in refitted)
+    assert (classifier.networks is not before[1].networks) == ("classifier" in refitted)
+    events = list(LocalPipeline(after).feed("default", next(path.messages())))
+    assert events
+    assert events == Engine(engine.library).recognize(path)
 
 
 def test_settings_add_up_are_stored_go_with_their_label_and_are_refused_where_they_mean_nothing(data):

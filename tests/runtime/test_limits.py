@@ -89,7 +89,7 @@ def test_a_held_event_outlasts_an_encoder_that_is_down_for_long(engine):
 
     path = performance(["star"])
     messages = (points.model_dump_json().encode() for points in path.messages(1))
-    while not ((held := classifier.partition.streams.get("s")) and held.state.arbiter.held):
+    while not ((held := classifier.partition.streams.get("s")) and held.state.nms.pending):
         assert classify(encoder.feed(next(messages))) == []
     wait_long()
     assert classify(encoder.processor.tend(encoder.partition, encoder.now + 9)) == ["star"]

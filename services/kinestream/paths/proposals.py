@@ -45,7 +45,6 @@ MIN_FIT = 0.55
 LONGER_BY = 0.002  # an earlier start must fit this much better
 LEAD_IN_COST = 0.1  # any piece of a line fits a swipe, so prefer the piece that starts from rest
 PROPOSALS = 4  # for each end, and as many again of whole strokes
-MAX_HOLD_S = 3.0  # no proposal is kept waiting longer than this for a better one
 RESULT_COLUMNS = 3 + len(DOUBTS)  # start, end, fit, doubts
 
 

@@ -1,6 +1,6 @@
 """The other ways of making a gesture that its label's settings allow: turned, mirrored, or begun elsewhere."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby, product
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from kinestream.arrays import Floats
 from kinestream.paths.examples import INK, is_closed, trace_of
 from kinestream.paths.outlines import outline
 from kinestream.paths.templates import Templates, make_templates, sketch_of
-from kinestream_schemas.library import Example, LabelSettings
+from kinestream_schemas.library import Example, LabelRule, LabelSettings
 
 POINTS = 64
 SAME_POSE, POSE_EXAMPLES = 0.95, 3  # versions whose sketches agree so well share a pose, which keeps a few
@@ -33,6 +33,11 @@ def poses_of(examples: Mapping[str, Example], settings_of: Callable[[str], Label
         else:
             poses.append(Pose(label, list(group)))
     return poses
+
+
+def variant_counts(rules: Iterable[LabelRule]) -> dict[str, tuple[int, int, int]]:
+    """All that the variants depend on in the labels' settings. A threshold or a cool-down leaves it unchanged."""
+    return {rule.label: rule.settings.ways for rule in rules if max(rule.settings.ways) > 1}
 
 
 def templates_of(poses: list[Pose]) -> Templates:

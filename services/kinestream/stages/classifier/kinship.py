@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import combinations, groupby, islice
 
 import numpy as np
 
 from kinestream.arrays import Floats
+from kinestream.decision.nms import LabelRelations
 from kinestream.matches import GESTURE_THRESHOLD
 from kinestream.paths.examples import INK, ends_meet, trace_of
 from kinestream.paths.features import encode
@@ -22,18 +22,9 @@ EXAMPLES_A_LABEL = 3
 NEARLY_FIRES = GESTURE_THRESHOLD - 0.05
 
 
-@dataclass
-class Kin:
-    """One label's relations to the others."""
-
-    parts: set[str] = field(default_factory=set)  # labels that a piece of it looks like
-    returns: set[str] = field(default_factory=set)  # labels that the way back to its start looks like
-    remainder: float = 0.0  # the most that follows it in a label that it is a part of, in its own lengths
-
-
-def find_kin(network: Network, examples: Iterable[Example]) -> dict[str, Kin]:
+def find_kin(network: Network, examples: Iterable[Example]) -> dict[str, LabelRelations]:
     """examples: sorted by label."""
-    kin: dict[str, Kin] = defaultdict(Kin)
+    kin: dict[str, LabelRelations] = defaultdict(LabelRelations)
     for label, group in groupby(examples, key=lambda example: example.label):
         whole = kin[label]
         for example in islice(group, EXAMPLES_A_LABEL):

@@ -18,8 +18,6 @@ import numpy as np
 
 from kinestream.arrays import Floats, Integers, Packed
 from kinestream.kernel import kernel
-from kinestream.matches import Match
-from kinestream.spiking.neurons import firing_delays
 from kinestream.stages.classifier.layers import Cells, Layer
 
 # An example cell excites above the usual likeness and inhibits below. In 3-D two attempts agree less.
@@ -34,7 +32,6 @@ class Response(NamedTuple):
     """The network's answer, with a row for each volley."""
 
     potentials: Floats  # (volleys, labels)
-    drives: Floats  # (volleys, labels): the leading label neuron's potential over its threshold, and 0 for the others
     likeness: Floats  # (volleys, examples), from −1 to 1
 
 
@@ -45,7 +42,6 @@ class Network:
     examples: list[str]  # ids, grouped by label
     first_examples: Integers  # (labels + 1,): where each label's group starts
     first_poses: Integers  # (labels + 1,): a label has a label neuron and a naming neuron for each pose
-    thresholds: Floats  # (labels,)
     label_neurons: Layer
     naming_neurons: Layer
     example_cells: Cells
@@ -54,25 +50,16 @@ class Network:
     def respond(self, volleys: Packed) -> Response:
         """volleys: (volleys, bytes)."""
         likeness = self.example_cells.potentials(volleys)
-        potentials, drives = _integrate(
+        potentials = _integrate(
             self.label_neurons.potentials(volleys),
             self.naming_neurons.potentials(volleys),
             likeness,
             self.background_cells.potentials(volleys) if self.background_cells else NO_CELLS,
             self.first_poses,
             self.first_examples,
-            self.thresholds,
             USUAL_LIKENESS[self.axes],
         )
-        return Response(potentials, drives, likeness)
-
-    def matches(self, potentials: Floats, drives: Floats, most: int | None = None) -> list[Match]:
-        """One volley's labels, best first. The first neuron to fire inhibits the rest."""
-        delays = firing_delays(drives, 1.0)
-        winner = first if delays[first := int(delays.argmin())] < inf else None
-        order = (-potentials).argsort(kind="stable")[:most]
-        scores = (np.rint(1000 * np.minimum(np.maximum(potentials, 0.0), 1.0)) / 1000).tolist()
-        return [Match(self.labels[i], scores[i], i == winner) for i in order.tolist()]
+        return Response(potentials, likeness)
 
     def nearest_example(self, likeness: Floats, label: str) -> str:
         number = self.labels.index(label)
@@ -88,7 +75,7 @@ def _strongest(potentials: Floats, first: int, stop: int) -> float:
     return strongest
 
 
-@kernel("UniTuple(f8[:, ::1], 2)(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], i8[::1], i8[::1], f8[::1], f8)")
+@kernel("f8[:, ::1](f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], i8[::1], i8[::1], f8)")
 def _integrate(
     shaped: Floats,
     naming: Floats,
@@ -96,15 +83,15 @@ def _integrate(
     unmeant: Floats,
     first_poses: Integers,
     first_examples: Integers,
-    thresholds: Floats,
     usual_likeness: float,
-) -> tuple[Floats, Floats]:
-    """Each label neuron's potential and drive, from those of the layers, which have a row for each volley."""
-    potentials, drives = np.empty((len(shaped), len(thresholds))), np.zeros((len(shaped), len(thresholds)))
+) -> Floats:
+    """Each label neuron's potential, from those of the layers, which have a row for each volley."""
+    labels = len(first_poses) - 1
+    potentials = np.empty((len(shaped), labels))
     for volley in range(len(shaped)):
         best_named = _strongest(naming[volley], 0, naming.shape[1])
         background = _strongest(unmeant[volley], 0, unmeant.shape[1]) if len(unmeant) else -inf
-        for label in range(len(thresholds)):
+        for label in range(labels):
             poses = first_poses[label], first_poses[label + 1]
             nearest = _strongest(likeness[volley], first_examples[label], first_examples[label + 1])
             potentials[volley, label] = (
@@ -113,8 +100,4 @@ def _integrate(
                 - RIVALRY * (best_named - _strongest(naming[volley], *poses))
                 - VETO * max(background - max(nearest, LEAST_VETO_LIKENESS), 0.0)
             )
-        leading = _strongest(potentials[volley], 0, len(thresholds))
-        for label in range(len(thresholds)):
-            if potentials[volley, label] == leading:  # a low threshold must not let a runner-up win
-                drives[volley, label] = leading / thresholds[label]
-    return potentials, drives
+    return potentials

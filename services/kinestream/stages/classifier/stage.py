@@ -1,31 +1,47 @@
 """The classifier: `spikes` in, `recognitions` out. Of a stream it sees only spikes and their times."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from math import inf
+from typing import Self
 
 import numpy as np
 
+from kinestream.decision.decider import Decider
+from kinestream.decision.detection import Detection
+from kinestream.decision.nms import PendingDetection, TemporalNMS
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
 from kinestream.matches import Match
+from kinestream.migrations import Json, rename
 from kinestream.paths.examples import moves, trace_with_settings
 from kinestream.paths.features import CODE, encode_spans, volley_bytes
 from kinestream.paths.trajectory import Trajectory
-from kinestream.paths.variants import poses_of
+from kinestream.paths.variants import poses_of, variant_counts
 from kinestream.stage import Item, Options, Output, Refusal, Stage
-from kinestream.stages.classifier.arbiter import Arbiter, Claim
 from kinestream.stages.classifier.kinship import find_kin
 from kinestream.stages.classifier.training import train
-from kinestream_schemas.recognitions import Recognition, recognition_id
+from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.spikes import Spikes
 
 
 @dataclass(slots=True)
 class ClassifierState:
     run: int = -1
-    arbiter: Arbiter = field(default_factory=Arbiter)
-    cooling: dict[str, float] = field(default_factory=dict)  # when each label with a cool-down last fired
+    nms: TemporalNMS = field(default_factory=TemporalNMS)
+    last_fired: dict[str, float] = field(default_factory=dict)  # See `Decider.publish`.
+
+
+def _to_version_2(state: Json) -> None:
+    """Version 1 held a whole `Recognition` for each detection. Its earliest snapshots have no cool-downs."""
+    state.setdefault("cooling", {})
+    rename(state, arbiter="nms", cooling="last_fired")
+    rename(nms := state["nms"], held="pending")
+    kept = "label", "score", "start", "end", "runner_up", "runner_up_score", "nearest_example", "library"
+    for held in filter(None, [*nms["pending"], nms["last"]]):
+        rename(held, event="detection", potential="strength")
+        held["detection"] = {name: held["detection"][name] for name in kept}
 
 
 class Classifier(Stage[Spikes, ClassifierState]):
@@ -33,34 +49,45 @@ class Classifier(Stage[Spikes, ClassifierState]):
     uses = frozenset({"gesture", "label"})
     max_streams = 2 * Stage.max_streams  # so that the encoder's last word on a stream still finds it
     state_type = ClassifierState
+    migrations = (_to_version_2,)
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
+        self._decider = _decider_of(library)
         taught = library.gestures()
         self.networks = {
             axes: train(
-                poses_of(examples, library.label_settings), library.background(axes), axes, library.label_settings
+                poses_of(examples, library.label_settings), library.background(axes), axes, self._decider.threshold
             )
             for axes, examples in taught.items()
         }
         self._kin = {axes: find_kin(self.networks[axes], examples.values()) for axes, examples in taught.items()}
 
+    def with_library(self, library: Library, options: Options) -> Self:
+        """Keeps the networks through a change that only the decisions depend on, such as a cool-down."""
+        same_settings = _fitted_settings(library) == _fitted_settings(self.library)
+        if not (same_settings and library.agrees_with(self.library, frozenset({"gesture"}))):
+            return type(self)(library, options)
+        stage = copy(self)
+        stage.library, stage._decider = library, _decider_of(library)
+        return stage
+
     def read(self, item: Item[Spikes, ClassifierState]) -> list[Output]:
         spikes, state = item.value, item.state
         if fault := _fault(spikes):
             return [Refusal(fault)]
-        decided: list[Recognition] = []
+        events: list[Output] = []
         if spikes.run != state.run:
-            decided += self._release(state, inf)
-            state.run, state.arbiter, state.cooling = spikes.run, Arbiter(), {}
-        claims = [*self._claims(item.stream, spikes)] if spikes.candidates else []
-        item.rejected = len(spikes.candidates) - len(claims)
-        for claim in claims:
-            decided += self._release(state, claim.end)
-            state.arbiter.offer(claim)
-        if state.arbiter.held:
-            decided += self._release(state, inf if spikes.settled else spikes.until)
-        return [event.model_copy(update={"received": item.received}) for event in decided]
+            events += self._release(item, inf)
+            state.run, state.nms, state.last_fired = spikes.run, TemporalNMS(), {}
+        accepted = [*self._detect(spikes)] if spikes.candidates else []
+        item.rejected = len(spikes.candidates) - len(accepted)
+        for pending in accepted:
+            events += self._release(item, pending.end)
+            state.nms.offer(pending)
+        if state.nms.pending:
+            events += self._release(item, inf if spikes.settled else spikes.until)
+        return events
 
     def classify(self, path: Trajectory) -> list[Match]:
         """Every gesture's match to one cut recording, best first."""
@@ -70,43 +97,45 @@ class Classifier(Stage[Spikes, ClassifierState]):
             return []
         if axes not in self.networks:
             raise InputError(f"the recording is {axes}-D and every example is {5 - axes}-D")
-        potentials, drives, _ = self.networks[axes].respond(encode_spans(trace, np.array([(0, len(trace) - 1)])))
-        return self.networks[axes].matches(potentials[0], drives[0])
+        network = self.networks[axes]
+        potentials = network.respond(encode_spans(trace, np.array([(0, len(trace) - 1)]))).potentials
+        return self._decider.matches(network.labels, potentials[0])
 
     def has_pending(self, state: ClassifierState) -> bool:
-        return bool(state.arbiter.held)
+        return bool(state.nms.pending)
 
-    def _release(self, state: ClassifierState, until: float) -> Iterator[Recognition]:
-        for event in state.arbiter.release(until):
-            if cool_down_s := self.library.label_settings(event.label).cool_down:
-                if event.end - state.cooling.get(event.label, -inf) < cool_down_s:
-                    continue
-                state.cooling[event.label] = event.end
-            yield event
+    def _release(self, item: Item[Spikes, ClassifierState], watermark: float) -> list[Recognition]:
+        state = item.state
+        final = state.nms.release(watermark)
+        return self._decider.publish(final, item.stream, state.run, item.received, state.last_fired) if final else []
 
-    def _claims(self, stream: str, spikes: Spikes) -> Iterator[Claim]:
+    def _detect(self, spikes: Spikes) -> Iterator[PendingDetection]:
+        """Scores the record's candidates, and yields those that pass their label's threshold."""
         network = self.networks.get(spikes.dimensions)
         if network is None:
             return
         volleys = np.frombuffer(b"".join(candidate.volley for candidate in spikes.candidates), dtype=np.uint8)
-        potentials, drives, likeness = network.respond(volleys.reshape(len(spikes.candidates), -1))
-        for i in [i for i, own in enumerate(drives.tolist()) if max(own) > 1]:
-            start, end = spikes.candidates[i].start, spikes.candidates[i].end
-            best, *others = network.matches(potentials[i], drives[i], most=2)
-            event = Recognition(
-                id=recognition_id(stream, spikes.run, "gesture", start, end),
-                stream=stream,
-                kind="gesture",
-                label=best.label,
-                score=best.score,
-                start=start,
-                end=end,
-                runner_up=others[0].label if others else None,
-                runner_up_score=others[0].score if others else None,
-                nearest_example=network.nearest_example(likeness[i], best.label),
-                library=self.library.version,
-            )
-            yield Claim.of(event, float(potentials[i].max()), self._kin[spikes.dimensions][best.label])
+        potentials, likeness = network.respond(volleys.reshape(len(spikes.candidates), -1))
+        for i, scores in enumerate(potentials.tolist()):
+            label = network.labels[scores.index(strength := max(scores))]
+            if self._decider.accepts(label, strength):
+                candidate, matches = spikes.candidates[i], self._decider.matches(network.labels, potentials[i], limit=2)
+                nearest = network.nearest_example(likeness[i], label)
+                detection = Detection.of(matches, candidate.start, candidate.end, nearest, self.library.version)
+                yield PendingDetection.of(detection, strength, self._kin[spikes.dimensions][label])
+
+
+def _decider_of(library: Library) -> Decider:
+    return Decider("gesture", library.label_rules, library.version)
+
+
+def _fitted_settings(library: Library) -> object:
+    """The label settings that training depends on.
+
+    Thresholds count only if `none` has been taught, because they decide which of its stretches come near to firing.
+    """
+    has_background = any(map(library.background, library.gesture_axes))
+    return variant_counts(library.label_rules), _decider_of(library).custom_thresholds if has_background else {}
 
 
 def _fault(spikes: Spikes) -> str | None:

@@ -11,7 +11,6 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import block_diag, csr_array, sparray
 
 from kinestream.arrays import Floats, Packed
-from kinestream.matches import GESTURE_THRESHOLD
 from kinestream.paths.doubts import DOUBT_NEURONS, DOUBTS, LEVELS
 from kinestream.paths.examples import trace_of
 from kinestream.paths.features import encode, shape_neurons
@@ -24,7 +23,7 @@ from kinestream.stages.classifier.distortions import CAREFUL, SLOPPY, Spread, di
 from kinestream.stages.classifier.layers import Cells, Layer, likenesses, words_of
 from kinestream.stages.classifier.negatives import invented, mined
 from kinestream.stages.classifier.network import Network
-from kinestream_schemas.library import Example, LabelSettings
+from kinestream_schemas.library import Example
 
 COPIES = 200  # distortions for each label, shared among its examples
 SLOPPY_COPIES = 300  # and those that its naming neuron learns
@@ -44,9 +43,7 @@ LINE_INHIBITION = 2.0  # any movement holds straight pieces, so doubt counts thi
 Rows = TypeVar("Rows", Floats, Packed)
 
 
-def train(
-    poses: list[Pose], background: Sequence[Example], axes: int, settings_of: Callable[[str], LabelSettings]
-) -> Network:
+def train(poses: list[Pose], background: Sequence[Example], axes: int, threshold_of: Callable[[str], float]) -> Network:
     """poses: sorted by label. All recordings have `axes` axes."""
     counts = Counter(pose.label for pose in poses)
     traces = [[trace_of(example) for _, example in pose.examples] for pose in poses]
@@ -94,20 +91,19 @@ def train(
         examples=[example_id for _, example_id in ids],
         first_examples=np.cumsum([0, *Counter(label for label, _ in ids).values()]),
         first_poses=np.cumsum([0, *counts.values()]),
-        thresholds=np.array([settings_of(label).threshold or GESTURE_THRESHOLD for label in counts]),
         label_neurons=label_neurons,
         naming_neurons=naming,
         example_cells=Cells(np.concatenate(originals)),
     )
-    return _with_background_cells(network, unmeant)
+    return _with_background_cells(network, unmeant, np.array([*map(threshold_of, counts)]))
 
 
-def _with_background_cells(network: Network, unmeant: list[Packed]) -> Network:
+def _with_background_cells(network: Network, unmeant: list[Packed], thresholds: Floats) -> Network:
     """One recording counts for little in the regression. One that is the gesture itself must not silence its label."""
     stubborn = []
     for volleys in sorted(filter(len, unmeant), key=len):  # if there are too many, the single false events stay
-        potentials, _, likeness = network.respond(volleys)
-        nearly_fire = (potentials > network.thresholds - NEARLY).any(axis=1)
+        potentials, likeness = network.respond(volleys)
+        nearly_fire = (potentials > thresholds - NEARLY).any(axis=1)
         stubborn += list(volleys[nearly_fire & (likeness.max(axis=1) < SAME)])
     if not stubborn:
         return network

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinestream.decision.nms import NMS
 from kinestream.paths.features import CODE
 from kinestream.paths.preprocess import GAP, LIFT, RESTART, Position, Samples
-from kinestream.paths.proposals import MAX_HOLD_S, TIME, propose
+from kinestream.paths.proposals import TIME, propose
 from kinestream.paths.templates import Templates
 from kinestream.stages.encoder.trail import Trail
 from kinestream_schemas.spikes import Candidate, Spikes
@@ -90,7 +91,7 @@ class Search:
         elif trail.last_end is None or (until < trail.told_until + UNTIL_EVERY_S and not settled):
             return
         trail.told_until = until
-        if settled or until > (trail.last_end or 0.0) + MAX_HOLD_S:
+        if settled or until > (trail.last_end or 0.0) + NMS.max_hold_s:
             trail.last_end = None
         for first in range(0, max(len(candidates), 1), MAX_CANDIDATES):
             following = candidates[first + MAX_CANDIDATES : first + MAX_CANDIDATES + 1]

@@ -1,14 +1,16 @@
 """The encoder: `trajectories` in, `spikes` out."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
+from typing import Self
 
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
 from kinestream.library.obstacles import ALL_GAPS, GAPS, gesture_obstacle
 from kinestream.paths.features import CODE
 from kinestream.paths.preprocess import GAP, RESTART, STEP, PreprocessState, preprocess
-from kinestream.paths.variants import poses_of, templates_of
+from kinestream.paths.variants import poses_of, templates_of, variant_counts
 from kinestream.stage import Diagnostic, Item, Options, Output, Refusal, Stage, Written
 from kinestream.stages.encoder.search import Search
 from kinestream.stages.encoder.trail import Trail
@@ -37,12 +39,21 @@ class Encoder(Stage[Points, EncoderState]):
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
-        self._templates = {
+        self.templates = {
             axes: templates_of(poses_of(taught, library.label_settings)) for axes, taught in library.gestures().items()
         }
 
+    def with_library(self, library: Library, options: Options) -> Self:
+        """The templates depend only on the examples and their variants, so any other change keeps them."""
+        same_variants = variant_counts(library.label_rules) == variant_counts(self.library.label_rules)
+        if not (same_variants and library.agrees_with(self.library, frozenset({"gesture"}))):
+            return type(self)(library, options)
+        stage = copy(self)
+        stage.library = library
+        return stage
+
     def flush(self, stream: str, state: EncoderState) -> list[Written]:
-        search = Search(stream, state.trail, self._templates)
+        search = Search(stream, state.trail, self.templates)
         search.flush()
         return [*search.told]
 
@@ -76,13 +87,13 @@ class Encoder(Stage[Points, EncoderState]):
             return [Refusal(str(error))]
         times, _, links = fixes
         item.span_s = times[-1] - (times[0] if previous_t is None or links[0] >= GAP else previous_t) if times else 0.0
-        search = Search(item.stream, state.trail, self._templates)
+        search = Search(item.stream, state.trail, self.templates)
         search.extend(fixes, item.value.end)
         state.silent = item.value.silent
         if state.silent:
             search.flush()
         outputs: list[Output] = [*search.told]
-        if not self._templates and item.stream.endswith(OBJECT_ENDING):  # a camera need not be meant for gestures
+        if not self.templates and item.stream.endswith(OBJECT_ENDING):  # a camera need not be meant for gestures
             return outputs
         if (obstacle := self._obstacle(state, links)) and obstacle != state.notice:
             outputs.append(Diagnostic(obstacle))
@@ -101,4 +112,4 @@ class Encoder(Stage[Points, EncoderState]):
                 state.gaps += 1
         if state.gaps is not None:
             return ALL_GAPS if state.gaps >= GAPS else None
-        return gesture_obstacle(state.trail.axes, self._templates)
+        return gesture_obstacle(state.trail.axes, self.templates)
