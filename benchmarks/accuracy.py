@@ -13,11 +13,11 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from kinestream.runtime.local_pipeline import LocalPipeline
 
 from kinestream import Engine, read_trajectories
 from kinestream.evaluation import Spotting
 from kinestream.files.marks import read_marks
+from kinestream.runtime.local_pipeline import LocalPipeline
 from kinestream.stage import Options
 from kinestream.stages.classifier.stage import Classifier
 from kinestream.stages.encoder.stage import Encoder

@@ -17,7 +17,7 @@ class Same:
     @staticmethod
     def follow(state, stream, value):
         cursor = PreprocessState(*state or ())
-        reading = LABELER.follow(Item(stream, TRAJECTORIES.read(value), cursor))
+        reading = LABELER.prepare(Item(stream, TRAJECTORIES.read(value), cursor))
         return (cursor.t, cursor.position, cursor.stroke), reading
 
     @staticmethod

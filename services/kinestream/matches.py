@@ -1,8 +1,8 @@
-"""What every recognizer says about a cut recording."""
+"""A label with its score, which is how every recognizer answers for a recording of one movement."""
 
 from typing import NamedTuple
 
-GESTURE_THRESHOLD = 0.7  # unless a label has its own
+GESTURE_THRESHOLD = 0.7  # The score that a gesture must exceed, unless its label has its own threshold.
 
 
 class Match(NamedTuple):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kinestream.runtime.local_pipeline import LocalPipeline
 
 from kinestream import Engine, Trajectory
 from kinestream.errors import CannotFireWarning
 from kinestream.paths.samples import SHAPES, perform
+from kinestream.runtime.local_pipeline import LocalPipeline
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Stream
 from kinestream.stage import Item, Options
@@ -116,7 +116,7 @@ def test_a_stream_s_state_does_not_grow_with_its_age(stages):
     state, sizes = encoder.state_type(), []
     for points in performance(list(SHAPES) * 10).messages(100, end=False):
         encoder.process([Item("s", points, state)])
-        sizes.append(8 * len(state.trail.rows))
+        sizes.append(8 * len(state.buffer.rows))
     assert max(sizes) <= max(sizes[:10]) < 20_000
 
 
@@ -138,7 +138,7 @@ def test_a_stream_that_falls_silent_is_kept_small_and_goes_on_unchanged(stages, 
     for state in (steady, silent):
         encoder.read(Item("s", next(path[:cut].messages(end=False)), state))
     encoder.flush("s", silent)
-    assert 8 * len(silent.trail.rows) + len(silent.trail.packed) <= max(0.6 * 8 * len(steady.trail.rows), 2048)
+    assert 8 * len(silent.buffer.rows) + len(silent.buffer.compressed) <= max(0.6 * 8 * len(steady.buffer.rows), 2048)
     restored = codec.load(codec.dump(Stream(silent))).state
     rest = next(path[cut:].messages())
     assert encoder.read(Item("s", rest, restored)) == encoder.read(Item("s", rest, steady))

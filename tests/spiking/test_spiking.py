@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinestream import xor_phase
-from kinestream.paths.doubts import DOUBT_NEURONS
+from kinestream.paths.rejection_features import REJECTION_NEURONS
 from kinestream.spiking.coding import pack, spike_signs
 from kinestream.spiking.neurons import firing_delays
-from kinestream.stages.classifier.layers import Cells, Layer
+from kinestream.stages.classifier.layers import DenseLayer, Exemplars
 from kinestream_schemas import Candidate
 from tests.support.drawings import rng
 from tests.support.neurons import simulate
@@ -29,7 +29,7 @@ def test_a_solid_block_still_spreads_its_spikes_over_the_period():
 def test_the_event_driven_neuron_agrees_with_a_clock_driven_one():
     random = rng()
     weights, bias, pattern = random.normal(0, 0.1, (64, 40)), random.normal(0.5, 0.1, 40), random.random(64) < 0.3
-    potentials = Layer(weights, bias).potentials(pack(pattern[None]))[0]
+    potentials = DenseLayer(weights, bias).potentials(pack(pattern[None]))[0]
     delays = firing_delays(potentials, threshold=0.7)
 
     simulated_potentials, simulated_delays = simulate(xor_phase(pattern), weights, bias, threshold=0.7)
@@ -40,13 +40,15 @@ def test_the_event_driven_neuron_agrees_with_a_clock_driven_one():
 
 def test_potentials_are_the_same_to_the_bit_in_any_batch():
     random = rng()
-    layer = Layer(random.normal(0, 0.01, (1472, 17)), random.normal(size=17))
+    layer = DenseLayer(random.normal(0, 0.01, (1472, 17)), random.normal(size=17))
     volleys = random.integers(256, size=(50, 184), dtype=np.uint8)
     assert np.array_equal(layer.potentials(volleys), [layer.potentials(row[None])[0] for row in volleys])
 
 
-@given(st.integers(DOUBT_NEURONS // 8 + 1, 40))
-def test_a_cell_s_potential_is_the_mean_product_of_the_shape_neurons_signs(size):
+@given(st.integers(REJECTION_NEURONS // 8 + 1, 40))
+def test_an_exemplar_s_similarity_is_the_mean_product_of_the_shape_neurons_signs(size):
     stored, heard = rng().integers(256, size=(2, 7, size), dtype=np.uint8)
-    signs = [spike_signs(volleys)[:, :-DOUBT_NEURONS].astype(float) for volleys in (heard, stored)]
-    np.testing.assert_allclose(Cells(stored).potentials(heard), signs[0] @ signs[1].T / signs[0].shape[1], atol=1e-12)
+    signs = [spike_signs(volleys)[:, :-REJECTION_NEURONS].astype(float) for volleys in (heard, stored)]
+    np.testing.assert_allclose(
+        Exemplars(stored).similarities(heard), signs[0] @ signs[1].T / signs[0].shape[1], atol=1e-12
+    )

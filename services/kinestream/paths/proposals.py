@@ -1,11 +1,11 @@
-"""Searches an uncut path for stretches that may be gestures.
+"""Temporal proposals: searches a continuous path for the stretches that may be gestures.
 
-A gesture begins and ends at a breakpoint: a dip in speed, a corner or the end of a stroke. From each
-breakpoint the search walks back through the earlier ones, sketches the path between, and proposes the
-starts that best fit the templates. Every length is relative to the stretch itself, so units do not matter.
+A gesture begins and ends at a breakpoint: a dip in speed, a corner or the end of a stroke. From each breakpoint the
+search walks back through the earlier ones, computes a coarse descriptor of the path between, and proposes the starts
+that are most similar to the templates. Every length is relative to the stretch itself, so units do not matter.
 
-A point is examined once, from the points within a fixed reach of it, so the proposals are the same
-however the path arrived.
+Each point is examined once, using only points within a fixed lookahead. The proposals are therefore the same however
+the path was cut into records.
 """
 
 from typing import NamedTuple
@@ -14,65 +14,74 @@ import numpy as np
 
 from kinestream.arrays import Floats, Integers, Packed
 from kinestream.kernel import kernel
-from kinestream.paths.doubts import (
-    DOUBTS,
-    LEAD_IN_S,
-    LEAD_OUT_S,
-    ROUGHNESS_POINTS,
-    lead_in,
-    measure,
-    separation,
-)
 from kinestream.paths.examples import INK
-from kinestream.paths.features import encode_spans
-from kinestream.paths.outlines import TINY, distance, resample
-from kinestream.paths.templates import SKETCH_SEGMENTS, Templates, sketch
+from kinestream.paths.features import extract_span_volleys
+from kinestream.paths.geometry import TINY, distance, resample_by_arc_length
+from kinestream.paths.rejection_features import (
+    REJECTION,
+    REJECTION_FEATURES,
+    displacement,
+    lead_in,
+    measure_rejection_features,
+)
+from kinestream.paths.templates import DESCRIPTOR_SEGMENTS, Templates, coarse_descriptor
 
-# A track is an array (points, 3 + axes): time, whether the point is a breakpoint, and then a trace.
-TIME, BREAK, TRACE = 0, 1, 2
+# The search works on rows, an array (points, 3 + axes) with these columns.
+TIME = 0
+IS_BREAKPOINT = 1
+TRACE = 2  # This column and those after it are a trace.
 
-LOOKAHEAD_S, LOOKAHEAD_POINTS = LEAD_OUT_S, 64  # the count bounds a stream whose clock stands still
-MAX_POINTS, MIN_POINTS = 4096, 5  # in a candidate
-SPEED_WINDOW_S = 0.05  # on either side of a point
-NEIGHBOR_S = 0.07  # a dip is the slowest point within this time
-BREAK_EVERY_S = 0.25  # smooth movement has no dips, yet a gesture may start in it
-# A stretch that begins or ends with a rest has a tighter twin. A rest lasts this long and this share of the
-# stretch, and stays within this share of its reach.
-RESTING_S, RESTING_SHARE, RESTING_RADIUS = 0.3, 0.1, 0.03
-STEP_RADIUS = 0.03  # of the distance reached so far: shorter steps are jitter
-START_SPACING = 0.03  # of the length: closer starts give the same sketch
-MIN_FIT = 0.55
-LONGER_BY = 0.002  # an earlier start must fit this much better
-LEAD_IN_COST = 0.1  # any piece of a line fits a swipe, so prefer the piece that starts from rest
-PROPOSALS = 4  # for each end, and as many again of whole strokes
-RESULT_COLUMNS = 3 + len(DOUBTS)  # start, end, fit, doubts
+RESULT_COLUMNS = 3 + len(REJECTION_FEATURES)  # A proposal's start, end and similarity, then its rejection features.
+WHOLE_STROKES = 2.0  # The similarity given to a run of whole strokes. No real one exceeds 1, so these rank first.
+
+
+class SearchTuning(NamedTuple):
+    max_lookahead_points: int = 64  # Bounds the wait for a point's lookahead when the stream's clock stands still.
+    min_points: int = 5  # A stretch with fewer points is not proposed.
+    max_points: int = 4096  # Nor is one with more, which bounds a stream's memory and the time of a search.
+    speed_window_s: float = 0.05  # A point's speed is measured over this time on either side of it.
+    dip_window_s: float = 0.07  # A dip is the slowest point within this time on either side.
+    break_every_s: float = 0.25  # Smooth movement has no dips, yet a gesture may start in it, so break this often.
+    rest_s: float = 0.3  # A stretch that begins or ends with a rest this long is skipped, since a tighter one exists.
+    rest_share: float = 0.1  # Such a rest must also last this share of the stretch's duration.
+    rest_radius: float = 0.03  # A rest stays within this share of the stretch's greatest distance from its end.
+    jitter_radius: float = 0.03  # A step that is shorter than this share of the same distance is jitter.
+    start_spacing: float = 0.03  # Starts that are closer than this share of the length give much the same descriptor.
+    min_similarity: float = 0.55  # A stretch must be more similar than this to some template.
+    earlier_start_margin: float = 0.002  # An earlier start replaces a later one only if it is this much more similar.
+    lead_in_cost: float = 0.1  # Any piece of a line is like a swipe, so prefer the piece that starts from rest.
+    proposals: int = 4  # The most for one end. As many runs of whole strokes may be proposed besides.
+
+
+SEARCH = SearchTuning()
 
 
 class Proposals(NamedTuple):
-    """In order of their ends."""
+    """Stretches that may be gestures, in the order of their ends. Starts and ends are in seconds."""
 
     starts: Floats
     ends: Floats
-    fits: Floats
+    similarities: Floats
     volleys: Packed
 
 
 @kernel()
-def _is_breakpoint(track: Floats, i: int) -> bool:
-    t, trace = track[:, TIME], track[:, TRACE:]
+def _is_breakpoint(rows: Floats, i: int) -> bool:
+    """Whether a gesture may begin or end at point i. The breakpoints before it must already be marked."""
+    t, trace = rows[:, TIME], rows[:, TRACE:]
     if i == 0 or i == len(t) - 1 or not trace[i, INK] or not trace[i + 1, INK]:
         return True
     previous = i - 1
-    while previous > 0 and not track[previous, BREAK]:
+    while previous > 0 and not rows[previous, IS_BREAKPOINT]:
         previous -= 1
-    if max(t[i] - t[previous], t[i + 1] - t[i]) >= BREAK_EVERY_S or i - previous >= ROUGHNESS_POINTS:
+    if max(t[i] - t[previous], t[i + 1] - t[i]) >= SEARCH.break_every_s or i - previous >= REJECTION.context_points:
         return True
-    speed = separation(t, trace, i, SPEED_WINDOW_S, SPEED_WINDOW_S)
+    speed = displacement(t, trace, i, SEARCH.speed_window_s, SEARCH.speed_window_s)
     for side in (-1, 1):
         j = i + side
-        while 0 <= j < len(t) and abs(t[j] - t[i]) <= NEIGHBOR_S and abs(j - i) < ROUGHNESS_POINTS:
-            other = separation(t, trace, j, SPEED_WINDOW_S, SPEED_WINDOW_S)
-            # Of equally slow points the first is the dip. The margin keeps rounding from choosing.
+        while 0 <= j < len(t) and abs(t[j] - t[i]) <= SEARCH.dip_window_s and abs(j - i) < REJECTION.context_points:
+            other = displacement(t, trace, j, SEARCH.speed_window_s, SEARCH.speed_window_s)
+            # Of equally slow points the first is the dip. The margin keeps rounding errors from deciding.
             if other <= speed * (1 - side * 1e-6) and (side < 0 or speed > 0):
                 return False
             j += side
@@ -92,39 +101,49 @@ def _rests(t: Floats, trace: Floats, i: int, seconds: float, radius: float) -> b
 
 
 @kernel()
-def _fit_labels(
-    vector: Floats, duration_s: float, sketches: Floats, labels: Integers, durations_s: Floats, fits: Floats
+def _match_labels(
+    descriptor: Floats,
+    duration_s: float,
+    descriptors: Floats,
+    labels: Integers,
+    durations_s: Floats,
+    similarities: Floats,
 ) -> float:
-    """Sets each label's best fit to a sketch, among examples of a like duration. Returns the best of all."""
+    """Sets each label's best similarity, among the templates that allow this duration. Returns the best of all."""
     dots = np.zeros(len(labels))
-    for k in range(len(vector)):
+    for k in range(len(descriptor)):
         for example in range(len(labels)):
-            dots[example] += vector[k] * sketches[k, example]
-    fits[:] = 0.0
+            dots[example] += descriptor[k] * descriptors[k, example]
+    similarities[:] = 0.0
     best = 0.0
     for example in range(len(labels)):
         if durations_s[0, example] <= duration_s <= durations_s[1, example]:
-            fits[labels[example]] = max(fits[labels[example]], dots[example])
+            similarities[labels[example]] = max(similarities[labels[example]], dots[example])
             best = max(best, dots[example])
     return best
 
 
 @kernel()
-def _starts(track: Floats, end: int, sketches: Floats, labels: Integers, durations_s: Floats, strokes: int) -> Floats:
-    """(labels + PROPOSALS, 3): fit, start and mean speed of each label's best stretch, then of whole strokes."""
-    t, trace = track[:, TIME], track[:, TRACE:]
-    fits = np.empty(labels.max() + 1)
-    best = np.zeros((len(fits) + PROPOSALS, 3))
+def _best_starts(
+    rows: Floats, end: int, descriptors: Floats, labels: Integers, durations_s: Floats, strokes: int
+) -> Floats:
+    """(labels + proposals, 3): the similarity, start and mean speed of the best stretches that stop at `end`.
+
+    There is a row for each label, and then one for each run of whole strokes. A row of zeros means that there is none.
+    """
+    t, trace = rows[:, TIME], rows[:, TRACE:]
+    similarities = np.empty(labels.max() + 1)
+    best = np.zeros((len(similarities) + SEARCH.proposals, 3))
     shortest_s, longest_s = durations_s.min(), durations_s.max()
     ends_stroke = end == len(t) - 1 or not trace[end + 1, INK]
 
-    # The thinned path grows backward from the last row of `walked`.
-    walked = np.ones((min(end + 2, MAX_POINTS + 1), trace.shape[1]))
+    # `walked` holds the path without its jitter. It is filled from its last row backward, as the start moves back.
+    walked = np.ones((min(end + 2, SEARCH.max_points + 1), trace.shape[1]))
     head, kept, lifts = len(walked) - 1, end, 0
     for axis in range(1, trace.shape[1]):
         walked[head, axis] = trace[end, axis]
     reach = length = tried_length = 0.0
-    for start in range(end - 1, max(end - MAX_POINTS, -1), -1):
+    for start in range(end - 1, max(end - SEARCH.max_points, -1), -1):
         duration_s = t[end] - t[start]
         reach = max(reach, distance(trace, start, end))
         if duration_s > longest_s:
@@ -134,89 +153,97 @@ def _starts(track: Floats, end: int, sketches: Floats, labels: Integers, duratio
             walked[head - 1, axis] = trace[start, axis]
         first, step = head - 1, distance(trace, start, kept)
         so_far = length + step
-        if step > STEP_RADIUS * reach:
+        if step > SEARCH.jitter_radius * reach:
             head, kept, length = first, start, so_far
-        if not track[start, BREAK] or end - start < MIN_POINTS - 1 or duration_s < shortest_s or not reach:
+        too_short = end - start < SEARCH.min_points - 1 or duration_s < shortest_s or not reach
+        if too_short or not rows[start, IS_BREAKPOINT]:
             continue
 
         speed = so_far / max(duration_s, TINY)
-        if ends_stroke and not trace[start, INK] and 0 < lifts <= min(strokes, PROPOSALS) and strokes > 1:
-            # Sketches know only the order of strokes that was taught. The network knows the others.
-            best[-lifts, 0], best[-lifts, 1], best[-lifts, 2] = 2.0, start, speed
-        elif so_far > (1 + START_SPACING) * tried_length:
-            resting_s, radius = max(RESTING_S, RESTING_SHARE * duration_s), RESTING_RADIUS * reach
-            if _rests(t, trace, end, -resting_s, radius) or _rests(t, trace, start, resting_s, radius):
+        if ends_stroke and not trace[start, INK] and 0 < lifts <= min(strokes, SEARCH.proposals) and strokes > 1:
+            # A template matches only the order of strokes that was taught. The classifier also knows other orders.
+            best[-lifts, 0], best[-lifts, 1], best[-lifts, 2] = WHOLE_STROKES, start, speed
+        elif so_far > (1 + SEARCH.start_spacing) * tried_length:
+            rest_s, radius = max(SEARCH.rest_s, SEARCH.rest_share * duration_s), SEARCH.rest_radius * reach
+            if _rests(t, trace, end, -rest_s, radius) or _rests(t, trace, start, rest_s, radius):
                 continue
             tried_length = so_far
-            vector = sketch(resample(walked[first:], SKETCH_SEGMENTS))
-            if _fit_labels(vector, duration_s, sketches, labels, durations_s, fits) > MIN_FIT:
-                cost = LEAD_IN_COST * lead_in(t, trace, start, speed)
-                for label in range(len(fits)):
-                    if fits[label] - cost > max(best[label, 0] + LONGER_BY, MIN_FIT):
-                        best[label, 0], best[label, 1], best[label, 2] = fits[label] - cost, start, speed
+            descriptor = coarse_descriptor(resample_by_arc_length(walked[first:], DESCRIPTOR_SEGMENTS))
+            highest = _match_labels(descriptor, duration_s, descriptors, labels, durations_s, similarities)
+            if highest > SEARCH.min_similarity:
+                cost = SEARCH.lead_in_cost * lead_in(t, trace, start, speed)
+                for label in range(len(similarities)):
+                    similarity = similarities[label] - cost
+                    if similarity > max(best[label, 0] + SEARCH.earlier_start_margin, SEARCH.min_similarity):
+                        best[label, 0], best[label, 1], best[label, 2] = similarity, start, speed
     return best
 
 
 @kernel()
-def _needless_points(t: Floats, examined: int, longest_s: float) -> int:
+def _expired_points(t: Floats, examined: int, longest_s: float) -> int:
     """How many of the oldest points no later search can reach."""
-    oldest_s, in_reach = t[min(examined, len(t) - 1)] - longest_s - LEAD_IN_S - RESTING_S, 0
+    oldest_s = t[min(examined, len(t) - 1)] - longest_s - REJECTION.lead_in_s - SEARCH.rest_s
+    in_reach = 0
     while t[in_reach] < oldest_s:
         in_reach += 1
-    return max(max(in_reach, examined - MAX_POINTS - LOOKAHEAD_POINTS) - ROUGHNESS_POINTS - 1, 0)
+    in_reach = max(in_reach, examined - SEARCH.max_points - SEARCH.max_lookahead_points)
+    return max(in_reach - REJECTION.context_points - 1, 0)
 
 
 @kernel("Tuple((optional(f8[:, ::1]), i8, i8))(f8[:, ::1], i8, b1, f8[:, ::1], i8[::1], f8[:, ::1], i8, f8)")
 def _search(
-    track: Floats,
+    rows: Floats,
     examined: int,
     to_end: bool,
-    sketches: Floats,
+    descriptors: Floats,
     labels: Integers,
     durations_s: Floats,
     strokes: int,
     longest_s: float,
 ) -> tuple[Floats | None, int, int]:
-    found, count = np.empty((PROPOSALS, RESULT_COLUMNS)), 0
-    for end in range(examined, len(track)):
+    """The compiled part of `propose`. Each proposal is a row of `RESULT_COLUMNS`."""
+    found, count = np.empty((SEARCH.proposals, RESULT_COLUMNS)), 0
+    for end in range(examined, len(rows)):
+        # The lookahead is as long as the lead-out feature needs.
         horizon = end
-        while horizon < min(len(track), end + LOOKAHEAD_POINTS):
-            if track[horizon, TIME] >= track[end, TIME] + LOOKAHEAD_S:
+        while horizon < min(len(rows), end + SEARCH.max_lookahead_points):
+            if rows[horizon, TIME] >= rows[end, TIME] + REJECTION.lead_out_s:
                 break
             horizon += 1
-        if horizon == len(track) and not to_end:
+        if horizon == len(rows) and not to_end:
             break
-        seen, examined = track[: horizon + 1], end + 1
-        track[end, BREAK] = _is_breakpoint(seen, end)
-        if not track[end, BREAK]:
+        seen, examined = rows[: horizon + 1], end + 1
+        rows[end, IS_BREAKPOINT] = _is_breakpoint(seen, end)
+        if not rows[end, IS_BREAKPOINT]:
             continue
 
-        best = _starts(seen, end, sketches, labels, durations_s, strokes)
-        for _ in range(PROPOSALS + np.count_nonzero(best[-PROPOSALS:, 0])):
+        best = _best_starts(seen, end, descriptors, labels, durations_s, strokes)
+        for _ in range(SEARCH.proposals + np.count_nonzero(best[-SEARCH.proposals :, 0])):
             choice = best[:, 0].argmax()
-            fit, start, speed = best[choice, 0], int(best[choice, 1]), best[choice, 2]
-            if not fit:
+            similarity, start, speed = best[choice, 0], int(best[choice, 1]), best[choice, 2]
+            if not similarity:
                 break
-            for other in range(len(best)):
+            for other in range(len(best)):  # Several labels may have chosen this start, which is proposed once.
                 if best[other, 1] == start:
                     best[other, 0] = 0.0
             if count == len(found):
                 found = np.concatenate((found, found))
-            if measure(seen[:, TIME], seen[:, TRACE:], start, end, speed, found[count, 3:]):
-                found[count, 0], found[count, 1], found[count, 2] = start, end, fit
+            if measure_rejection_features(seen[:, TIME], seen[:, TRACE:], start, end, speed, found[count, 3:]):
+                found[count, 0], found[count, 1], found[count, 2] = start, end, similarity
                 count += 1
-    return found[:count] if count else None, examined, _needless_points(track[:, TIME], examined, longest_s)
+    return found[:count] if count else None, examined, _expired_points(rows[:, TIME], examined, longest_s)
 
 
-def propose(track: Floats, examined: int, templates: Templates, to_end: bool) -> tuple[Proposals | None, int, int]:
-    """Searches a track's points from `examined` on, and marks their breakpoints in it.
+def propose(rows: Floats, examined: int, templates: Templates, to_end: bool) -> tuple[Proposals | None, int, int]:
+    """Searches the rows from `examined` on, and marks their breakpoints in place.
 
-    The newest points wait for their lookahead, unless `to_end`. Also returns how many are now examined, and how many
-    of the oldest are no longer needed.
+    The newest points wait for their lookahead, unless `to_end` is set. Returns the proposals, how many rows have now
+    been examined, and how many of the oldest are no longer needed.
     """
-    found, examined, needless = _search(track, examined, to_end, *templates)
+    found, examined, expired = _search(rows, examined, to_end, *templates)
     if found is None:
-        return None, examined, needless
+        return None, examined, expired
     spans = found[:, :2].astype(np.int64)
-    starts, ends = track[:, TIME].take(spans).T
-    return Proposals(starts, ends, found[:, 2], encode_spans(track[:, TRACE:], spans, found[:, 3:])), examined, needless
+    starts, ends = rows[:, TIME].take(spans).T
+    volleys = extract_span_volleys(rows[:, TRACE:], spans, found[:, 3:])
+    return Proposals(starts, ends, found[:, 2], volleys), examined, expired

@@ -1,4 +1,4 @@
-"""Drawn gestures, for the demo, the tests and a first try."""
+"""Synthetic gestures that imitate a hand, for the demo, the tests and a first try."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,7 @@ def draw(
     rate_hz: float = 60.0,
     sloppiness: float = 0.04,
 ) -> Trajectory:
-    """A hand's attempt at a line through the corners, in 2-D or 3-D: easing in and out, skewed and bent."""
+    """A line through the corners, in 2-D or 3-D, as a hand might draw it: easing in and out, skewed and bent."""
     points = np.asarray(corners, dtype=np.float64)
     axes = points.shape[1]
     skew, bend = random.normal(0, sloppiness, (axes, axes)), random.normal(0, sloppiness / 2, (2, axes))
@@ -45,7 +45,7 @@ def perform(
     rate_hz: float = 60.0,
     jitter: float = 0.002,
 ) -> Trajectory:
-    """One uncut recording: each gesture starts where the last one ended, with a rest before and after."""
+    """Joins gestures into one continuous recording. Each starts where the last one ended, with rests between."""
     rest = np.arange(1, round(rest_s * rate_hz) + 1) / rate_hz
     times, steps = [np.zeros(1)], []
     for gesture in gestures:

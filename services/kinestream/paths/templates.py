@@ -1,6 +1,10 @@
-"""Coarse sketches of the examples, against which a stream is searched."""
+"""Templates for the encoder's search: a coarse descriptor and a range of durations for each example.
+
+Comparing two descriptors takes one dot product, so the search can try many starts before it extracts any features.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import sqrt
 from typing import NamedTuple
 
@@ -8,28 +12,35 @@ import numpy as np
 
 from kinestream.arrays import Floats, Integers
 from kinestream.kernel import kernel
-from kinestream.paths.examples import INK, times_of, trace_of
-from kinestream.paths.idle import moving_span
-from kinestream.paths.outlines import TINY, distance, outline
+from kinestream.paths.examples import INK, moving_span, times_of, trace_of
+from kinestream.paths.geometry import TINY, distance, resample_shape
 from kinestream_schemas.library import Example
 
-SKETCH_SEGMENTS = 16
-SPEED_RANGE = 3.5  # a gesture may be this many times faster or slower than an example
-UNTIMED_S = (0.1, 8.0)  # how long it may take when the example has no times
-MAX_DURATION_S = 120.0
+
+@dataclass(frozen=True)
+class DurationTuning:
+    speed_range: float = 3.5  # A gesture may be this many times faster or slower than an example.
+    slack_s: float = 0.25  # It may also take this much longer than that.
+    min_timed_s: float = 0.05  # No hand is quicker than this, so such an example's points were stamped in a burst.
+    untimed_s: tuple[float, float] = (0.1, 8.0)  # How long a gesture may take if its example has no usable times.
+    max_duration_s: float = 120.0  # No gesture may take longer, which bounds the history that a stream keeps.
+
+
+DURATIONS = DurationTuning()
+DESCRIPTOR_SEGMENTS = 16  # A path is resampled to this many segments for its coarse descriptor.
 
 
 class Templates(NamedTuple):
-    sketches: Floats  # (sketch length, examples)
-    labels: Integers  # (examples,), numbered from 0
-    durations_s: Floats  # (2, examples): the shortest and the longest that a match may take
-    strokes: int  # the most that an example has
-    longest_s: float  # of those durations
+    descriptors: Floats  # (descriptor length, examples)
+    labels: Integers  # (examples,): each one's label, numbered from 0.
+    durations_s: Floats  # (2, examples): the shortest and the longest time that a match may take.
+    strokes: int  # The most strokes that any example has.
+    longest_s: float  # The longest of `durations_s`.
 
 
 @kernel("f8[::1](f8[:, ::1])")
-def sketch(shape: Floats) -> Floats:
-    """A unit vector, half of centered positions and half of headings: a dot product compares two outlines."""
+def coarse_descriptor(shape: Floats) -> Floats:
+    """A unit vector for a resampled trace. One half holds its centered positions, and the other its directions."""
     axes, segments = shape.shape[1] - 1, len(shape) - 1
     vector, spread = np.empty(2 * axes * segments), TINY
     for axis in range(1, axes + 1):
@@ -48,17 +59,17 @@ def sketch(shape: Floats) -> Floats:
     return vector
 
 
-def sketch_of(trace: Floats) -> Floats:
-    return sketch(outline(trace, SKETCH_SEGMENTS))
+def coarse_descriptor_of(trace: Floats) -> Floats:
+    return coarse_descriptor(resample_shape(trace, DESCRIPTOR_SEGMENTS))
 
 
 def make_templates(examples: Sequence[Example]) -> Templates:
-    """From one or more examples with the same number of axes."""
+    """The templates of one or more examples that have the same number of axes."""
     traces = [trace_of(example) for example in examples]
     spans_s = [_durations_s(example, trace) for example, trace in zip(examples, traces, strict=True)]
-    durations_s = np.minimum(np.column_stack(spans_s), MAX_DURATION_S)
+    durations_s = np.minimum(np.column_stack(spans_s), DURATIONS.max_duration_s)
     return Templates(
-        sketches=np.column_stack([sketch_of(trace) for trace in traces]),
+        descriptors=np.column_stack([coarse_descriptor_of(trace) for trace in traces]),
         labels=np.unique([example.label for example in examples], return_inverse=True)[1],
         durations_s=durations_s,
         strokes=max(int((trace[:, INK] == 0).sum()) for trace in traces),
@@ -67,8 +78,8 @@ def make_templates(examples: Sequence[Example]) -> Templates:
 
 
 def _durations_s(example: Example, trace: Floats) -> tuple[float, float]:
-    (sets_off, arrives), t = moving_span(trace[:, 1:]), times_of(example)
-    moving_s = float(t[arrives] - t[sets_off])
-    if example.t is None or moving_s < 0.05:  # too quick for a hand: stamped in a burst
-        return UNTIMED_S
-    return moving_s / SPEED_RANGE, moving_s * SPEED_RANGE + 0.25
+    (starts_moving, stops_moving), t = moving_span(trace[:, 1:]), times_of(example)
+    moving_s = float(t[stops_moving] - t[starts_moving])
+    if example.t is None or moving_s < DURATIONS.min_timed_s:
+        return DURATIONS.untimed_s
+    return moving_s / DURATIONS.speed_range, moving_s * DURATIONS.speed_range + DURATIONS.slack_s

@@ -1,4 +1,4 @@
-"""A recording of a moving point."""
+"""`Trajectory`, the recording of one moving point that users teach with and that files are read into."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from kinestream.errors import InputError
 from kinestream_schemas.limits import MAX_MESSAGE_POINTS
 from kinestream_schemas.trajectories import TICKS_PER_SECOND, Points, TimeUnit
 
-NOMINAL_RATE_HZ = 60.0  # the pace assumed for a recording with no times
-MESSAGE_POINTS = MAX_MESSAGE_POINTS // 2  # fits one Kafka record even at full precision, in 3-D
+NOMINAL_RATE_HZ = 60.0  # The sample rate that is assumed for a recording with no times.
+MESSAGE_POINTS = MAX_MESSAGE_POINTS // 2  # So many fit in one Kafka record, even in 3-D at full precision.
 
 
 @dataclass(frozen=True, eq=False, init=False)

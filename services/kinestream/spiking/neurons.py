@@ -21,7 +21,8 @@ def firing_delays(potentials: Floats, threshold: float) -> Floats:
     """
     delays = np.empty(potentials.shape)
     delays.fill(np.inf)
-    if len(strong := potentials[fires := potentials > threshold]):
+    fires = potentials > threshold
+    if len(strong := potentials[fires]):
         delays[fires] = -np.log1p(-threshold / strong)
     return delays
 
@@ -29,16 +30,16 @@ def firing_delays(potentials: Floats, threshold: float) -> Floats:
 def agreements(weights: BitWords, synapses: BitWords, states: BitWords, spiked: BitWords) -> tuple[Integers, Integers]:
     """v(T) for neurons whose weights are ±1, and how many spikes each received. Both are (neurons, branches).
 
-    Σ w·s is the spikes that agree with their weight less those that do not, so it is a count of bits.
-    `weights` and `synapses`, which says where there is one, are (neurons, branches, words). `states` and `spiked`
-    are one volley, (branches, words).
+    Σ w·s is the number of spikes that agree with their weight minus the number that do not, so it takes only a count
+    of bits. `weights` and the mask `synapses` are (neurons, branches, words). `states` and the mask `spiked` are one
+    volley, (branches, words).
     """
-    heard = synapses & spiked
-    spikes = count_bits(heard)
-    return spikes - 2 * count_bits((weights ^ states) & heard), spikes
+    received = synapses & spiked
+    spikes = count_bits(received)
+    return spikes - 2 * count_bits((weights ^ states) & received), spikes
 
 
 def count_bits(words: BitWords) -> Integers:
-    """Along the last axis."""
+    """The number of bits that are set, summed along the last axis."""
     counts: Integers = np.einsum("...i->...", np.bitwise_count(words), dtype=np.int64)
     return counts

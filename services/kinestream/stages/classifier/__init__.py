@@ -1,1 +1,1 @@
-"""Names a spike volley, or rejects it."""
+"""The classifier scores each of the encoder's candidates with a spiking network, and publishes the gestures."""

@@ -1,23 +1,36 @@
-"""Movements that must not fire: invented ones, and those found in the `none` recordings."""
+"""Negative examples for training: movements that must not fire.
+
+Synthetic negatives let the classifier reject without being taught what to reject. Hard negatives are mined from the
+recordings that were taught as `none`.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from kinestream.arrays import Floats, Packed
 from kinestream.paths.examples import INK, axes_of, times_of, trace_of
-from kinestream.paths.features import encode
+from kinestream.paths.features import extract_volleys
 from kinestream.paths.proposals import propose
 from kinestream.paths.templates import Templates
-from kinestream.stages.classifier.distortions import pieces
+from kinestream.stages.classifier.augment import crop
 from kinestream_schemas.library import Example
 
-FRAGMENT_SHARE = (0.15, 0.7)
-SPLICE_SHARE = (0.25, 0.7)
-WALK_LEGS, WALK_POINTS = (2, 10), 64
-MINED = 600  # from each background recording: the proposals that fit the templates best
+
+@dataclass(frozen=True)
+class NegativeTuning:
+    fragment_share: tuple[float, float] = (0.15, 0.7)  # The range of a fragment's share of its gesture.
+    splice_share: tuple[float, float] = (0.25, 0.7)  # The range of the share that a splice takes from each gesture.
+    walk_legs: tuple[int, int] = (2, 10)  # The range of a random walk's number of legs, without the upper end.
+    walk_points: int = 64  # The points in a random walk.
+    max_hard_negatives: int = 600  # From each `none` recording, keep this many that are most like the templates.
 
 
-def invented(gestures: Floats, count: int, random: np.random.Generator) -> list[Floats]:
-    """Traces of fragments, splices and random walks, a third each. `gestures` are distorted examples."""
+NEGATIVES = NegativeTuning()
+
+
+def synthetic_negatives(gestures: Floats, count: int, random: np.random.Generator) -> list[Floats]:
+    """Traces of fragments, splices and random walks, a third each. `gestures` are augmented examples."""
     each = count // 3
     return [
         *_fragments(gestures[random.integers(len(gestures), size=each)], random),
@@ -26,40 +39,40 @@ def invented(gestures: Floats, count: int, random: np.random.Generator) -> list[
     ]
 
 
-def mined(background: Example, templates: Templates) -> Packed:
+def hard_negatives(background: Example, templates: Templates) -> Packed:
     """The volleys that the encoder would send if the recording were a stream."""
     t = times_of(background)
     found, _, _ = propose(np.column_stack([t, np.zeros_like(t), trace_of(background)]), 0, templates, to_end=True)
     if found is None:
-        return encode([], axes_of(background))
-    return found.volleys[np.argsort(-found.fits, kind="stable")[:MINED]]
+        return extract_volleys([], axes_of(background))
+    return found.volleys[np.argsort(-found.similarities, kind="stable")[: NEGATIVES.max_hard_negatives]]
 
 
 def _fragments(gestures: Floats, random: np.random.Generator) -> Floats:
-    """As often a beginning or an ending as a middle."""
-    share = random.uniform(*FRAGMENT_SHARE, len(gestures))
+    """Parts of gestures. A third are beginnings, a third are middles and a third are endings."""
+    share = random.uniform(*NEGATIVES.fragment_share, len(gestures))
     starts = (1 - share) * np.clip(random.uniform(-1, 2, len(gestures)), 0, 1)
-    return pieces(gestures, starts, starts + share)
+    return crop(gestures, starts, starts + share)
 
 
 def _splices(pairs: Floats, random: np.random.Generator) -> Floats:
     """The end of one gesture, then the start of another at some other size."""
     count = pairs.shape[1]
-    shares = np.asarray(random.uniform(*SPLICE_SHARE, (2, count)))
-    first = pieces(pairs[0], 1 - shares[0], np.ones(count))
-    second = pieces(pairs[1], np.zeros(count), shares[1])
+    shares = np.asarray(random.uniform(*NEGATIVES.splice_share, (2, count)))
+    first = crop(pairs[0], 1 - shares[0], np.ones(count))
+    second = crop(pairs[1], np.zeros(count), shares[1])
     size = random.lognormal(0, 0.4, (count, 1, 1))
     second[..., 1:] = first[:, -1:, 1:] + size * (second[..., 1:] - second[:, :1, 1:])
     return np.concatenate([first, second[:, 1:]], axis=1)
 
 
 def _walks(count: int, axes: int, random: np.random.Generator) -> Floats:
-    """A few legs of uneven length, with corners from sharp to fully rounded."""
-    most = WALK_LEGS[1]
-    legs = random.integers(*WALK_LEGS, (count, 1, 1))
-    velocities = random.normal(size=(count, most, axes)) * random.lognormal(0, 0.6, (count, most, 1))
+    """Random walks of a few legs of uneven length, with corners from sharp to fully rounded."""
+    max_legs = NEGATIVES.walk_legs[1]
+    legs = random.integers(*NEGATIVES.walk_legs, (count, 1, 1))
+    velocities = random.normal(size=(count, max_legs, axes)) * random.lognormal(0, 0.6, (count, max_legs, 1))
     velocities *= random.lognormal(0, 0.3, (count, 1, axes))
-    from_leg = np.linspace(0, 1, WALK_POINTS)[:, None] * legs - 0.5 - np.arange(most)
+    from_leg = np.linspace(0, 1, NEGATIVES.walk_points)[:, None] * legs - 0.5 - np.arange(max_legs)
     rounding = random.uniform(0.02, 1, (count, 1, 1))
-    blend = np.clip((0.5 - np.abs(from_leg)) / rounding + 0.5, 0, 1) * (np.arange(most) < legs)
+    blend = np.clip((0.5 - np.abs(from_leg)) / rounding + 0.5, 0, 1) * (np.arange(max_legs) < legs)
     return np.insert(np.cumsum(blend @ velocities, axis=1), INK, 1.0, axis=2)

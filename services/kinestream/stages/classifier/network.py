@@ -1,13 +1,15 @@
-"""The spiking network that names a volley.
+"""The spiking network that scores a volley for each label. `decision` then compares the scores with thresholds.
 
-Three layers read the volley. An *example cell* counts the spikes that coincide with one example's. A
-*naming neuron* has learned only to tell its label from the others, however sloppily it is drawn. A *label
-neuron* has also learned what is no gesture. It is inhibited by the volley's doubt neurons and by a rival's
-naming neuron that is ahead of its own, and is excited by the first of its example cells to fire. The label
-neuron that fires first names the volley, and if none fires it is rejected.
+A label's score is the potential of its neuron, which sums four terms:
 
-What was taught as `none`, and would fire all the same, gets a *background cell*, which inhibits the labels
-whose examples a volley is less like.
+1. The *open-set head* is a linear classifier that has also learned what is no gesture. Rejection features inhibit it.
+2. The label's nearest *exemplar*, which is one of its examples, adds more the more similar it is.
+3. The *closed-set head* has learned only to tell the labels apart. A label that it does not rank first is inhibited.
+4. A *background exemplar* is a stretch of `none` that came near to firing. It inhibits the labels whose own exemplars
+   are less similar to the volley than it is.
+
+A neuron fires only above its threshold, and earlier for a higher potential (see `spiking.neurons`). The first to fire
+is thus found by comparing potentials, with no need to compute spike times.
 """
 
 from dataclasses import dataclass
@@ -18,53 +20,61 @@ import numpy as np
 
 from kinestream.arrays import Floats, Integers, Packed
 from kinestream.kernel import kernel
-from kinestream.stages.classifier.layers import Cells, Layer
+from kinestream.stages.classifier.layers import DenseLayer, Exemplars
 
-# An example cell excites above the usual likeness and inhibits below. In 3-D two attempts agree less.
-EXAMPLE_GAIN, USUAL_LIKENESS = 0.5, {2: 0.835, 3: 0.72}
-VETO = 7.0  # the inhibition for each unit by which a background cell is ahead of a label's example cells
-LEAST_VETO_LIKENESS = 0.74  # strokes in another order are like no example, and no more like the background
-RIVALRY = 1.5  # the inhibition for each unit by which another naming neuron is ahead
-NO_CELLS = np.empty((0, 0))
+NO_EXEMPLARS = np.empty((0, 0))
 
 
-class Response(NamedTuple):
-    """The network's answer, with a row for each volley."""
+class ScoringTuning(NamedTuple):
+    exemplar_gain: float = 0.5  # The score for each unit by which the nearest exemplar exceeds the usual similarity.
+    usual_similarity_2d: float = 0.835  # An exemplar excites its label above this similarity, and inhibits it below.
+    usual_similarity_3d: float = 0.72  # In 3-D, two attempts at a gesture agree less.
+    closed_set_gain: float = 1.5  # The inhibition for each unit by which another label leads in the closed-set head.
+    background_gain: float = 7.0  # The inhibition for each unit by which the background is nearer than the exemplars.
+    # Background that is less similar than this inhibits nothing. Strokes in another order are unlike every exemplar,
+    # and would otherwise lose to background that they do not resemble either.
+    min_background_similarity: float = 0.74
 
-    potentials: Floats  # (volleys, labels)
-    likeness: Floats  # (volleys, examples), from −1 to 1
+
+SCORING = ScoringTuning()
+
+
+class Scores(NamedTuple):
+    potentials: Floats  # (volleys, labels): the scores, not yet clipped to the range from 0 to 1.
+    similarities: Floats  # (volleys, exemplars), from −1 to 1.
 
 
 @dataclass(frozen=True)
 class Network:
     axes: int
     labels: list[str]
-    examples: list[str]  # ids, grouped by label
-    first_examples: Integers  # (labels + 1,): where each label's group starts
-    first_poses: Integers  # (labels + 1,): a label has a label neuron and a naming neuron for each pose
-    label_neurons: Layer
-    naming_neurons: Layer
-    example_cells: Cells
-    background_cells: Cells | None = None
+    examples: list[str]  # The example's id for each exemplar, grouped by label.
+    first_examples: Integers  # (labels + 1,): where each label's exemplars start.
+    first_clusters: Integers  # (labels + 1,): where its neurons start in a head, one for each variant cluster.
+    open_set_head: DenseLayer
+    closed_set_head: DenseLayer
+    exemplars: Exemplars
+    background_exemplars: Exemplars | None = None
 
-    def respond(self, volleys: Packed) -> Response:
-        """volleys: (volleys, bytes)."""
-        likeness = self.example_cells.potentials(volleys)
-        potentials = _integrate(
-            self.label_neurons.potentials(volleys),
-            self.naming_neurons.potentials(volleys),
-            likeness,
-            self.background_cells.potentials(volleys) if self.background_cells else NO_CELLS,
-            self.first_poses,
+    def score(self, volleys: Packed) -> Scores:
+        """Scores volleys of shape (volleys, bytes)."""
+        similarities = self.exemplars.similarities(volleys)
+        potentials = _combine(
+            self.open_set_head.potentials(volleys),
+            self.closed_set_head.potentials(volleys),
+            similarities,
+            self.background_exemplars.similarities(volleys) if self.background_exemplars else NO_EXEMPLARS,
+            self.first_clusters,
             self.first_examples,
-            USUAL_LIKENESS[self.axes],
+            SCORING.usual_similarity_2d if self.axes == 2 else SCORING.usual_similarity_3d,
         )
-        return Response(potentials, likeness)
+        return Scores(potentials, similarities)
 
-    def nearest_example(self, likeness: Floats, label: str) -> str:
+    def nearest_example(self, similarities: Floats, label: str) -> str:
+        """The id of the label's most similar example, given one volley's similarities."""
         number = self.labels.index(label)
         first, stop = int(self.first_examples[number]), int(self.first_examples[number + 1])
-        return self.examples[first + int(likeness[first:stop].argmax())]
+        return self.examples[first + int(similarities[first:stop].argmax())]
 
 
 @kernel()
@@ -76,28 +86,29 @@ def _strongest(potentials: Floats, first: int, stop: int) -> float:
 
 
 @kernel("f8[:, ::1](f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], i8[::1], i8[::1], f8)")
-def _integrate(
-    shaped: Floats,
-    naming: Floats,
-    likeness: Floats,
-    unmeant: Floats,
-    first_poses: Integers,
+def _combine(
+    open_set: Floats,
+    closed_set: Floats,
+    similarities: Floats,
+    background: Floats,
+    first_clusters: Integers,
     first_examples: Integers,
-    usual_likeness: float,
+    usual_similarity: float,
 ) -> Floats:
-    """Each label neuron's potential, from those of the layers, which have a row for each volley."""
-    labels = len(first_poses) - 1
-    potentials = np.empty((len(shaped), labels))
-    for volley in range(len(shaped)):
-        best_named = _strongest(naming[volley], 0, naming.shape[1])
-        background = _strongest(unmeant[volley], 0, unmeant.shape[1]) if len(unmeant) else -inf
+    """(volleys, labels): the sum of the four terms. Each of the first four arguments has a row for each volley."""
+    labels = len(first_clusters) - 1
+    potentials = np.empty((len(open_set), labels))
+    for volley in range(len(open_set)):
+        best_closed_set = _strongest(closed_set[volley], 0, closed_set.shape[1])
+        nearest_background = _strongest(background[volley], 0, background.shape[1]) if len(background) else -inf
         for label in range(labels):
-            poses = first_poses[label], first_poses[label + 1]
-            nearest = _strongest(likeness[volley], first_examples[label], first_examples[label + 1])
+            clusters = first_clusters[label], first_clusters[label + 1]
+            nearest = _strongest(similarities[volley], first_examples[label], first_examples[label + 1])
+            background_lead = nearest_background - max(nearest, SCORING.min_background_similarity)
             potentials[volley, label] = (
-                _strongest(shaped[volley], *poses)
-                + EXAMPLE_GAIN * (nearest - usual_likeness)
-                - RIVALRY * (best_named - _strongest(naming[volley], *poses))
-                - VETO * max(background - max(nearest, LEAST_VETO_LIKENESS), 0.0)
+                _strongest(open_set[volley], *clusters)
+                + SCORING.exemplar_gain * (nearest - usual_similarity)
+                - SCORING.closed_set_gain * (best_closed_set - _strongest(closed_set[volley], *clusters))
+                - SCORING.background_gain * max(background_lead, 0.0)
             )
     return potentials

@@ -1,4 +1,8 @@
-"""The classifier: `spikes` in, `recognitions` out. Of a stream it sees only spikes and their times."""
+"""The classifier's stage: `spikes` in, `recognitions` out.
+
+It scores each candidate with the network, and leaves the rest to `decision`. It never sees a stream's points, only
+volleys and their times.
+"""
 
 from collections.abc import Iterator
 from copy import copy
@@ -10,17 +14,18 @@ import numpy as np
 
 from kinestream.decision.decider import Decider
 from kinestream.decision.detection import Detection
-from kinestream.decision.nms import PendingDetection, TemporalNMS
+from kinestream.decision.nms import LabelRelations, PendingDetection, TemporalNMS
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
 from kinestream.matches import Match
 from kinestream.migrations import Json, rename
 from kinestream.paths.examples import moves, trace_with_settings
-from kinestream.paths.features import CODE, encode_spans, volley_bytes
+from kinestream.paths.features import FEATURE_VERSION, extract_span_volleys, volley_bytes
 from kinestream.paths.trajectory import Trajectory
-from kinestream.paths.variants import poses_of, variant_counts
+from kinestream.paths.variants import cluster_variants, variant_counts
 from kinestream.stage import Item, Options, Output, Refusal, Stage
-from kinestream.stages.classifier.kinship import find_kin
+from kinestream.stages.classifier.network import Network
+from kinestream.stages.classifier.subgestures import find_relations
 from kinestream.stages.classifier.training import train
 from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.spikes import Spikes
@@ -47,21 +52,20 @@ def _to_version_2(state: Json) -> None:
 class Classifier(Stage[Spikes, ClassifierState]):
     name = "classifier"
     uses = frozenset({"gesture", "label"})
-    max_streams = 2 * Stage.max_streams  # so that the encoder's last word on a stream still finds it
+    # More than the encoder holds, so that the record with which it closes an evicted stream still finds a state here.
+    max_streams = 2 * Stage.max_streams
     state_type = ClassifierState
     migrations = (_to_version_2,)
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
         self._decider = _decider_of(library)
-        taught = library.gestures()
-        self.networks = {
-            axes: train(
-                poses_of(examples, library.label_settings), library.background(axes), axes, self._decider.threshold
-            )
-            for axes, examples in taught.items()
-        }
-        self._kin = {axes: find_kin(self.networks[axes], examples.values()) for axes, examples in taught.items()}
+        self.networks: dict[int, Network] = {}  # By the number of axes, as are the relations.
+        self._relations: dict[int, dict[str, LabelRelations]] = {}
+        for axes, examples in library.gestures().items():
+            clusters = cluster_variants(examples, library.label_settings)
+            self.networks[axes] = train(clusters, library.background(axes), axes, self._decider.threshold)
+            self._relations[axes] = find_relations(self.networks[axes], examples.values())
 
     def with_library(self, library: Library, options: Options) -> Self:
         """Keeps the networks through a change that only the decisions depend on, such as a cool-down."""
@@ -74,8 +78,8 @@ class Classifier(Stage[Spikes, ClassifierState]):
 
     def read(self, item: Item[Spikes, ClassifierState]) -> list[Output]:
         spikes, state = item.value, item.state
-        if fault := _fault(spikes):
-            return [Refusal(fault)]
+        if reason := _incompatibility(spikes):
+            return [Refusal(reason)]
         events: list[Output] = []
         if spikes.run != state.run:
             events += self._release(item, inf)
@@ -90,7 +94,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
         return events
 
     def classify(self, path: Trajectory) -> list[Match]:
-        """Every gesture's match to one cut recording, best first."""
+        """Every label's match to a recording of one gesture, best first."""
         trace = trace_with_settings(path, self.library.settings_for(path.stream_id))
         axes = trace.shape[1] - 1
         if not moves(trace) or not self.networks:
@@ -98,7 +102,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
         if axes not in self.networks:
             raise InputError(f"the recording is {axes}-D and every example is {5 - axes}-D")
         network = self.networks[axes]
-        potentials = network.respond(encode_spans(trace, np.array([(0, len(trace) - 1)]))).potentials
+        potentials = network.score(extract_span_volleys(trace, np.array([(0, len(trace) - 1)]))).potentials
         return self._decider.matches(network.labels, potentials[0])
 
     def has_pending(self, state: ClassifierState) -> bool:
@@ -115,14 +119,14 @@ class Classifier(Stage[Spikes, ClassifierState]):
         if network is None:
             return
         volleys = np.frombuffer(b"".join(candidate.volley for candidate in spikes.candidates), dtype=np.uint8)
-        potentials, likeness = network.respond(volleys.reshape(len(spikes.candidates), -1))
+        potentials, similarities = network.score(volleys.reshape(len(spikes.candidates), -1))
         for i, scores in enumerate(potentials.tolist()):
             label = network.labels[scores.index(strength := max(scores))]
             if self._decider.accepts(label, strength):
                 candidate, matches = spikes.candidates[i], self._decider.matches(network.labels, potentials[i], limit=2)
-                nearest = network.nearest_example(likeness[i], label)
+                nearest = network.nearest_example(similarities[i], label)
                 detection = Detection.of(matches, candidate.start, candidate.end, nearest, self.library.version)
-                yield PendingDetection.of(detection, strength, self._kin[spikes.dimensions][label])
+                yield PendingDetection.of(detection, strength, self._relations[spikes.dimensions][label])
 
 
 def _decider_of(library: Library) -> Decider:
@@ -138,9 +142,12 @@ def _fitted_settings(library: Library) -> object:
     return variant_counts(library.label_rules), _decider_of(library).custom_thresholds if has_background else {}
 
 
-def _fault(spikes: Spikes) -> str | None:
-    if spikes.code != CODE:
-        return f"the volleys are in code {spikes.code} and this classifier reads code {CODE}; run one release"
+def _incompatibility(spikes: Spikes) -> str | None:
+    """Why this release cannot read the record's volleys, or None if it can."""
+    if spikes.code != FEATURE_VERSION:
+        return (
+            f"the volleys are in code {spikes.code} and this classifier reads code {FEATURE_VERSION}; run one release"
+        )
     for candidate in spikes.candidates:
         if len(candidate.volley) != (size := volley_bytes(spikes.dimensions)):
             return f"a {spikes.dimensions}-D volley must have {size} bytes"

@@ -1,8 +1,11 @@
-"""Derives the network from the library's recordings, the same way every time."""
+"""Fits the network to the library's examples, by ridge regression on augmented copies and negatives.
+
+Every random choice is seeded, so each process derives the same network from the same library and none is stored.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TypeVar
 
@@ -11,121 +14,161 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import block_diag, csr_array, sparray
 
 from kinestream.arrays import Floats, Packed
-from kinestream.paths.doubts import DOUBT_NEURONS, DOUBTS, LEVELS
 from kinestream.paths.examples import trace_of
-from kinestream.paths.features import encode, shape_neurons
-from kinestream.paths.outlines import TINY, outline
-from kinestream.paths.templates import sketch_of
-from kinestream.paths.variants import Pose, templates_of
+from kinestream.paths.features import extract_volleys, shape_neurons
+from kinestream.paths.geometry import TINY, resample_shape
+from kinestream.paths.rejection_features import LEVELS, REJECTION_FEATURES, REJECTION_NEURONS
+from kinestream.paths.templates import coarse_descriptor_of
+from kinestream.paths.variants import VariantCluster, templates_of
 from kinestream.spiking.coding import spike_signs
 from kinestream.spiking.neurons import count_bits
-from kinestream.stages.classifier.distortions import CAREFUL, SLOPPY, Spread, distort
-from kinestream.stages.classifier.layers import Cells, Layer, likenesses, words_of
-from kinestream.stages.classifier.negatives import invented, mined
+from kinestream.stages.classifier.augment import STRONG, WEAK, Strength, augment
+from kinestream.stages.classifier.layers import DenseLayer, Exemplars, as_words, hamming_similarities
+from kinestream.stages.classifier.negatives import hard_negatives, synthetic_negatives
 from kinestream.stages.classifier.network import Network
 from kinestream_schemas.library import Example
 
-COPIES = 200  # distortions for each label, shared among its examples
-SLOPPY_COPIES = 300  # and those that its naming neuron learns
-LEAST_SHARE = 0.15  # of those, for each pose of a label that has many
-NEIGHBORS = (0.6, 0.9)  # the fits between two poses at which they begin to pool, and pool fully
-NEGATIVES = 900
-TOO_ALIKE, COMPARED = 0.8, 50  # an invented negative this like one of so many copies is that gesture, by chance
-RIDGE, NAMING_RIDGE = 1200.0, 3000.0
-TYPICAL, MAX_GAIN = 0.95, 3.0  # each label neuron is scaled so that the median of its own copies is typical
-NEARLY, SAME, BACKGROUND_CELLS = 0.4, 0.9, 5000  # background that nearly fires, and is not so like an example
-BLOCK = 4096  # volleys unpacked at once, which bounds memory; a multiple of 8
+VOLLEYS_PER_BLOCK = 4096  # How many are unpacked at once, which bounds memory. It must be a multiple of 8.
 
-# How far each doubt, when full, lowers a label neuron's potential.
-INHIBITION = {"lead_in": 0.18, "lead_out": 0.24, "roughness": 0.25, "stride": 0.2, "pause": 0.5}
-LINE_INHIBITION = 2.0  # any movement holds straight pieces, so doubt counts this much more against a line
-
-Rows = TypeVar("Rows", Floats, Packed)
+AnyArray = TypeVar("AnyArray", Floats, Packed)
 
 
-def train(poses: list[Pose], background: Sequence[Example], axes: int, threshold_of: Callable[[str], float]) -> Network:
-    """poses: sorted by label. All recordings have `axes` axes."""
-    counts = Counter(pose.label for pose in poses)
-    traces = [[trace_of(example) for _, example in pose.examples] for pose in poses]
-    originals = [encode(own, axes) for own in traces]
+@dataclass(frozen=True)
+class Inhibition:
+    """How far each rejection feature lowers a score when it is at its highest."""
 
-    # 1. Each pose's volleys: its examples, and distortions that each example seeds for itself.
-    positives, sloppy, drawn = [], [], []
-    for pose, own in zip(poses, originals, strict=True):
-        share = max(1 / counts[pose.label], LEAST_SHARE)
-        copies = _copies(pose, share * COPIES, CAREFUL)
-        positives.append(np.concatenate([own, encode(copies, axes)]))
-        sloppy.append(np.concatenate([own, encode(_copies(pose, share * SLOPPY_COPIES, SLOPPY), axes)]))
-        drawn.append(_some(copies))
-    straightness = [np.mean([*map(_straightness, own)]) for own in traces]
-    pooling = _pooling(poses)
+    lead_in: float = 0.18
+    lead_out: float = 0.24
+    roughness: float = 0.25
+    longest_step: float = 0.2
+    pause: float = 0.5
 
-    # 2. Volleys that no label may answer.
-    made_up = encode(invented(np.concatenate(drawn), NEGATIVES, np.random.default_rng(0)), axes)
-    likeness = np.max([Cells(_some(kind)).potentials(made_up).max(axis=1) for kind in positives], axis=0)
-    templates = templates_of(poses)
-    unmeant = [mined(recording, templates) for recording in background]
-    negatives = [made_up[likeness < TOO_ALIKE], *unmeant]
 
-    # 3. The learned synapses, from the shape neurons. Simple shapes have the most negatives near, so they need gain.
-    weights, bias = _ridge(positives, negatives, shape_neurons(axes), RIDGE, pooling)
-    for neuron, volleys in enumerate(positives):
-        median = np.median(spike_signs(volleys)[:, :-DOUBT_NEURONS] @ weights[:, neuron] + bias[neuron])
-        gain = TYPICAL / max(median, TYPICAL / MAX_GAIN)
+@dataclass(frozen=True)
+class TrainingTuning:
+    weak_copies: int = 200  # Weakly augmented copies for each label's open-set neurons, shared among its examples.
+    strong_copies: int = 300  # Strongly augmented copies for its closed-set neurons.
+    min_cluster_share: float = 0.15  # Each variant cluster gets at least this share of those numbers.
+    pooling_ramp: tuple[float, float] = (0.6, 0.9)  # The similarities at which clusters begin to pool, and pool fully.
+    negatives: int = 900  # How many synthetic negatives are made.
+    max_negative_similarity: float = 0.8  # A synthetic negative this similar to a gesture is that gesture, by chance.
+    subsample_size: int = 50  # About this many of a cluster's copies are cut into negatives, and compared with them.
+    open_set_ridge: float = 1200.0  # The penalty λ on the weights of the open-set head.
+    closed_set_ridge: float = 3000.0  # The same for the closed-set head.
+    median_score: float = 0.95  # Each open-set neuron is scaled so that the median of its own copies scores this.
+    max_gain: float = 3.0  # That scaling multiplies its weights by no more than this.
+    inhibition: Inhibition = Inhibition()
+    line_inhibition: float = 2.0  # Any movement has straight pieces, so a line is inhibited this many times more.
+    background_margin: float = 0.4  # A hard negative that scores within this of a threshold becomes an exemplar.
+    max_background_similarity: float = 0.9  # Unless it is this similar to an example, whose label it would silence.
+    max_background_exemplars: int = 5000  # Every candidate is compared with each of them, so this bounds the time.
+
+
+TRAINING = TrainingTuning()
+
+
+def train(
+    clusters: list[VariantCluster], background: Sequence[Example], axes: int, threshold_of: Callable[[str], float]
+) -> Network:
+    """Fits a network. `clusters` are sorted by label, and all recordings have `axes` axes.
+
+    The thresholds matter only if there is `background`, the recordings that were taught as `none`.
+    """
+    counts = Counter(cluster.label for cluster in clusters)
+    traces = [[trace_of(example) for _, example in cluster.examples] for cluster in clusters]
+    originals = [extract_volleys(own, axes) for own in traces]
+
+    # 1. Each cluster's positives are its examples and their augmented copies.
+    weak, strong, copied_traces = [], [], []
+    for cluster, own in zip(clusters, originals, strict=True):
+        share = max(1 / counts[cluster.label], TRAINING.min_cluster_share)
+        weak_copies = _copies(cluster, share * TRAINING.weak_copies, WEAK)
+        weak.append(np.concatenate([own, extract_volleys(weak_copies, axes)]))
+        strong_copies = _copies(cluster, share * TRAINING.strong_copies, STRONG)
+        strong.append(np.concatenate([own, extract_volleys(strong_copies, axes)]))
+        copied_traces.append(_subsample(weak_copies))
+    pooling = _pooling(clusters)
+
+    # 2. The negatives are volleys that no label may answer.
+    random = np.random.default_rng(0)
+    synthetic = extract_volleys(synthetic_negatives(np.concatenate(copied_traces), TRAINING.negatives, random), axes)
+    similarity = np.max([Exemplars(_subsample(own)).similarities(synthetic).max(axis=1) for own in weak], axis=0)
+    templates = templates_of(clusters)
+    hard = [hard_negatives(recording, templates) for recording in background]
+    negatives = [synthetic[similarity < TRAINING.max_negative_similarity], *hard]
+
+    # 3. The open-set head learns from both. Simple shapes have the most negatives near them, so they need gain.
+    weights, bias = _ridge(weak, negatives, shape_neurons(axes), TRAINING.open_set_ridge, pooling)
+    for neuron, volleys in enumerate(weak):
+        median = np.median(spike_signs(volleys)[:, :-REJECTION_NEURONS] @ weights[:, neuron] + bias[neuron])
+        gain = TRAINING.median_score / max(median, TRAINING.median_score / TRAINING.max_gain)
         weights[:, neuron], bias[neuron] = gain * weights[:, neuron], gain * bias[neuron]
 
-    # 4. The fixed synapses, from the doubt neurons. One that comes on flips the sign that it has in a cut recording.
-    steps = np.repeat([INHIBITION[doubt] / LEVELS for doubt in DOUBTS], LEVELS)
-    inhibition = np.outer(steps, 1 + LINE_INHIBITION * np.array(straightness) ** 4)
-    undoubted = spike_signs(originals[0])[0, -DOUBT_NEURONS:, None]
-    label_neurons = Layer(np.vstack([weights, undoubted * inhibition / 2]), bias - inhibition.sum(axis=0) / 2)
+    # 4. Its weights for the rejection neurons are fixed. Such a neuron flips its sign when it comes on, which changes
+    # the potential by twice its weight. The bias cancels what these neurons add while they are all off.
+    inhibition = _inhibition([float(np.mean([*map(_straightness, own)])) for own in traces])
+    signs_when_off = spike_signs(originals[0])[0, -REJECTION_NEURONS:, None]
+    open_set_head = DenseLayer(np.vstack([weights, signs_when_off * inhibition / 2]), bias - inhibition.sum(axis=0) / 2)
 
-    # 5. The naming neurons, which learn no negatives and hear no doubts.
-    weights, bias = _ridge(sloppy, [], shape_neurons(axes), NAMING_RIDGE, pooling)
-    naming = Layer(np.pad(weights, ((0, DOUBT_NEURONS), (0, 0))), bias)
+    # 5. The closed-set head learns no negatives, and ignores the rejection neurons.
+    weights, bias = _ridge(strong, [], shape_neurons(axes), TRAINING.closed_set_ridge, pooling)
+    closed_set_head = DenseLayer(np.pad(weights, ((0, REJECTION_NEURONS), (0, 0))), bias)
 
-    ids = [(pose.label, example_id) for pose in poses for example_id, _ in pose.examples]
+    ids = [(cluster.label, example_id) for cluster in clusters for example_id, _ in cluster.examples]
     network = Network(
         axes=axes,
         labels=list(counts),
         examples=[example_id for _, example_id in ids],
         first_examples=np.cumsum([0, *Counter(label for label, _ in ids).values()]),
-        first_poses=np.cumsum([0, *counts.values()]),
-        label_neurons=label_neurons,
-        naming_neurons=naming,
-        example_cells=Cells(np.concatenate(originals)),
+        first_clusters=np.cumsum([0, *counts.values()]),
+        open_set_head=open_set_head,
+        closed_set_head=closed_set_head,
+        exemplars=Exemplars(np.concatenate(originals)),
     )
-    return _with_background_cells(network, unmeant, np.array([*map(threshold_of, counts)]))
+    return _with_background_exemplars(network, hard, np.array([*map(threshold_of, counts)]))
 
 
-def _with_background_cells(network: Network, unmeant: list[Packed], thresholds: Floats) -> Network:
-    """One recording counts for little in the regression. One that is the gesture itself must not silence its label."""
-    stubborn = []
-    for volleys in sorted(filter(len, unmeant), key=len):  # if there are too many, the single false events stay
-        potentials, likeness = network.respond(volleys)
-        nearly_fire = (potentials > thresholds - NEARLY).any(axis=1)
-        stubborn += list(volleys[nearly_fire & (likeness.max(axis=1) < SAME)])
-    if not stubborn:
+def _inhibition(straightness: list[float]) -> Floats:
+    """(rejection neurons, clusters): how far each neuron lowers each cluster's score when it comes on."""
+    steps = np.repeat([getattr(TRAINING.inhibition, feature) / LEVELS for feature in REJECTION_FEATURES], LEVELS)
+    return np.outer(steps, 1 + TRAINING.line_inhibition * np.array(straightness) ** 4)
+
+
+def _with_background_exemplars(network: Network, hard: list[Packed], thresholds: Floats) -> Network:
+    """Stores the hard negatives that still come near to firing, since one recording counts for little in a regression.
+
+    Short recordings go first. If there are too many, the single false events that a user marked are then kept.
+    """
+    kept = []
+    for volleys in sorted(filter(len, hard), key=len):
+        potentials, similarities = network.score(volleys)
+        nearly_fire = (potentials > thresholds - TRAINING.background_margin).any(axis=1)
+        kept += list(volleys[nearly_fire & (similarities.max(axis=1) < TRAINING.max_background_similarity)])
+    if not kept:
         return network
-    return replace(network, background_cells=Cells(np.array(stubborn[:BACKGROUND_CELLS])))
+    return replace(network, background_exemplars=Exemplars(np.array(kept[: TRAINING.max_background_exemplars])))
 
 
-def _copies(pose: Pose, count: float, spread: Spread) -> Floats:
-    each = max(int(count) // len(pose.examples), 2)
-    return np.concatenate(
-        [distort(trace_of(e), each, np.random.default_rng(int(name, 16)), spread) for name, e in pose.examples]
-    )
+def _copies(cluster: VariantCluster, count: float, strength: Strength) -> Floats:
+    """About `count` augmented traces. Each example's id seeds its own, so that other examples cannot change them."""
+    each = max(int(count) // len(cluster.examples), 2)
+    seeded = [(trace_of(example), np.random.default_rng(int(key, 16))) for key, example in cluster.examples]
+    return np.concatenate([augment(trace, each, random, strength) for trace, random in seeded])
 
 
-def _pooling(poses: list[Pose]) -> sparray:
-    """(poses, poses): how much each one's volleys excite the neurons of its label, so that none falls between two."""
-    groups = (group for _, group in groupby(poses, key=lambda pose: pose.label))
-    sketches = [np.array([sketch_of(trace_of(pose.examples[0][1])) for pose in group]) for group in groups]
-    return block_diag([csr_array(np.interp(own @ own.T, NEIGHBORS, (0, 1))) for own in sketches], format="csr")
+def _pooling(clusters: list[VariantCluster]) -> sparray:
+    """(clusters, clusters): the regression's targets for each cluster's positives.
+
+    Similar clusters of one label learn each other's positives too, so that no gesture falls between two of them.
+    """
+    groups = (group for _, group in groupby(clusters, key=lambda cluster: cluster.label))
+    leaders = [np.array([coarse_descriptor_of(trace_of(each.examples[0][1])) for each in group]) for group in groups]
+    targets = [csr_array(np.interp(own @ own.T, TRAINING.pooling_ramp, (0, 1))) for own in leaders]
+    return block_diag(targets, format="csr")
 
 
-def _some(rows: Rows) -> Rows:
-    return rows[:: max(len(rows) // COMPARED, 1)].copy()
+def _subsample(rows: AnyArray) -> AnyArray:
+    return rows[:: max(len(rows) // TRAINING.subsample_size, 1)].copy()
 
 
 def _ridge(
@@ -133,26 +176,27 @@ def _ridge(
 ) -> tuple[Floats, Floats]:
     """Weights and bias that minimize ‖XW + b − Y‖² + λ‖W‖², where X holds the first neurons' spike signs.
 
-    Y is a row of `pooling` for each pose's positives, and zero for the negatives. XᵀX and XᵀY are summed as whole
+    Y is a row of `pooling` for each cluster's positives, and zero for the negatives. XᵀX and XᵀY are summed as whole
     numbers, so they are exact.
     """
     volleys = np.concatenate([*positives, *negatives])[:, : neurons // 8]
-    blocks = (np.unpackbits(volleys[first : first + BLOCK], axis=1) for first in range(0, len(volleys), BLOCK))
-    by_neuron = words_of(np.hstack([np.packbits(np.ascontiguousarray(block.T), axis=1) for block in blocks]), 0)
-    covariance = likenesses(by_neuron, by_neuron, len(volleys))
+    firsts = range(0, len(volleys), VOLLEYS_PER_BLOCK)
+    blocks = (np.unpackbits(volleys[first : first + VOLLEYS_PER_BLOCK], axis=1) for first in firsts)
+    by_neuron = as_words(np.hstack([np.packbits(np.ascontiguousarray(block.T), axis=1) for block in blocks]), 0)
+    covariance = hamming_similarities(by_neuron, by_neuron, len(volleys))
     mean_sign = 2 * count_bits(by_neuron) / len(volleys) - 1
     cross = np.column_stack([spike_signs(own)[:, :neurons].sum(axis=0, dtype=np.float64) for own in positives])
 
-    mean_wanted = np.array([len(own) for own in positives]) / len(volleys)
+    mean_target = np.array([len(own) for own in positives]) / len(volleys)
     covariance -= np.outer(mean_sign, mean_sign)
     covariance[np.diag_indices(neurons)] += ridge / len(volleys)
-    factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)  # the transpose is in LAPACK's order
-    weights = cho_solve(factor, cross / len(volleys) - np.outer(mean_sign, mean_wanted), check_finite=False)
-    return weights @ pooling, (mean_wanted - mean_sign @ weights) @ pooling
+    factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)  # The transpose is in LAPACK's order.
+    weights = cho_solve(factor, cross / len(volleys) - np.outer(mean_sign, mean_target), check_finite=False)
+    return weights @ pooling, (mean_target - mean_sign @ weights) @ pooling
 
 
 def _straightness(trace: Floats) -> float:
     """The distance between the ends over the length: 1 for a line, 0 for a loop."""
-    points = outline(trace, 16)[:, 1:]
+    points = resample_shape(trace, 16)[:, 1:]
     length = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
     return float(np.linalg.norm(points[-1] - points[0]) / (length + TINY))

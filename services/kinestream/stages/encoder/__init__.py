@@ -1,1 +1,1 @@
-"""Finds candidate gestures in uncut streams and codes them as spikes."""
+"""The encoder finds candidate gestures in continuous streams, and sends each one on as a volley of spikes."""

@@ -1,4 +1,7 @@
-"""The encoder: `trajectories` in, `spikes` out."""
+"""The encoder's stage: `trajectories` in, `spikes` out.
+
+It preprocesses each record's points, searches them for candidates, and reports a stream that can never fire.
+"""
 
 from collections.abc import Iterator
 from copy import copy
@@ -8,12 +11,13 @@ from typing import Self
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
 from kinestream.library.obstacles import ALL_GAPS, GAPS, gesture_obstacle
-from kinestream.paths.features import CODE
+from kinestream.migrations import Json, rename
+from kinestream.paths.features import FEATURE_VERSION
 from kinestream.paths.preprocess import GAP, RESTART, STEP, PreprocessState, preprocess
-from kinestream.paths.variants import poses_of, templates_of, variant_counts
+from kinestream.paths.variants import cluster_variants, templates_of, variant_counts
 from kinestream.stage import Diagnostic, Item, Options, Output, Refusal, Stage, Written
+from kinestream.stages.encoder.buffer import PointBuffer
 from kinestream.stages.encoder.search import Search
-from kinestream.stages.encoder.trail import Trail
 from kinestream.times import in_seconds
 from kinestream_schemas.names import OBJECT_ENDING
 from kinestream_schemas.spikes import Spikes
@@ -24,11 +28,19 @@ POINTS_PER_PIECE = 32  # Searching this many takes about 40 ms with the largest 
 
 @dataclass(slots=True)
 class EncoderState:
-    cursor: PreprocessState = field(default_factory=PreprocessState)
-    trail: Trail = field(default_factory=Trail)
-    gaps: int | None = 0  # in this run, while it has had nothing else
-    notice: str = ""  # why the stream cannot fire, as last reported
-    silent: bool = False  # as its last record said
+    preprocess: PreprocessState = field(default_factory=PreprocessState)
+    buffer: PointBuffer = field(default_factory=PointBuffer)
+    gaps: int | None = 0  # How many gaps this run has had. It is None once the run has had an ordinary step.
+    diagnostic: str = ""  # Why the stream cannot fire, as last reported.
+    silent: bool = False  # Whether its last record said that the sensor has fallen silent.
+
+
+def _to_version_2(state: Json) -> None:
+    """Renames fields. The earliest snapshots of version 1 have no `silent` and no compressed rows."""
+    state.setdefault("silent", False)
+    state["trail"].setdefault("packed", "")
+    rename(state, cursor="preprocess", trail="buffer", notice="diagnostic")
+    rename(state["buffer"], packed="compressed", told_until="watermark")
 
 
 class Encoder(Stage[Points, EncoderState]):
@@ -36,11 +48,13 @@ class Encoder(Stage[Points, EncoderState]):
     uses = frozenset({"gesture", "label", "stream"})
     linger_s = 0.004
     state_type = EncoderState
+    migrations = (_to_version_2,)
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
         self.templates = {
-            axes: templates_of(poses_of(taught, library.label_settings)) for axes, taught in library.gestures().items()
+            axes: templates_of(cluster_variants(taught, library.label_settings))
+            for axes, taught in library.gestures().items()
         }
 
     def with_library(self, library: Library, options: Options) -> Self:
@@ -53,13 +67,15 @@ class Encoder(Stage[Points, EncoderState]):
         return stage
 
     def flush(self, stream: str, state: EncoderState) -> list[Written]:
-        search = Search(stream, state.trail, self.templates)
+        search = Search(stream, state.buffer, self.templates)
         search.flush()
-        return [*search.told]
+        return [*search.emitted]
 
     def closing_records(self, stream: str, state: EncoderState) -> list[Written]:
-        trail = state.trail
-        return [Spikes(stream=stream, run=trail.run, code=CODE, dimensions=trail.axes, until=0, settled=True)]
+        buffer = state.buffer
+        return [
+            Spikes(stream=stream, run=buffer.run, code=FEATURE_VERSION, dimensions=buffer.axes, until=0, settled=True)
+        ]
 
     def split(self, stream: str, value: Points) -> Iterator[Points]:
         count = len(value.x)
@@ -77,39 +93,42 @@ class Encoder(Stage[Points, EncoderState]):
             yield value.model_copy(update=piece if is_last else piece | {"end": False, "silent": False})
 
     def has_pending(self, state: EncoderState) -> bool:
-        return state.trail.open and not state.silent
+        return state.buffer.open and not state.silent
 
     def read(self, item: Item[Points, EncoderState]) -> list[Output]:
-        state, previous_t = item.state, item.state.cursor.t
+        state, previous_t = item.state, item.state.preprocess.t
         try:
-            fixes = preprocess(state.cursor, item.value, self.library.settings_for(item.stream), item.received)
+            samples = preprocess(state.preprocess, item.value, self.library.settings_for(item.stream), item.received)
         except InputError as error:
             return [Refusal(str(error))]
-        times, _, links = fixes
-        item.span_s = times[-1] - (times[0] if previous_t is None or links[0] >= GAP else previous_t) if times else 0.0
-        search = Search(item.stream, state.trail, self.templates)
-        search.extend(fixes, item.value.end)
+        times, _, transitions = samples
+        item.span_s = 0.0
+        if times:
+            item.span_s = times[-1] - (times[0] if previous_t is None or transitions[0] >= GAP else previous_t)
+        search = Search(item.stream, state.buffer, self.templates)
+        search.extend(samples, item.value.end)
         state.silent = item.value.silent
         if state.silent:
             search.flush()
-        outputs: list[Output] = [*search.told]
-        if not self.templates and item.stream.endswith(OBJECT_ENDING):  # a camera need not be meant for gestures
+        outputs: list[Output] = [*search.emitted]
+        # The tracker makes a path for every camera, including those that nobody meant to use for gestures.
+        if not self.templates and item.stream.endswith(OBJECT_ENDING):
             return outputs
-        if (obstacle := self._obstacle(state, links)) and obstacle != state.notice:
+        if (obstacle := self._diagnose(state, transitions)) and obstacle != state.diagnostic:
             outputs.append(Diagnostic(obstacle))
         if obstacle is not None:
-            state.notice = obstacle
+            state.diagnostic = obstacle
         return outputs
 
-    def _obstacle(self, state: EncoderState, links: list[int]) -> str | None:
+    def _diagnose(self, state: EncoderState, transitions: list[int]) -> str | None:
         """Why the stream cannot fire, "" if it can, or None if it is too soon to say."""
-        for link in links:
-            if link == RESTART:
+        for transition in transitions:
+            if transition == RESTART:
                 state.gaps = 0
-            elif link == STEP:
+            elif transition == STEP:
                 state.gaps = None
-            elif link == GAP and state.gaps is not None:
+            elif transition == GAP and state.gaps is not None:
                 state.gaps += 1
         if state.gaps is not None:
             return ALL_GAPS if state.gaps >= GAPS else None
-        return gesture_obstacle(state.trail.axes, self.templates)
+        return gesture_obstacle(state.buffer.axes, self.templates)

@@ -1,1 +1,1 @@
-"""Labels each step of a path with a SECoS network."""
+"""The labeler gives each step of a path a direction, such as U for up, with a SECoS network."""

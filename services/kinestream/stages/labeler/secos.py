@@ -1,4 +1,7 @@
-"""The Simple Evolving Connectionist System of Watts and Kasabov."""
+"""The Simple Evolving Connectionist System (SECoS) of Watts and Kasabov.
+
+It is a nearest-prototype network that learns online, and adds a prototype wherever it is wrong or has none near.
+"""
 
 from typing import Self
 
@@ -63,7 +66,7 @@ class SECoS:
             self.output_weights[winner] += self.learning_rate * activations[winner] * error
 
     def aggregate(self) -> None:
-        """Replaces each group of nodes that are close on both sides by their mean."""
+        """Replaces each group of nodes whose input and output weights are both close by their mean."""
         w, v = self.input_weights, self.output_weights
         groups, left = [], np.arange(len(self))
         while len(left):
@@ -76,13 +79,13 @@ class SECoS:
         self.output_weights = np.array([v[group].mean(axis=0) for group in groups])
 
     def activations(self, inputs: ArrayLike) -> Floats:
-        """(rows, nodes)"""
+        """(rows, nodes): each node's activation for each row of inputs."""
         if not len(self):
             raise InputError("this SECoS has learned nothing yet; call fit or learn first")
         return 1 - _distances(np.asarray(inputs, dtype=np.float64), self.input_weights)
 
     def predict(self, inputs: ArrayLike) -> Floats:
-        """(rows, outputs)"""
+        """(rows, outputs): the answer of the most active node to each row of inputs."""
         activations = self.activations(inputs)
         answers = activations.max(axis=1, keepdims=True) * self.output_weights[activations.argmax(axis=1)]
         clipped: Floats = np.clip(answers, 0, 1)
@@ -90,7 +93,7 @@ class SECoS:
 
 
 def _distances(rows: Floats, nodes: Floats) -> Floats:
-    """(rows, nodes): Euclidean, scaled so that the unit cube's diagonal is 1."""
+    """(rows, nodes): Euclidean distances, scaled so that the unit cube's diagonal is 1."""
     squared = sum((row - node[:, None]) ** 2 for row, node in zip(rows.T, nodes.T, strict=True))
     distances: Floats = np.sqrt(np.asarray(squared) / rows.shape[1]).T
     return distances

@@ -1,4 +1,7 @@
-"""Teaches a SECoS to label steps. Positions cannot be learned: a path may cross one in two directions."""
+"""Trains a SECoS to label the steps between points, from a table of labelled movements.
+
+Its inputs are steps and not positions, because a path may cross the same position in two directions.
+"""
 
 import numpy as np
 
@@ -7,7 +10,7 @@ from kinestream.stages.labeler.secos import SECoS
 from kinestream_schemas.library import MovementTable
 from kinestream_schemas.movements import PLAIN_LABELS
 
-# The demonstration run of the movement scenario, on which the labels U, L, R, D and N are defined.
+# A walk on a grid that defines the default labels: U, L, R and D for the four directions, and N for no move.
 DEFAULT_TABLE = MovementTable(
     labels=list(PLAIN_LABELS),
     rows=[
@@ -27,10 +30,10 @@ class StepNetwork:
 
     def __init__(self, table: MovementTable | None = None) -> None:
         self.secos = SECoS()
-        inputs, labels = _lessons(table or DEFAULT_TABLE)
+        inputs, labels = _training_rows(table or DEFAULT_TABLE)
         listed = (table or DEFAULT_TABLE).labels
         if table:
-            default_inputs, default_labels = _lessons(DEFAULT_TABLE)
+            default_inputs, default_labels = _training_rows(DEFAULT_TABLE)
             covering = SECoS().fit(inputs, np.ones((len(inputs), 1)))
             uncovered = covering.activations(default_inputs).max(axis=1) < covering.sensitivity
             inputs = np.vstack([inputs, default_inputs[uncovered]])
@@ -41,19 +44,22 @@ class StepNetwork:
         self.no_move = self.label(np.zeros((1, 2)))[0]
 
     def label(self, steps: Floats) -> list[str]:
-        """steps: (count, 2), in any unit. Only the winning node answers, so its strongest output is the label."""
+        """Labels steps of shape (count, 2), in any unit. The label is the strongest output of the winning node."""
         labels: list[str] = self._node_labels[self.secos.activations(_inputs(steps)).argmax(axis=1)].tolist()
         return labels
 
 
-def _lessons(table: MovementTable) -> tuple[Floats, list[str]]:
+def _training_rows(table: MovementTable) -> tuple[Floats, list[str]]:
     steps = np.diff([(x, y) for x, y, _ in table.rows], axis=0)
     return _inputs(steps), [label for _, _, label in table.rows[1:]]
 
 
 def _inputs(steps: Floats) -> Floats:
-    """(step / its larger component + 1) / 2, rounded so that a diagonal falls the same way in any unit."""
-    axes = np.ascontiguousarray(steps.T)  # numpy is quick along rows
+    """The network's inputs: (step / its larger component + 1) / 2.
+
+    They are rounded, so that an exact diagonal gets the same label in any unit.
+    """
+    axes = np.ascontiguousarray(steps.T)  # NumPy is quicker along long rows than along short ones.
     larger = np.abs(axes).max(axis=0, initial=np.finfo(np.float64).smallest_subnormal)
     inputs: Floats = ((axes / larger + 1) / 2).round(6).T
     return inputs

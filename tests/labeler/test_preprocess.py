@@ -10,12 +10,12 @@ SETTINGS = st.builds(StreamSettings, y_down=st.booleans(), dead_zone=st.sampled_
 
 
 @given(st.lists(st.tuples(STEPS_S, COORDINATES, COORDINATES), min_size=1, max_size=24), SETTINGS, st.integers(5, 9))
-def test_points_that_are_screened_together_are_followed_as_they_are_one_by_one(rows, settings, size):
+def test_points_that_are_screened_together_are_preprocessed_as_they_are_one_by_one(rows, settings, size):
     steps, x, y = zip(*rows, strict=True)
     path = Trajectory(t=[sum(steps[:count]) for count in range(len(rows))], x=x, y=y)
 
-    def followed(size):
-        cursor = PreprocessState()
-        return joined(preprocess(cursor, points, settings) for points in path.messages(size, end=False)), cursor
+    def preprocessed(size):
+        state = PreprocessState()
+        return joined(preprocess(state, points, settings) for points in path.messages(size, end=False)), state
 
-    assert followed(size) == followed(1)
+    assert preprocessed(size) == preprocessed(1)
