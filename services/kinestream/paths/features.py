@@ -35,7 +35,7 @@ class Grid(NamedTuple):
     width: float  # The standard deviation of each cell's tuning.
 
 
-class FeatureTuning(NamedTuple):
+class VolleyTuning(NamedTuple):
     segments: int = 32  # A path is resampled to this many. `_joint_histogram` needs a multiple of four.
     smoothing: float = 0.1  # The weight of each of its two neighbors when a point is smoothed.
     whitening: float = 0.2  # 0 would keep the aspect ratio, and 0.5 would stretch every path to a square.
@@ -49,7 +49,7 @@ class FeatureTuning(NamedTuple):
     max_offset: float = 25.0  # Offsets are clipped to this many widths, which keeps `exp` in range.
 
 
-FEATURES = FeatureTuning()
+FEATURES = VolleyTuning()
 
 
 @kernel()

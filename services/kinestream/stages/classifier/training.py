@@ -45,7 +45,7 @@ class Inhibition:
 
 
 @dataclass(frozen=True)
-class TrainingTuning:
+class NetworkTrainingTuning:
     weak_copies: int = 200  # Weakly augmented copies for each label's open-set neurons, shared among its examples.
     strong_copies: int = 300  # Strongly augmented copies for its closed-set neurons.
     min_cluster_share: float = 0.15  # Each variant cluster gets at least this share of those numbers.
@@ -64,7 +64,7 @@ class TrainingTuning:
     max_background_exemplars: int = 5000  # Every candidate is compared with each of them, so this bounds the time.
 
 
-TRAINING = TrainingTuning()
+TRAINING = NetworkTrainingTuning()
 
 
 def train(
