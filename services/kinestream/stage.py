@@ -101,12 +101,16 @@ class Stage(ABC, Generic[Value, State]):
         self.library = library
 
     def with_library(self, library: Library, options: Options) -> Self:
-        """The stage for another library. It shares this one's model if nothing that it uses has changed."""
-        if not library.agrees_with(self.library, self.uses):
+        """The stage for another library. It shares this one's model if it can."""
+        if not self.can_keep_model(library):
             return type(self)(library, options)
         stage = copy(self)
         stage.library = library
         return stage
+
+    def can_keep_model(self, library: Library) -> bool:
+        """Whether another library would give the same model. By default, whether no entry that it uses has changed."""
+        return library.agrees_with(self.library, self.uses)
 
     @abstractmethod
     def read(self, item: Item[Value, State]) -> list[Output]:
