@@ -6,11 +6,11 @@ from threading import Lock
 
 from cachetools import LRUCache, cached
 
-from kinestream.stages.matcher.clutter import invented_shots
 from kinestream.stages.matcher.films import Film
 from kinestream.stages.matcher.methods import Method
 from kinestream.stages.matcher.model import Model
 from kinestream.stages.matcher.pieces import Lesson
+from kinestream.stages.matcher.synthetic_negatives import synthetic_negatives
 from kinestream.stages.matcher.training import train
 from kinestream.vision.pictures import decode
 from kinestream_schemas.library import ClipExample
@@ -50,4 +50,4 @@ def _watched(example: str, clip: ClipExample, method: Method, zoom: float) -> Fi
 
 @cache
 def _invented(method: Method) -> list[Lesson]:
-    return [Lesson(BACKGROUND, "", Film.watched(shots, method)) for shots in invented_shots()]
+    return [Lesson(BACKGROUND, "", Film.watched(shots, method)) for shots in synthetic_negatives()]
