@@ -10,7 +10,7 @@ from kinestream.errors import InputError
 from kinestream.times import RESTART_S
 from kinestream.vision.change import compare, shrink
 from kinestream.vision.pictures import decode, encode
-from kinestream.vision.video import LONGEST_STEP_S, SLOW_FRAMES, SPACING_S, VideoSource
+from kinestream.vision.video import LONGEST_STEP_S, SLOW_FRAMES, VideoSource, survives_thinning
 from kinestream_schemas.library import ClipExample, StreamSettings
 from kinestream_schemas.limits import MAX_CLIP_S
 from kinestream_schemas.names import BACKGROUND
@@ -38,7 +38,7 @@ def thinned(footage: VideoSource, settings: StreamSettings) -> tuple[list[float]
             raise InputError(f"its time goes back from {times[-1]:g} to {t:g} s; cut it there")
         if times and t - times[0] > MAX_CLIP_S:
             raise InputError(f"it is longer than {MAX_CLIP_S:.0f} s; cut it, and check that its times are seconds")
-        if not times or t - times[-1] >= SPACING_S:
+        if survives_thinning(t, times[-1] if times else None):
             times.append(t)
             images.append(encode(np.flip(picture, axis=1) if settings.mirror else picture))
     return times, images

@@ -1,4 +1,4 @@
-"""A recording from a camera."""
+"""Recordings from a camera, and the rules about the time between their frames that all video code shares."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,17 +12,28 @@ from kinestream.arrays import Floats, ImageArray
 from kinestream.errors import InputError, about
 from kinestream_schemas.frames import Frame
 
-SPACING_S = 0.06  # an action needs no two frames closer than this
-LONGEST_STEP_S = 0.5  # and no movement can be followed between frames that are further apart
+SPACING_S = 0.06  # The matcher thins frames to this spacing, because an action needs no more of them.
+LONGEST_STEP_S = 0.5  # Movement cannot be followed from one frame to the next across a longer gap.
 SLOW_FRAMES = "its frames need rising times, at least 2 to a second; check that they are in seconds"
 
-TimedFrame = tuple[float, ImageArray]  # seconds, and an upright picture
+TimedFrame = tuple[float, ImageArray]  # A time in seconds, and an upright picture.
+
+
+def survives_thinning(t: float, last_kept_t: float | None) -> bool:
+    """Whether the matcher uses the frame at time `t`. Taught clips and live streams must be thinned alike.
+
+    >>> survives_thinning(0.0, None), survives_thinning(0.04, 0.0), survives_thinning(0.08, 0.0)
+    (True, False, True)
+    """
+    return last_kept_t is None or t - last_kept_t >= SPACING_S
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class VideoSource(ABC):
-    stream: str | None = None  # whose settings apply to it, and that its events name
-    recording: str | None = None  # where it came from
+    """Anything that yields timed frames: a clip in memory, a video file or a live camera."""
+
+    stream: str | None = None  # The stream whose settings apply to it, and which its events name.
+    recording: str | None = None  # Where it came from, such as a file's name.
 
     @abstractmethod
     def timed_frames(self) -> Iterator[TimedFrame]: ...
@@ -32,7 +43,7 @@ class VideoSource(ABC):
         return self.stream or "default"
 
     def messages(self, end: bool = True) -> Iterator[Frame]:
-        """The recording as a camera would publish it. To mark the `end`, it reads one frame ahead."""
+        """The records that a camera would publish. With `end` it marks the last one, and so reads one frame ahead."""
         from kinestream.vision.pictures import encode
 
         frames = (Frame(image=encode(picture), t=t, time_unit="s") for t, picture in self.timed_frames())
@@ -46,7 +57,7 @@ class VideoSource(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Clip(VideoSource):
-    """Footage in memory: a time in seconds for each frame, and frames as uint8 arrays, RGB or gray."""
+    """A video in memory: a time in seconds for each frame, and frames as uint8 arrays, RGB or gray."""
 
     t: Floats
     frames: Sequence[ImageArray]
@@ -70,7 +81,7 @@ class Clip(VideoSource):
 
 @dataclass(frozen=True, eq=False)
 class EncodedClip(VideoSource):
-    """Footage as a camera published it: a time in seconds for each JPEG or PNG file."""
+    """A video as a camera published it: a time in seconds for each JPEG or PNG file."""
 
     t: Floats
     images: Sequence[bytes]
@@ -82,7 +93,7 @@ class EncodedClip(VideoSource):
         return replace(self, **changes)
 
     def timed_frames(self) -> Iterator[TimedFrame]:
-        """Without the frames that cannot be read, which the services pass over too."""
+        """Skips the frames that cannot be decoded, as the services do."""
         from kinestream.vision.pictures import decode
 
         for t, image in zip(self.t.tolist(), self.images, strict=True):

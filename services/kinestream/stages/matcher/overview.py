@@ -11,7 +11,7 @@ from kinestream.stages.matcher.recurrence import recurrence_matrix
 from kinestream.stages.matcher.spotting import CONTEXT
 from kinestream.stages.matcher.watching import Watch
 from kinestream.vision.pictures import decode, encode
-from kinestream.vision.video import SPACING_S, TimedFrame
+from kinestream.vision.video import TimedFrame
 
 MOST_FRAMES = 1000  # a longer recording shows every second frame, or every fourth, and so on
 
@@ -20,7 +20,7 @@ def overview(shots: Iterable[TimedFrame], method: Method) -> tuple[Floats, Float
     """Times, and the mean of the method's plots, each scaled to a mean of 1."""
     watch, kept, looked, stride = Watch(), [], 0, 1
     for t, picture in shots:
-        if watch.moments and t - watch.moments[-1].t < SPACING_S:
+        if not watch.accepts(t):
             continue
         moment = watch.look(t, decode(encode(picture)), method)
         del watch.moments[:-CONTEXT]

@@ -19,7 +19,7 @@ from kinestream.stages.matcher.saved import saved_or_fitted
 from kinestream.stages.matcher.spotting import Sighting, Spotter
 from kinestream.stages.matcher.watching import Watch
 from kinestream.vision.examples import thinned
-from kinestream.vision.video import LONGEST_STEP_S, SPACING_S, VideoSource
+from kinestream.vision.video import LONGEST_STEP_S, VideoSource
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.recognitions import Recognition, recognition_id
 
@@ -62,9 +62,10 @@ class Matcher(CameraStage[MatcherState]):
         outputs: list[Output] = []
         if state.t is not None:
             state.useless_steps = 0 if 0 < t - state.t <= LONGEST_STEP_S else state.useless_steps + 1
-        if not (moments := state.watch.moments) or t - moments[-1].t >= SPACING_S:
+        if state.watch.accepts(t):
             state.watch.look(t, picture, self.method, item.offset)
-            outputs += [self._event(stream, state, over) for over in state.spotter.advance(moments, self.model)]
+            finished = state.spotter.advance(state.watch.moments, self.model)
+            outputs += [self._event(stream, state, over) for over in finished]
         if (obstacle := self._obstacle(state)) and obstacle != state.notice:
             outputs.append(Diagnostic(obstacle))
         state.notice = obstacle

@@ -17,7 +17,7 @@ from kinestream.stages.matcher.methods import Method
 from kinestream.stages.matcher.motion import FLOW, HOF, HOG, SCENE_HOG, motion_cells
 from kinestream.vision.change import Light, compare, shrink
 from kinestream.vision.unstored import UNSTORED
-from kinestream.vision.video import LONGEST_STEP_S
+from kinestream.vision.video import LONGEST_STEP_S, survives_thinning
 
 PASSING_UPSETS = 3  # so many are a cut or the lights, and are skipped; more are a camera that moves
 STILL_DIRECTIONS = 0.1  # added to each direction's share, so that a faint movement points nowhere
@@ -58,6 +58,9 @@ class Watch:
     actor: Actor = field(default_factory=Actor)
     moments: list[Moment] = field(default_factory=list)
     upsets: int = 0  # frames in a row in which the whole scene changed
+
+    def accepts(self, t: float) -> bool:
+        return survives_thinning(t, self.moments[-1].t if self.moments else None)
 
     def look(self, t: float, picture: ImageArray, method: Method, ticket: int = -1, zoom: float = 1.0) -> Moment:
         """Adds a moment for a gray picture. `zoom` widens the actor's box."""
