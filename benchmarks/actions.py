@@ -42,9 +42,9 @@ def measure(folder, scenes, options):
     clips = {file: read_video(folder / file) for file in labels}
     known, wrong, stray = sorted(set(labels.values()))[::2], defaultdict(list), defaultdict(list)
 
-    def taught(lessons):
+    def taught(examples):
         engine = Engine(method=options.method)
-        for label, file in lessons:
+        for label, file in examples:
             engine.teach(label, clips[file])
         return engine
 
@@ -55,8 +55,8 @@ def measure(folder, scenes, options):
         group = split["name"].partition("/")[0]
         if options.only and group not in options.only:
             continue
-        lessons = [(labels[file], file) for file in split["teach"]]
-        engine = taught(lessons)
+        examples = [(labels[file], file) for file in split["teach"]]
+        engine = taught(examples)
         for file in split["test"]:
             matches = engine.classify(rolled(clips[file], options.roll))
             wrong[f"{group}: wrong"].append(not matches or matches[0].label != labels[file])
@@ -66,8 +66,8 @@ def measure(folder, scenes, options):
         for scene in scenes:
             stray[scene.name].append(len(engine.recognize(open_video(scene), kind="action")))
         if options.untaught:
-            some = [(label, file) for label, file in lessons if label in known]
-            rest = [("none", file) for label, file in lessons if label not in known]
+            some = [(label, file) for label, file in examples if label in known]
+            rest = [("none", file) for label, file in examples if label not in known]
             others = [file for file in split["test"] if labels[file] not in known]
             for name, engine in (("untaught", taught(some)), ("taught as none", taught(some + rest))):
                 wrong[f"{group}: every other label {name}, fires"] += [bool(fired(engine, file)) for file in others]

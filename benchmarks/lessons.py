@@ -1,4 +1,4 @@
-"""The drawn input that Kinestream and its peers are given."""
+"""The drawn gestures that the benchmarks teach and test with, the same for Kinestream and its peers."""
 
 import numpy as np
 

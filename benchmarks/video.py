@@ -27,7 +27,7 @@ RANDOM = np.random.default_rng(12)
 
 
 def filmed(labels, azimuth_deg, seed, rest_s=0.2):
-    """With a sensor's grain."""
+    """A drawn clip with a sensor's noise added."""
     clip = Studio(azimuth_deg, size=(320, 240), seed=seed).film([(MOVEMENTS[n], SECONDS[n]) for n in labels], rest_s)
     return Clip(clip.t, [np.clip(f + RANDOM.normal(0, 2, f.shape), 0, 255).astype(np.uint8) for f in clip.frames])
 
@@ -40,13 +40,13 @@ def images(clip):
     return [frame.image for frame in clip.messages()]
 
 
-LESSONS = [(label, filmed([label], side, side)) for label in SECONDS for side in (30, 80, 140)]
+EXAMPLES = [(label, filmed([label], side, side)) for label in SECONDS for side in (30, 80, 140)]
 BUSY, STILL = filmed(SECONDS, 60, seed=1), filmed(["kick"], 60, seed=1, rest_s=2)[:45]
 
 
 def python(folder):
     engine = Engine(folder)
-    report("teach 12 clips", f"{seconds(lambda: [engine.teach(*lesson) for lesson in LESSONS], 1):.2f} s")
+    report("teach 12 clips", f"{seconds(lambda: [engine.teach(*example) for example in EXAMPLES], 1):.2f} s")
     report("their first fit in a process", f"{seconds(lambda: engine.classify(BUSY[:2]), 1):.1f} s")
     engine.teach("kick", kick := filmed(["kick"], 110, seed=2))
     report("the fit after one more clip", f"{seconds(lambda: engine.classify(BUSY[:2]), 1):.1f} s")
@@ -74,7 +74,7 @@ def python(folder):
         report(f"the matcher's stage, a {scene} scene", each(watch, frames))
     report("decoding alone", each(lambda: [decode(frame.image) for frame in frames], frames))
     for flow in FLOWS:
-        peer, moving = BagOfWords([(label, images(clip)) for label, clip in LESSONS], flow), images(BUSY)
+        peer, moving = BagOfWords([(label, images(clip)) for label, clip in EXAMPLES], flow), images(BUSY)
         assert set(peer.watch(moving)) == set(SECONDS)
         report(f"HOG/HOF bag of words on {flow}", each(lambda: list(peer.watch(moving)), moving))  # noqa: B023
 
@@ -94,7 +94,7 @@ def on_kafka(_):
     """An hour of one camera that never rests, published fast, ten minutes at a time."""
     shown, sent, memory, spent = images(BUSY), 0, [], []
     rounds = -(-600 * FPS // len(shown))
-    with kafka() as broker, (system := System(broker, LESSONS)).service("matcher") as matcher:
+    with kafka() as broker, (system := System(broker, EXAMPLES)).service("matcher") as matcher:
         for _ in range(6):
             sent += system.show(rounds * shown, sent, FPS)
             system.wait_until_read("matcher", "frames")

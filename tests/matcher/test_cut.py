@@ -8,10 +8,10 @@ from kinestream.library.contents import Library
 from kinestream.library.exports import read_export, write_export
 from kinestream.library.log import LibraryLog, change_records
 from kinestream.stages.matcher import stage
-from kinestream.stages.matcher.films import LONGEST_SPAN_S, Film
-from kinestream.stages.matcher.lessons import model_of
+from kinestream.stages.matcher.feature_sequence import SEGMENTATION, FeatureSequence
+from kinestream.stages.matcher.frame_features import FrameFeatures
 from kinestream.stages.matcher.methods import METHODS
-from kinestream.stages.matcher.watching import Sight
+from kinestream.stages.matcher.training import model_of
 from kinestream.vision.figures import Studio, wave
 from kinestream_schemas.limits import MAX_RECORD_BYTES
 from tests.support.drawings import rng
@@ -29,12 +29,12 @@ def test_recurrence_names_actions_from_a_rolled_camera(quarters):
     assert [watcher("recurrence").best(clip).label for clip in rolled] == ACTIONS
 
 
-def test_the_default_decides_by_recurrence_descriptors_and_key_words_too():
+def test_the_default_decides_by_recurrence_descriptors_and_visual_words_too():
     model = model_of(watcher().library.clips, METHODS["fused"])
-    slices, words = len(model.codebook.usual_slices), 2 * model.codebook.vocabulary.mixture.means.size
-    for part in (slice(0, slices), slice(slices, slices + words)):
+    time_bins, words = len(model.codebook.mean_time_bins), 2 * model.codebook.vocabulary.mixture.means.size
+    for part in (slice(0, time_bins), slice(time_bins, time_bins + words)):
         for number, action in enumerate(model.actions):
-            fits = (action.vectors[:, part] @ model.weights[part]).mean(axis=0)
+            fits = (action.vectors[:, part] @ model.head.open_set_weights[part]).mean(axis=0)
             assert fits.argmax() == number
             assert fits[number] > 0.02
 
@@ -149,8 +149,8 @@ def test_an_export_with_a_damaged_frame_is_refused(tmp_path):
 
 
 def test_ten_minutes_of_blips_are_cut_into_spans_without_running_out_of_stack():
-    blips = Film(np.arange(8000) * 0.075, [Sight(50.0 * (i % 7 == 0), []) for i in range(8000)])
-    assert 0 < max(map(blips.seconds, blips.spans())) <= LONGEST_SPAN_S
+    blips = FeatureSequence(np.arange(8000) * 0.075, [FrameFeatures(50.0 * (i % 7 == 0), []) for i in range(8000)])
+    assert 0 < max(map(blips.seconds, blips.segment())) <= SEGMENTATION.max_span_s
 
 
 def test_a_saved_model_gives_the_same_events_and_is_not_used_when_stale_or_damaged(tmp_path, monkeypatch):

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from kinestream import Clip, Engine, StreamSettings
+from kinestream import Clip, Engine, StreamSettings, Trajectory
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.stage import Options
-from kinestream.stages.matcher import watching
+from kinestream.stages.matcher import frame_features
 from kinestream.stages.matcher.codebook import Codebook
 from kinestream.stages.matcher.stage import Matcher
 from kinestream_schemas import Recognition
@@ -65,7 +65,8 @@ def test_a_snapshot_is_small_and_a_takeover_survives_frames_that_expired():
     rig.processor.process(rig.partition, records[:88])  # the walk is over, and not yet published
     snapshot = CODEC.dump(rig.partition.streams["s"])
     assert len(snapshot) < 20_000
-    assert set(json.loads(snapshot)["stream"]["state"]["watch"]["moments"][0]) == {"t", "ticket", "box", "light"}
+    frame = json.loads(snapshot)["stream"]["state"]["extractor"]["frames"][0]
+    assert set(frame) == {"t", "offset", "square", "compensation"}
     rig.partition.streams["s"] = CODEC.load(snapshot)
     rig.processor.restore(rig.partition, [])
     assert labels(events_of(rig.processor.process(rig.partition, records[88:]))) == ACTIONS
@@ -79,8 +80,10 @@ def test_cameras_in_one_batch_do_not_disturb_each_other():
 
 
 def test_an_event_follows_its_action_within_a_second_or_when_the_camera_falls_silent():
-    rig = rig_for()
-    arrivals = [(frame.t, rig.feed(frame.image, headers=frame.headers())) for frame in FRAMES[:-18]]
+    rig, arrivals = rig_for(), []
+    for frame in FRAMES[:-18]:
+        rig.now = 100 + frame.t  # Frames that came all at once would be a batch, which is given longer to fall silent.
+        arrivals.append((frame.t, rig.feed(frame.image, headers=frame.headers())))
     assert [t - event.end < 1 for t, outgoing in arrivals for event in events_of(outgoing)] == [True, True]
     assert labels(events_of(rig.processor.tend(rig.partition, rig.now + 10))) == ["sit"]
 
@@ -158,6 +161,15 @@ def test_frames_as_other_programs_write_them_timed_by_their_records(encode):
     assert labels(events_of(outgoing + rig.processor.tend(rig.partition, 200))) == ["kick", "sit"]
 
 
+def test_events_name_the_new_library_when_its_model_is_kept():
+    engine, rig = Engine(watcher().library), rig_for()
+    engine.teach("line", Trajectory(x=[0, 1], y=[0, 0]))
+    stage = rig.processor.stage.with_library(engine.library, Options())
+    assert stage.model is rig.processor.stage.model
+    events = events_of(Rig(stage).with_takeovers(FRAMES, []))
+    assert {event.library for event in events} == {engine.library.version}
+
+
 def test_a_streams_time_unit_applies_to_its_frames():
     engine = Engine(watcher().library)
     engine.set_stream("s", StreamSettings(time_unit="ms"))
@@ -173,7 +185,7 @@ def test_a_frames_work_is_done_once_and_a_still_frame_has_none(monkeypatch):
         return calls
 
     expected()
-    flows, codes = counted(watching, "motion_cells"), counted(Codebook, "frame_code")
+    flows, codes = counted(frame_features, "motion_cells"), counted(Codebook, "frame_code")
     watcher().recognize(Clip(SHOW.t, [SHOW.frames[0]] * len(SHOW)), kind="action")
     assert flows == codes == []
     watcher().recognize(SHOW, kind="action")
@@ -187,6 +199,6 @@ def test_a_camera_that_never_rests_keeps_a_bounded_state():
     for number in range(8 * len(busy)):
         rig.feed(busy[number % len(busy)].image, headers=[("t", b"%f" % (number / 12.5))])
         state = rig.partition.streams["s"].state
-        sizes.append(len(state.watch.moments) + len(state.spotter.candidates))
-        assert sum(moment.picture.size > 1 for moment in state.watch.moments) < 8
+        sizes.append(len(state.extractor.frames) + len(state.spotter.scheduler.pending))
+        assert sum(frame.picture.size > 1 for frame in state.extractor.frames) < 8
     assert max(sizes[len(sizes) // 2 :]) <= 1.2 * max(sizes[: len(sizes) // 2]) < 250

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Clip, Engine
+from kinestream.decision.scheduling import MAX_MERGED_S
 from kinestream.errors import CannotFireWarning
-from kinestream.stages.matcher.spotting import LONGEST_EVENT_S
 from kinestream.vision.figures import Studio, kick
 from tests.support.drawings import rng
 from tests.support.footage import ACTIONS, SECONDS, changed, film, labels, watcher
@@ -79,7 +79,7 @@ def test_an_action_that_goes_on_is_one_event_up_to_a_limit():
     assert (event.label, event.end - event.start) == ("wave", pytest.approx(12, abs=0.5))
     events = engine.recognize(waving(40), kind="action")
     assert labels(events) == ["wave", "wave"]
-    assert events[0].end - events[0].start <= LONGEST_EVENT_S
+    assert events[0].end - events[0].start <= MAX_MERGED_S
 
 
 def test_a_small_actor_in_a_corner_is_found_beside_a_flickering_lamp():

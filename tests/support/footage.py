@@ -1,4 +1,4 @@
-"""Drawn footage."""
+"""Clips of a drawn person, and an engine that has been taught their actions."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ UNSEEN = {"azimuth_deg": 305, "elevation_deg": 20, "height": 0.55, "seed": 7}
 
 
 def film(labels, rest_s=0.8, fps=25, pace=1.0, **studio):
-    """By default from a side, and in a room, that no lesson has."""
+    """A clip of these actions. By default its viewpoint and its room are those of no taught example."""
     acts = [(MOVEMENTS[label], SECONDS[label] / pace) for label in labels]
     return Studio(**UNSEEN | studio).film(acts, rest_s, fps)
 
@@ -33,10 +33,10 @@ def clip_lessons():
 
 @cache
 def watcher(method="fused"):
-    """Knows the ACTIONS. Do not teach it more."""
+    """An engine that knows the ACTIONS. Tests share it, so do not teach it more."""
     engine = Engine(method=method, cache=MODELS)
-    for lesson in clip_lessons():
-        engine.teach(*lesson)
+    for label, clip in clip_lessons():
+        engine.teach(label, clip)
     return engine
 
 
@@ -47,7 +47,7 @@ def lend_model(data):
 
 
 def changed(clip, change):
-    """With `change(frame, t)` applied to each frame."""
+    """The clip with `change(frame, t)` applied to each frame."""
     frames = [change(frame, t) for t, frame in clip.timed_frames()]
     return Clip(clip.t, [np.clip(frame, 0, 255).astype(np.uint8) for frame in frames])
 

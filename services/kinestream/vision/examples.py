@@ -1,4 +1,4 @@
-"""Turns a cut clip into an example, or says why it cannot be one."""
+"""Turns a cut clip into a library example: checks that it shows movement, thins its frames and compresses them."""
 
 from collections.abc import Iterator
 from itertools import islice, pairwise, starmap
@@ -15,25 +15,27 @@ from kinestream_schemas.library import ClipExample, StreamSettings
 from kinestream_schemas.limits import MAX_CLIP_S
 from kinestream_schemas.names import BACKGROUND
 
-LEAST_STEPS, LEAST_PIXELS = 4, 2.0  # an action changes so many pixels, between so many pairs of frames
+LEAST_PIXELS = 2.0  # If fewer pixels change from one frame to the next, nothing moved in that step.
+MIN_MOVING_STEPS = 4  # A clip of an action must move in this many steps.
 
 
-def make_clip_example(label: str, name: str | None, footage: VideoSource, settings: StreamSettings) -> ClipExample:
-    times, images = thinned(footage, settings)
-    if len(times) <= LEAST_STEPS:
+def make_clip_example(label: str, name: str | None, video: VideoSource, settings: StreamSettings) -> ClipExample:
+    """Raises an InputError that gives the reason if the clip cannot be an example."""
+    times, images = thinned_jpegs(video, settings)
+    if len(times) <= MIN_MOVING_STEPS:
         raise InputError("it is too short to show a movement; an action needs half a second")
     if min(np.diff(times)) > LONGEST_STEP_S:
         raise InputError(SLOW_FRAMES)
-    if label != BACKGROUND and len(list(islice(_moving_steps(images), LEAST_STEPS))) < LEAST_STEPS:
+    if label != BACKGROUND and len(list(islice(_moving_steps(images), MIN_MOVING_STEPS))) < MIN_MOVING_STEPS:
         raise InputError("nothing moves in it")
     return ClipExample(label=label, name=name, t=times, frames=images)
 
 
-def thinned(footage: VideoSource, settings: StreamSettings) -> tuple[list[float], list[bytes]]:
-    """The times and JPEG files of the frames that a live stream would have been judged by."""
+def thinned_jpegs(video: VideoSource, settings: StreamSettings) -> tuple[list[float], list[bytes]]:
+    """The times and JPEG files of the frames that the matcher would use if this were a live stream."""
     times: list[float] = []
     images: list[bytes] = []
-    for t, picture in footage.timed_frames():
+    for t, picture in video.timed_frames():
         if times and t < times[-1] - RESTART_S:
             raise InputError(f"its time goes back from {times[-1]:g} to {t:g} s; cut it there")
         if times and t - times[0] > MAX_CLIP_S:
@@ -49,7 +51,7 @@ def _moving_steps(images: list[bytes]) -> Iterator[float]:
 
 
 def changed_pixels(before: ImageArray, after: ImageArray) -> float:
-    """Between two gray frames."""
+    """How many pixels changed between two gray frames, counted at the size at which frames are compared."""
     if before.shape != after.shape:
         return 0.0
     changed, _ = compare(shrink(before), shrink(after), after.shape)

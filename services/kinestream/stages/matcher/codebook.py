@@ -1,4 +1,13 @@
-"""Turns a span of a film into one vector."""
+"""Feature encoding: turns a span of frames, of any length, into one unit vector of fixed size.
+
+The vector has up to three parts:
+
+- The span's recurrence descriptors, averaged in a few bins of time.
+- The Fisher vector of the same descriptors under the vocabulary.
+- The Fisher vectors of the span's cuboids, one for each kind of descriptor and each half of the span.
+
+With `Method.nearest_template` it is only the square root of the histogram of visual words.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,85 +16,104 @@ from typing import Self
 import numpy as np
 
 from kinestream.arrays import Float32Array, Floats
-from kinestream.stages.matcher.cuboids import Patches, cuboids
-from kinestream.stages.matcher.films import Span
+from kinestream.stages.matcher.cuboids import BlockGrid, describe_cuboids
+from kinestream.stages.matcher.feature_sequence import Span
 from kinestream.stages.matcher.methods import Method
-from kinestream.stages.matcher.mixtures import Mixture, Projection
+from kinestream.stages.matcher.mixtures import PCA, GaussianMixture
 from kinestream.stages.matcher.recurrence import POSITIONS
-from kinestream.stages.matcher.words import Vocabulary
+from kinestream.stages.matcher.vocabulary import Vocabulary
 
-DIMENSIONS, GAUSSIANS = 32, 24  # for each kind of cuboid
-SLICES = 4  # of time, over which recurrence descriptors are averaged
-WORDS_SHARE = 0.4  # of the recurrence plots' part of a vector; the slices have the rest
+
+@dataclass(frozen=True)
+class CodebookTuning:
+    cuboid_dimensions: int = 32  # PCA reduces each kind of cuboid descriptor to this many.
+    cuboid_gaussians: int = 24  # The size of the mixture for each kind.
+    time_bins: int = 4  # Recurrence descriptors are averaged in this many bins, which keeps their order in time.
+    time_bin_sigma: float = 0.6  # Each bin is a Gaussian this many bins wide, so that neighbors overlap.
+    fisher_share: float = 0.4  # The Fisher vector's share of the recurrence part. The time bins have the rest.
+
+
+TUNING = CodebookTuning()
 
 _PROGRESS = (np.arange(POSITIONS) + 0.5) / POSITIONS
-_SLICING = np.exp(-0.5 * ((_PROGRESS * SLICES - np.arange(SLICES)[:, None] - 0.5) / 0.6) ** 2).astype(np.float32)
+_FROM_BIN_CENTERS = _PROGRESS * TUNING.time_bins - np.arange(TUNING.time_bins)[:, None] - 0.5
+_BIN_WEIGHTS = np.exp(-0.5 * (_FROM_BIN_CENTERS / TUNING.time_bin_sigma) ** 2).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Codebook:
+    """All that encoding learns from the training clips."""
+
     method: Method
     vocabulary: Vocabulary
-    usual_slices: Float32Array
-    motion: list[tuple[Projection, Mixture]]  # for each kind of cuboid, if the method has them
+    mean_time_bins: Float32Array  # The mean over the training spans, which is subtracted from each span's.
+    cuboid_models: list[tuple[PCA, GaussianMixture]]  # One for each kind of cuboid descriptor that the method has.
 
     @classmethod
-    def learn(
-        cls, method: Method, vocabulary: Vocabulary, described: Sequence[Float32Array], samples: list[Float32Array]
+    def fit(
+        cls, method: Method, vocabulary: Vocabulary, descriptors: Sequence[Float32Array], cuboids: list[Float32Array]
     ) -> Self:
-        """`described` holds some spans' recurrence descriptors, and `samples` some cuboids of each kind."""
-        projections = [Projection.fit(kind, DIMENSIONS) for kind in samples]
-        motion = [
-            (project, Mixture.fit(project(kind), GAUSSIANS)) for project, kind in zip(projections, samples, strict=True)
-        ]
-        return cls(method, vocabulary, np.mean([_slices(descriptors) for descriptors in described], axis=0), motion)
+        """`descriptors` has the recurrence descriptors of each training span, and `cuboids` a sample of each kind."""
+        cuboid_models = []
+        for samples in cuboids:
+            pca = PCA.fit(samples, TUNING.cuboid_dimensions)
+            cuboid_models.append((pca, GaussianMixture.fit(pca.project(samples), TUNING.cuboid_gaussians)))
+        return cls(method, vocabulary, np.mean([_time_bins(span) for span in descriptors], axis=0), cuboid_models)
 
-    def frame_code(self, t: Floats, patches: Sequence[Patches], i: int) -> Float32Array:
-        """The Fisher vectors of the cuboids that end at frame i, one kind after another."""
-        if not self.motion:
-            return np.zeros(0, np.float32)
-        found, weights = cuboids(t, patches, i, self.method.cuboids == "any roll")
-        kinds = zip(self.motion, found, strict=True)
-        return np.concatenate([mixture.fisher(project(kind), weights) for (project, mixture), kind in kinds])
-
-    def plotted(self, descriptors: Float32Array) -> Float32Array:
-        """A span's recurrence descriptors as a unit vector."""
-        if self.method.templates_decide:
-            return np.sqrt(self.vocabulary.distribution(descriptors))
-        slices = _unit(_slices(descriptors) - self.usual_slices)
-        return _joined(slices, _unit(_root(self.vocabulary.fisher(descriptors))), WORDS_SHARE)
+    def frame_code(self, t: Floats, grids: Sequence[BlockGrid], i: int) -> Float32Array:
+        """The Fisher vectors of the cuboids that end at frame `i`, one kind after another."""
+        cuboids, weights = describe_cuboids(t, grids, i, self.method.cuboids == "any roll")
+        kinds = zip(self.cuboid_models, cuboids, strict=True)
+        return np.concatenate([mixture.fisher_vector(pca.project(kind), weights) for (pca, mixture), kind in kinds])
 
     def vectors(
-        self, t: Floats, spans: Sequence[Span], plotted: Sequence[Float32Array], code: Callable[[int], Float32Array]
+        self,
+        t: Floats,
+        spans: Sequence[Span],
+        descriptors: Sequence[Float32Array],
+        frame_code: Callable[[int], Float32Array],
     ) -> Float32Array:
-        """(spans, size) unit vectors, for spans that overlap. `code` is asked once for each frame's code."""
-        if not self.motion:
-            return np.array(plotted)
-        whole = Span.over(spans)
-        codes = np.array([code(i) for i in range(whole.first, whole.last + 1)])
-        halving = np.zeros((len(spans), 2, len(t)), np.float32)
-        for halves, span in zip(halving, spans, strict=True):
+        """(spans, size): a unit vector for each of some overlapping spans, given their recurrence descriptors.
+
+        `frame_code` is called once with the index of each frame that they cover, so that the caller can cache it.
+        """
+        recurrence_part = np.array([self._recurrence_vector(span) for span in descriptors])
+        if not self.cuboid_models:
+            return recurrence_part
+        whole = Span.covering(spans)
+        codes = np.array([frame_code(i) for i in range(whole.first, whole.last + 1)])
+        # A sigmoid divides each frame's code between the first and the second half of a span.
+        half_weights = np.zeros((len(spans), 2, len(t)), np.float32)
+        for halves, span in zip(half_weights, spans, strict=True):
             times = t[span.frames]
             late = 1 / (1 + np.exp(4 - 8 * (times - times[0]) / (times[-1] - times[0])))
             halves[:, span.frames] = 1 - late, late
-        sums = (halving[:, :, whole.frames].reshape(-1, len(codes)) @ codes).reshape(
-            len(spans), 2 * len(self.motion), -1
-        )
-        moved = _unit(_unit(_root(sums)).reshape(len(spans), -1))
-        return _joined(np.array(plotted), moved, self.method.motion_share)
+        sums = half_weights[:, :, whole.frames].reshape(-1, len(codes)) @ codes
+        by_half_and_kind = _normalized(_signed_sqrt(sums.reshape(len(spans), 2 * len(self.cuboid_models), -1)))
+        cuboid_part = _normalized(by_half_and_kind.reshape(len(spans), -1))
+        return _concatenated(recurrence_part, cuboid_part, self.method.cuboid_share)
+
+    def _recurrence_vector(self, descriptors: Float32Array) -> Float32Array:
+        if self.method.nearest_template:
+            return np.sqrt(self.vocabulary.histogram(descriptors))
+        time_bins = _normalized(_time_bins(descriptors) - self.mean_time_bins)
+        fisher = _normalized(_signed_sqrt(self.vocabulary.fisher_vector(descriptors)))
+        return _concatenated(time_bins, fisher, TUNING.fisher_share)
 
 
-def _joined(first: Float32Array, second: Float32Array, second_share: float) -> Float32Array:
+def _concatenated(first: Float32Array, second: Float32Array, second_share: float) -> Float32Array:
+    """Joins two unit vectors into one. `second_share` is the second one's weight in a dot product."""
     return np.concatenate([(1 - second_share) ** 0.5 * first, second_share**0.5 * second], axis=-1)
 
 
-def _slices(descriptors: Float32Array) -> Float32Array:
-    return _unit((_SLICING @ descriptors).ravel())
+def _time_bins(descriptors: Float32Array) -> Float32Array:
+    return _normalized((_BIN_WEIGHTS @ descriptors).ravel())
 
 
-def _root(values: Float32Array) -> Float32Array:
+def _signed_sqrt(values: Float32Array) -> Float32Array:
+    """Power normalization, which keeps a few large components from dominating a Fisher vector."""
     return np.asarray(np.copysign(np.sqrt(np.abs(values)), values), np.float32)
 
 
-def _unit(vectors: Float32Array) -> Float32Array:
+def _normalized(vectors: Float32Array) -> Float32Array:
     return np.asarray(vectors / np.sqrt((vectors**2).sum(axis=-1, keepdims=True) + np.float32(1e-12)), np.float32)

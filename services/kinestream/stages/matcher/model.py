@@ -1,4 +1,4 @@
-"""What the matcher learned: how well a span of a film fits each action."""
+"""The fitted model, which scores how well a span of frames fits each taught action. `training.py` fits it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,69 +7,72 @@ from functools import cached_property
 import numpy as np
 
 from kinestream.arrays import Float32Array, Floats
-from kinestream.matches import Match
+from kinestream.decision.decider import POLICIES
 from kinestream.stages.matcher.codebook import Codebook
-from kinestream.stages.matcher.films import Film, Span
+from kinestream.stages.matcher.feature_sequence import FeatureSequence, Span
+from kinestream.stages.matcher.ridge_head import RidgeHead
 
-ACCEPTED = 0.5  # the score of a span that is just at the rejection threshold
-LEAST_LIKENESS = 0.25  # to the action's template; with less, its score falls in proportion
+MIN_TEMPLATE_SIMILARITY = 0.25  # If a span is less like an action's template than this, its score falls in proportion.
 
 
 @dataclass(frozen=True)
-class Action:
+class ActionClass:
+    """One label, with what its examples say about its timing."""
+
     label: str
-    examples: list[str]  # an id for each of the vectors
-    vectors: Float32Array
-    shortest_s: float  # how long one performance may take
-    longest_s: float
-    pause_s: float  # and how long it may stand still on the way
+    examples: list[str]  # The id of the example behind each of the vectors.
+    vectors: Float32Array  # (movements, size): a vector for each whole movement that was taught.
+    min_duration_s: float  # A live window that is shorter than this is not this action.
+    max_duration_s: float  # Nor is one that is longer than this.
+    max_pause_s: float  # Nor is one in which the actor rests for longer than this.
 
     def nearest_example(self, vector: Float32Array) -> str:
         return self.examples[int((self.vectors @ vector).argmax())]
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class ActionModel:
     codebook: Codebook
-    actions: list[Action]
-    naming: Float32Array  # (size, actions): which action a vector fits best
-    weights: Float32Array  # and how well, against all that is no action
-    templates: Float32Array  # (size, actions): each one's mean vector, of length 1
-    threshold: float  # on that fit
+    actions: list[ActionClass]  # In the order of the head's columns.
+    head: RidgeHead
 
     @cached_property
-    def pause_s(self) -> float:
-        return max(action.pause_s for action in self.actions)
+    def labels(self) -> list[str]:
+        return [action.label for action in self.actions]
 
-    def vectors(self, film: Film, spans: Sequence[Span]) -> Float32Array:
-        """(spans, size), for spans that overlap. A frame keeps its code for the next spans that cover it."""
+    @cached_property
+    def max_pause_s(self) -> float:
+        return max(action.max_pause_s for action in self.actions)
 
-        def code(i: int) -> Float32Array:
-            sight = film.sights[i]
-            if sight.coded is None or sight.coded[0] is not self.codebook:
-                sight.coded = self.codebook, self.codebook.frame_code(film.t, film.patches, i)
-            return sight.coded[1]
+    def vectors(self, sequence: FeatureSequence, spans: Sequence[Span]) -> Float32Array:
+        """(spans, size), for spans that overlap. Each frame caches its code for the later spans that cover it."""
 
-        plotted = [self.codebook.plotted(descriptors) for descriptors in film.descriptors(spans)]
-        return self.codebook.vectors(film.t, spans, plotted, code)
+        def frame_code(i: int) -> Float32Array:
+            frame = sequence.features[i]
+            if frame.cached_code is None or frame.cached_code[0] is not self.codebook:
+                frame.cached_code = self.codebook, self.codebook.frame_code(sequence.t, sequence.grids, i)
+            return frame.cached_code[1]
+
+        return self.codebook.vectors(sequence.t, spans, sequence.recurrence_descriptors(spans), frame_code)
 
     def scores(self, vectors: Float32Array) -> Floats:
-        """(vectors, actions), in thousandths. Twice the threshold scores 1, and a close fit may pass that."""
-        fits = (vectors @ self.weights) * np.clip(vectors @ self.templates / LEAST_LIKENESS, 0, 1)
-        ranks = vectors @ self.naming
-        best = ranks.argmax(axis=1, keepdims=True)
-        fits = ranks + np.take_along_axis(fits - ranks, best, axis=1)  # the others keep their distance from the best
-        return (np.asarray(fits, np.float64) * (ACCEPTED / self.threshold)).round(3)
+        """(vectors, actions), rounded to thousandths. A close fit can score more than 1.
 
-    def matches(self, scores: Floats) -> list[Match]:
-        """One span's actions, best first. Only the best can be accepted."""
-        order = np.argsort(-scores, kind="stable").tolist()
-        shown = np.clip(scores, 0, 1).round(3).tolist()
-        return [Match(self.actions[i].label, shown[i], i == order[0] and shown[i] >= ACCEPTED) for i in order]
+        The closed-set weights choose the best action, and the open-set weights give its score. The other actions lie
+        as far below that score as the closed-set weights put them. Scores are scaled so that the head's rejection
+        threshold falls on the threshold for actions.
+        """
+        head = self.head
+        similarity = np.clip(vectors @ head.templates / MIN_TEMPLATE_SIMILARITY, 0, 1)
+        open_set = (vectors @ head.open_set_weights) * similarity
+        closed_set = vectors @ head.closed_set_weights
+        best = closed_set.argmax(axis=1, keepdims=True)
+        combined = closed_set + np.take_along_axis(open_set - closed_set, best, axis=1)
+        return (np.asarray(combined, np.float64) * (POLICIES["action"].threshold / head.threshold)).round(3)
 
-    def classify(self, film: Film) -> list[Match]:
-        """A cut clip, whose pieces count by their length. Empty if nothing moves."""
-        if not (spans := film.spans()):
-            return []
-        scores = [self.scores(self.vectors(film, [span]))[0] for span in spans]
-        return self.matches(np.average(scores, axis=0, weights=[film.seconds(span) for span in spans]))
+    def clip_scores(self, sequence: FeatureSequence) -> Floats | None:
+        """(actions,): the scores of a cut clip's spans, averaged by their durations. It is None if nothing moves."""
+        if not (spans := sequence.segment()):
+            return None
+        scores = [self.scores(self.vectors(sequence, [span]))[0] for span in spans]
+        return np.asarray(np.average(scores, axis=0, weights=[sequence.seconds(span) for span in spans]), np.float64)

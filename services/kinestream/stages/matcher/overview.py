@@ -1,4 +1,4 @@
-"""The recurrence plot of a whole recording, to look at."""
+"""The recurrence plot of a whole recording, for a person to look at. Recognition does not use it."""
 
 from collections.abc import Iterable
 
@@ -6,31 +6,31 @@ import numpy as np
 
 from kinestream.arrays import Floats
 from kinestream.errors import InputError
+from kinestream.stages.matcher.frame_features import CONTEXT_FRAMES, FeatureExtractor
 from kinestream.stages.matcher.methods import Method
 from kinestream.stages.matcher.recurrence import recurrence_matrix
-from kinestream.stages.matcher.spotting import CONTEXT
-from kinestream.stages.matcher.watching import Watch
 from kinestream.vision.pictures import decode, encode
 from kinestream.vision.video import TimedFrame
 
-MOST_FRAMES = 1000  # a longer recording shows every second frame, or every fourth, and so on
+MAX_PLOT_FRAMES = 1000  # A longer recording shows every second frame, or every fourth, and so on.
 
 
-def overview(shots: Iterable[TimedFrame], method: Method) -> tuple[Floats, Floats]:
-    """Times, and the mean of the method's plots, each scaled to a mean of 1."""
-    watch, kept, looked, stride = Watch(), [], 0, 1
-    for t, picture in shots:
-        if not watch.accepts(t):
+def overview(frames: Iterable[TimedFrame], method: Method) -> tuple[Floats, Floats]:
+    """The times of the frames shown, and the mean of the method's plots after each is scaled to a mean of 1."""
+    extractor, shown, extracted, stride = FeatureExtractor(), [], 0, 1
+    for t, picture in frames:
+        if not extractor.accepts(t):
             continue
-        moment = watch.look(t, decode(encode(picture)), method)
-        del watch.moments[:-CONTEXT]
-        if looked % stride == 0:
-            kept.append((t, moment.sight.traits))
-        looked += 1
-        if len(kept) > MOST_FRAMES:
-            kept, stride = kept[::2], 2 * stride
-    if len(kept) < 2:
+        # The round trip through JPEG gives the pixels that the matcher would get from a camera.
+        frame = extractor.add(t, decode(encode(picture)), method)
+        del extractor.frames[:-CONTEXT_FRAMES]
+        if extracted % stride == 0:
+            shown.append((t, frame.features.descriptors))
+        extracted += 1
+        if len(shown) > MAX_PLOT_FRAMES:
+            shown, stride = shown[::2], 2 * stride
+    if len(shown) < 2:
         raise InputError("it has too few frames for a recurrence plot")
-    times, traits = zip(*kept, strict=True)
-    plots = [recurrence_matrix(trait) for trait in zip(*traits, strict=True)]
+    times, descriptors = zip(*shown, strict=True)
+    plots = [recurrence_matrix(series) for series in zip(*descriptors, strict=True)]
     return np.array(times), np.mean([plot / max(plot.mean(), 1e-9) for plot in plots], axis=0)

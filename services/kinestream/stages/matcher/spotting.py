@@ -1,164 +1,144 @@
-"""Finds actions in an uncut stream.
+"""Action spotting: finds actions in an uncut stream with sliding windows.
 
-Every few frames, windows of several lengths that end there are scored. Of those that are accepted, the best
-set that does not overlap wins; and where one label's windows follow each other, they are one action.
+Every few frames, windows of several lengths that end at the newest frame are scored. Those that are accepted go to an
+`IntervalScheduler`, which keeps the best set that does not overlap, and merges consecutive windows of one label.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import inf
 
 import numpy as np
 
-from kinestream.matches import Match
-from kinestream.stages.matcher.films import LEAST_ENERGY, LONGEST_SPAN_S, REST_SHARE, Film, Span
-from kinestream.stages.matcher.model import ACCEPTED, Model
-from kinestream.stages.matcher.watching import Moment
-
-HOP_S = 0.3
-LENGTHS_S = LONGEST_SPAN_S / 1.4 ** np.arange(8)
-ONSET_S = 0.25  # a window also starts wherever movement follows a rest this long
-CONTEXT = 8  # frames before a window that its sights depend on
-
-BRIEF_S, BRIEF_SCORE = 1.0, 0.6  # a window so short needs more: any movement holds many, and each is a poor sample
-FREE_SCORE = 0.45  # a window is worth its score above this, times its seconds
-LAG_S = 1.5  # how much longer a decision waits while the movement goes on
-BRIDGE_S = 2.5  # of unrecognized movement, between two windows of one action
-LONGEST_EVENT_S = 30.0  # an action that goes on is published in pieces
+from kinestream.decision.decider import Decider
+from kinestream.decision.detection import Detection
+from kinestream.decision.scheduling import IntervalScheduler, WeightedDetection
+from kinestream.stages.matcher.feature_sequence import SEGMENTATION, FeatureSequence, Span
+from kinestream.stages.matcher.frame_features import CONTEXT_FRAMES, FrameRecord
+from kinestream.stages.matcher.model import ActionModel
 
 
-@dataclass(frozen=True, slots=True)
-class Sighting:
-    """An accepted window, or several in a row."""
+@dataclass(frozen=True)
+class SpottingTuning:
+    hop_s: float = 0.3  # The time from one search to the next.
+    window_count: int = 8  # A search tries this many lengths, from the longest span that can be scored downward.
+    window_ratio: float = 1.4  # Each length is this many times the next.
+    onset_rest_s: float = 0.25  # A window also starts wherever movement follows a rest this long.
+    brief_s: float = 1.0  # Any movement holds many windows shorter than this, and each is a poor sample of it.
+    min_brief_score: float = 0.6  # Such a window therefore needs this score, which is above the usual threshold.
+    baseline_score: float = 0.45  # A window's weight in the scheduler is its score above this, times its duration.
+    moving_delay_s: float = 1.5  # While the actor keeps moving, a decision waits this much longer for a better window.
+    moving_energy_share: float = 0.2  # They keep moving if a later frame has this share of the window's peak energy.
+    max_bridge_s: float = 2.5  # Two windows of one action may have this much unrecognized movement between them.
 
-    start: float
-    end: float
-    matches: list[Match]  # the best and the runner-up
-    nearest_example: str
-    worth: float
-    peak: float  # its highest energy
-    joins_from: float  # it continues an action of its label that ended at this time or later
 
-    def continues(self, earlier: "Sighting") -> bool:
-        same = self.matches[0].label == earlier.matches[0].label
-        return same and earlier.end >= self.joins_from and self.end - earlier.start <= LONGEST_EVENT_S
+TUNING = SpottingTuning()
+
+_WINDOW_LENGTHS_S = SEGMENTATION.max_span_s / TUNING.window_ratio ** np.arange(TUNING.window_count)
 
 
 @dataclass(slots=True)
 class Spotter:
+    """The search in one run of one stream."""
+
     searched_until: float | None = None
-    decided_until: float | None = None
-    candidates: list[Sighting] = field(default_factory=list)  # by their ends
-    latest: Sighting | None = None  # the last action that was decided, which the next window may continue
-    published: bool = False  # whether it has been; what continues it after that is no news
+    scheduler: IntervalScheduler = field(default_factory=IntervalScheduler)
 
-    def advance(self, moments: list[Moment], model: Model | None, closing: bool = False) -> list[Sighting]:
-        """Takes in the moments added since the last call, and drops from the list those no longer needed.
+    def advance(
+        self, frames: list[FrameRecord], model: ActionModel | None, decider: Decider, closing: bool = False
+    ) -> list[Detection]:
+        """Searches the frames that were added since the last search, and returns the actions that have ended.
 
-        Returns the actions that are over; if `closing`, all of them.
+        With `closing`, every action counts as ended. Frames that no window can need again are deleted from the list.
         """
-        if not moments or not (closing or self.searched_until is None or moments[-1].t - self.searched_until >= HOP_S):
+        if not frames:
             return []
-        now = moments[-1].t
-        fresh = [m for m in moments if self.searched_until is None or m.t > self.searched_until]
-        if model and any(m.energy > LEAST_ENERGY for m in fresh):
-            self._search(Film.of(moments), self._first_open(moments), len(moments) - len(fresh), model)
+        now, searched_until = frames[-1].t, -inf if self.searched_until is None else self.searched_until
+        if not closing and now - searched_until < TUNING.hop_s:
+            return []
+        new = [frame for frame in frames if frame.t > searched_until]
+        if model and any(frame.energy > SEGMENTATION.min_energy for frame in new):
+            sequence = FeatureSequence.from_records(frames)
+            if windows := self._windows(sequence, self._earliest_start(frames), len(frames) - len(new), model):
+                for accepted in _accepted(sequence, windows, model, decider):
+                    self.scheduler.offer(accepted)
         self.searched_until = now
-        over = list(self._decide(moments, inf if closing else now, model.pause_s if model else 0.0))
-        del moments[: max(self._first_open(moments) - CONTEXT, 0)]
-        return over
+        max_pause_s = model.max_pause_s if model else 0.0
+        ended = self.scheduler.release(lambda chosen: closing or _has_ended(chosen, frames, max_pause_s))
+        del frames[: max(self._earliest_start(frames) - CONTEXT_FRAMES, 0)]
+        return ended
 
-    def _first_open(self, moments: list[Moment]) -> int:
-        """The first moment at which a window may yet start."""
-        since = max(moments[-1].t - LONGEST_SPAN_S, -inf if self.decided_until is None else self.decided_until)
-        return next((i for i, m in enumerate(moments) if m.t > since and m.energy > LEAST_ENERGY), len(moments))
+    def _earliest_start(self, frames: list[FrameRecord]) -> int:
+        """The index of the first frame at which a window may still start, or the list's length if there is none."""
+        decided_until = self.scheduler.decided_until
+        since = max(frames[-1].t - SEGMENTATION.max_span_s, -inf if decided_until is None else decided_until)
+        possible = (i for i, frame in enumerate(frames) if frame.t > since and frame.energy > SEGMENTATION.min_energy)
+        return next(possible, len(frames))
 
-    def _search(self, film: Film, first_open: int, first_fresh: int, model: Model) -> None:
-        if not (spans := self._windows(film, first_open, first_fresh, model)):
-            return
-        vectors = model.vectors(film, spans)
-        for span, vector, scores in zip(spans, vectors, model.scores(vectors), strict=True):
-            action, seconds = model.actions[int(scores.argmax())], film.seconds(span)
-            fits = action.shortest_s <= seconds <= action.longest_s
-            needed = BRIEF_SCORE if seconds < BRIEF_S else ACCEPTED
-            if scores.max() < needed or not fits or film.seconds(film.longest_rest(span)) > action.pause_s:
-                continue
-            start, peak = float(film.t[span.first]), float(film.energy[span.frames].max())
-            sighting = Sighting(
-                start=start,
-                end=float(film.t[span.last]),
-                matches=model.matches(scores)[:2],
-                nearest_example=action.nearest_example(vector),
-                worth=(float(scores.max()) - FREE_SCORE) * seconds,
-                peak=peak,
-                joins_from=max(start - BRIDGE_S, _moving_since(film, span, peak, action.pause_s) - action.pause_s),
-            )
-            self.candidates.append(sighting)
+    def _windows(self, sequence: FeatureSequence, earliest: int, first_new: int, model: ActionModel) -> list[Span]:
+        """The temporal proposals: windows that end in a new frame and whose timing could be that of some action.
 
-    def _windows(self, film: Film, first_open: int, first_fresh: int, model: Model) -> list[Span]:
-        """Those that end among the fresh frames and that some action could fill, by their ends."""
-        last = len(film.t) - 1
-        if first_open > last:
+        A window starts at a standard length before the newest frame, at the end of a window that is winning so far, or
+        at an onset of movement. They are returned in the order of their ends.
+        """
+        t, last = sequence.t, len(sequence.t) - 1
+        if earliest > last:
             return []
-        moving = film.moving(Span(first_open, last))
-        onsets = moving[1:][np.diff(film.t[moving]) >= ONSET_S]
-        sequels = [sighting.end for sighting in _best_set(self.candidates)]
-        starts = [
-            *film.t.searchsorted([*(film.t[last] - LENGTHS_S), *sequels], side="right").tolist(),
-            *onsets.tolist(),
-        ]
-        spans = {film.trimmed(Span(max(start, first_open), last)) for start in starts}
-        shortest_s, longest_s = min(a.shortest_s for a in model.actions), max(a.longest_s for a in model.actions)
-        usable = [
+        moving = sequence.moving_frames(Span(earliest, last))
+        onsets = moving[1:][np.diff(t[moving]) >= TUNING.onset_rest_s]
+        winning_ends = [chosen.detection.end for chosen in self.scheduler.best_set()]
+        start_times = [*(t[last] - _WINDOW_LENGTHS_S), *winning_ends]
+        starts = [*t.searchsorted(start_times, side="right").tolist(), *onsets.tolist()]
+        spans = {sequence.trimmed(Span(max(start, earliest), last)) for start in starts}
+        min_duration_s = min(action.min_duration_s for action in model.actions)
+        max_duration_s = max(action.max_duration_s for action in model.actions)
+        windows = [
             span
             for span in spans
             if span
-            and span.last >= first_fresh
-            and shortest_s <= film.seconds(span) <= longest_s
-            and film.seconds(film.longest_rest(span)) <= model.pause_s
+            and span.last >= first_new
+            and _has_timing(sequence, span, min_duration_s, max_duration_s, model.max_pause_s)
         ]
-        return sorted(usable, key=lambda span: (span.last, span.first))
-
-    def _decide(self, moments: list[Moment], now: float, pause_s: float) -> Iterator[Sighting]:
-        for sighting in _best_set(self.candidates):
-            if self.latest and not sighting.continues(self.latest):
-                yield from self._publish()
-            moved = any(m.t > sighting.end and m.energy > 2 * REST_SHARE * sighting.peak for m in moments)
-            if now - sighting.end < pause_s + LAG_S * moved:
-                return
-            if self.latest and sighting.continues(self.latest):
-                self.latest = _joined(self.latest, sighting)
-            else:
-                self.latest, self.published = sighting, False
-            self.decided_until = sighting.end
-            self.candidates = [other for other in self.candidates if other.start > sighting.end]
-        yield from self._publish()
-
-    def _publish(self) -> Iterator[Sighting]:
-        if self.latest and not self.published:
-            self.published = True
-            yield self.latest
+        return sorted(windows, key=lambda span: (span.last, span.first))
 
 
-def _moving_since(film: Film, span: Span, peak: float, pause_s: float) -> float:
-    """When the movement began that runs, with no longer pause than this, into a span."""
-    before = slice(1, span.first)  # the film's first frame has none before it, and so no energy to rely on
-    times = np.append(film.t[before][film.energy[before] > REST_SHARE * peak], film.t[span.first])
-    return float(times[np.diff(times, prepend=-inf) > pause_s][-1])
+def _accepted(
+    sequence: FeatureSequence, windows: list[Span], model: ActionModel, decider: Decider
+) -> Iterator[WeightedDetection]:
+    """Scores the windows, and yields those whose best action passes the threshold and has the right timing."""
+    vectors = model.vectors(sequence, windows)
+    for span, vector, scores in zip(windows, vectors, model.scores(vectors), strict=True):
+        action, score, seconds = model.actions[int(scores.argmax())], float(scores.max()), sequence.seconds(span)
+        if not decider.accepts(action.label, score) or (seconds < TUNING.brief_s and score < TUNING.min_brief_score):
+            continue
+        if not _has_timing(sequence, span, action.min_duration_s, action.max_duration_s, action.max_pause_s):
+            continue
+        start, end = float(sequence.t[span.first]), float(sequence.t[span.last])
+        peak = float(sequence.energy[span.frames].max())
+        moving_since = _moving_since(sequence, span, peak, action.max_pause_s)
+        yield WeightedDetection(
+            Detection.of(decider.matches(model.labels, scores, limit=2), start, end, action.nearest_example(vector)),
+            weight=(score - TUNING.baseline_score) * seconds,
+            joins_from=max(start - TUNING.max_bridge_s, moving_since - action.max_pause_s),
+            peak=peak,
+        )
 
 
-def _best_set(candidates: list[Sighting]) -> list[Sighting]:
-    """Those, in order, that do not overlap and are worth the most together."""
-    ends = [candidate.end for candidate in candidates]
-    best: list[tuple[float, list[Sighting]]] = [(0.0, [])]  # among the first 0, 1, 2... candidates
-    for candidate in candidates:
-        worth, earlier = best[bisect_left(ends, candidate.start)]
-        best.append(max(best[-1], (worth + candidate.worth, [*earlier, candidate]), key=lambda choice: choice[0]))
-    return best[-1][1]
+def _has_timing(sequence: FeatureSequence, span: Span, min_s: float, max_s: float, max_pause_s: float) -> bool:
+    """Whether the span's duration and its longest rest are within these limits."""
+    return min_s <= sequence.seconds(span) <= max_s and sequence.seconds(sequence.longest_rest(span)) <= max_pause_s
 
 
-def _joined(earlier: Sighting, later: Sighting) -> Sighting:
-    """One action, with the reasons of its better window."""
-    better = later if later.matches[0].score > earlier.matches[0].score else earlier
-    return replace(better, start=earlier.start, end=later.end)
+def _moving_since(sequence: FeatureSequence, span: Span, peak: float, max_pause_s: float) -> float:
+    """The time since which the actor has been moving when the span starts, if short pauses are ignored."""
+    before = slice(1, span.first)  # The first frame's energy is unreliable, because it may have no frame before it.
+    is_moving = sequence.energy[before] > SEGMENTATION.min_energy_share * peak
+    times = np.append(sequence.t[before][is_moving], sequence.t[span.first])
+    return float(times[np.diff(times, prepend=-inf) > max_pause_s][-1])
+
+
+def _has_ended(chosen: WeightedDetection, frames: list[FrameRecord], max_pause_s: float) -> bool:
+    """Whether so much time has passed since a window that its action cannot just be pausing."""
+    end, min_energy = chosen.detection.end, TUNING.moving_energy_share * chosen.peak
+    kept_moving = any(frame.t > end and frame.energy > min_energy for frame in frames)
+    return frames[-1].t - end >= max_pause_s + TUNING.moving_delay_s * kept_moving
