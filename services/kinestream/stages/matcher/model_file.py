@@ -86,19 +86,21 @@ def keyed_sources() -> dict[str, str]:
         if spec is None or spec.origin is None:
             raise ModuleNotFoundError(f"cannot find the source of {name}, on which a saved model depends")
         sources[name] = Path(spec.origin).read_text("utf-8")
-        waiting |= set(_own_imports(sources[name], spec.parent or "")) - sources.keys()
+        waiting |= set(_own_imports(ast.parse(sources[name]), spec.parent or "")) - sources.keys()
     return sources
 
 
-def _own_imports(source: str, package: str) -> Iterator[str]:
-    """The names of this project's modules that the source imports, even inside a function."""
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names if _is_own(alias.name))
-        elif isinstance(node, ast.ImportFrom):
-            parent = resolve_name("." * node.level + (node.module or ""), package)
-            if _is_own(parent):
-                yield from (_defining_module(parent, alias.name) for alias in node.names)
+def _own_imports(node: ast.AST, package: str) -> Iterator[str]:
+    """The names of this project's modules that a syntax tree imports, even inside a function."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names if _is_own(alias.name))
+    elif isinstance(node, ast.ImportFrom):
+        parent = resolve_name("." * node.level + (node.module or ""), package)
+        if _is_own(parent):
+            yield from (_defining_module(parent, alias.name) for alias in node.names)
+    elif not isinstance(node, ast.expr):  # Expressions hold no imports, and are most of the tree.
+        for child in ast.iter_child_nodes(node):
+            yield from _own_imports(child, package)
 
 
 def _is_own(module: str) -> bool:
