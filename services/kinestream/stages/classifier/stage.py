@@ -5,7 +5,6 @@ volleys and their times.
 """
 
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass, field
 from math import inf
 from typing import Self

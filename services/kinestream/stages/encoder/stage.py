@@ -4,16 +4,14 @@ It preprocesses each record's points, searches them for candidates, and reports 
 """
 
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass, field
-from typing import Self
 
 from kinestream.diagnostics import MAX_GAPS, count_gaps, diagnose_path
 from kinestream.errors import InputError
 from kinestream.library.contents import Library
 from kinestream.migrations import Json, rename
 from kinestream.paths.features import FEATURE_VERSION
-from kinestream.paths.preprocess import GAP, RESTART, STEP, PreprocessState, preprocess
+from kinestream.paths.preprocess import GAP, PreprocessState, preprocess
 from kinestream.paths.variants import cluster_variants, templates_of, variant_counts
 from kinestream.stage import Diagnostic, Item, Options, Output, Refusal, Stage, Written
 from kinestream.stages.encoder.buffer import PointBuffer
