@@ -1,5 +1,6 @@
 """Stream ids and labels."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated
 from unicodedata import normalize
 
@@ -24,6 +25,19 @@ def check_stream_id(stream: str) -> str:
         raise ValueError("may not hold '/'")
     check_name(stream.removesuffix(OBJECT_ENDING) or stream)
     return stream
+
+
+def is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
+def matches_pattern(name: str, pattern: str) -> bool:
+    """`*` stands for any text and `?` for one character. Every other character stands for itself.
+
+    >>> matches_pattern("site-12", "site-*"), matches_pattern("site-12", "site-?"), matches_pattern("a[1]", "?[1]")
+    (True, False, True)
+    """
+    return fnmatchcase(name, pattern.replace("[", "[[]"))
 
 
 def as_label(name: str) -> str:
