@@ -24,6 +24,10 @@ class BrokerError(KinestreamError):
     """Kafka cannot be reached or started, or its topics do not fit."""
 
 
+class ForbiddenError(BrokerError):
+    """Kafka's ACLs do not give this user a right that it needs."""
+
+
 class CannotFireWarning(UserWarning):
     """Nothing could have been recognized in a recording, whatever it held."""
 

@@ -2,18 +2,22 @@
 
 import asyncio
 import json
+import os
+import shutil
 from contextlib import aclosing
 from uuid import uuid4
 
 import pytest
+from aiokafka.admin import NewPartitions
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.topics import ensure_topics
+from kinestream.runtime.kafka.topics import ensure_topics, existing_topics
 from kinestream.runtime.processes import free_port
 from tests.support.commands import PATIENCE_S, serving, until
 from tests.support.forks import Forked
+from tests.support.secured import SecuredBroker
 
 
 @pytest.fixture
@@ -31,6 +35,15 @@ async def bus(cluster):
     async with aclosing(KafkaBus(cluster)) as bus:
         await bus.library()
         yield bus
+
+
+@pytest.fixture(scope="session")
+def secured(kafka_jars, tmp_path_factory):
+    """A broker with ACLs. Its tests belong in the xdist group `secured`, so that only one is started."""
+    if not shutil.which("openssl"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("openssl is not installed")
+    with SecuredBroker(tmp_path_factory.mktemp("secured")) as started:
+        yield started
 
 
 @pytest.fixture
@@ -90,6 +103,23 @@ def unread(cluster, service, topic):
 
 async def committed_everything(cluster, service, topic):
     await until(lambda: asyncio.to_thread(lambda: not unread(cluster, service, topic)))
+
+
+async def add_partitions(cluster, topic, total):
+    name = f"{cluster.prefix}.{topic}"
+    async with cluster.admin() as admin:
+        await admin.create_partitions({name: NewPartitions(total)})
+
+        async def has_them():
+            return (await existing_topics(admin))[name].partitions == total
+
+        await until(has_them)
+
+
+def produce_events(cluster, partition, *events):
+    """Each event is an `Outgoing` recognition."""
+    messages = [{"key": event.key, "value": event.value, "partition": partition} for event in events]
+    produce(cluster, f"{cluster.prefix}.recognitions", messages)
 
 
 async def made_again(cluster, bus, topic):

@@ -13,22 +13,28 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import create_conn
 from aiokafka.errors import (
+    ClusterAuthorizationFailedError,
     CommitFailedError,
+    GroupAuthorizationFailedError,
     IllegalSaslStateError,
     IllegalStateError,
     KafkaConnectionError,
     KafkaError,
     SaslAuthenticationFailed,
+    TopicAuthorizationFailedError,
     UnsupportedSaslMechanismError,
 )
 
-from kinestream.errors import BrokerError, InputError
+from kinestream.errors import BrokerError, ForbiddenError, InputError
+from kinestream.runtime.kafka.internals import KafkaConsumer
 from kinestream.runtime.kafka.security import Security
 from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX
 
 BATCH_BYTES = 262_144
 CONNECT_TIMEOUT_S = 15.0
 RETRY_S = 1.0
+METADATA_AGE_MS = 2000  # a consumer that follows a topic looks for new partitions this often
+ANY_USE = "Read or Write"
 
 # aiokafka logs as errors what it then retries. What it gives up on is raised, so a plain script need not see them.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
@@ -61,8 +67,11 @@ class Cluster:
         return [server.strip() for server in self.address.split(",")]
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Turns the Kafka client's errors into ones that name the broker."""
+    def explaining(self, operation: str = ANY_USE, topic: str | None = None) -> Iterator[None]:
+        """Turns the Kafka client's errors into ones that name the broker.
+
+        If an ACL is missing, the error names the `operation`, and the `topic` unless the broker names another.
+        """
         try:
             yield
         except (KafkaConnectionError, TimeoutError) as error:
@@ -73,10 +82,22 @@ class Cluster:
             raise BrokerError(f"Kafka at {self.address} refused the username or the password") from error
         except (UnsupportedSaslMechanismError, IllegalSaslStateError) as error:
             raise BrokerError(f"Kafka at {self.address} does not take --sasl {self.security.sasl}") from error
+        except GroupAuthorizationFailedError as error:
+            raise self.forbidden("Describe" if operation == "Describe" else "Read", _group_in(error)) from error
+        except TopicAuthorizationFailedError as error:
+            raise self.forbidden(operation, f"the topic {_topic_in(error) or topic}") from error
         except KafkaError as error:
+            # This is how a producer fails at its start, if its user may write to no topic at all.
+            if isinstance(error.__cause__ or error, ClusterAuthorizationFailedError):
+                raise self.forbidden("Write", f"the topic {topic}" if topic else "any topic") from error
             raise (Unreachable if error.retriable else BrokerError)(
                 f"Kafka at {self.address} failed: {error}"
             ) from error
+
+    def forbidden(self, operation: str, resource: str) -> ForbiddenError:
+        return ForbiddenError(
+            f"Kafka at {self.address} does not let this user {operation} {resource}; an administrator can add that ACL"
+        )
 
     def producer(self, **options: Any) -> AIOKafkaProducer:
         return AIOKafkaProducer(
@@ -87,8 +108,8 @@ class Cluster:
             **options,
         )
 
-    def consumer(self, **options: Any) -> AIOKafkaConsumer:
-        return AIOKafkaConsumer(
+    def consumer(self, **options: Any) -> KafkaConsumer:
+        return KafkaConsumer(
             bootstrap_servers=self.servers,
             enable_auto_commit=False,
             auto_offset_reset="earliest",
@@ -100,7 +121,7 @@ class Cluster:
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
         admin = AIOKafkaAdminClient(bootstrap_servers=self.servers, **self.security.options)
-        with self.explaining():
+        with self.explaining("Describe"):
             try:
                 async with asyncio.timeout(CONNECT_TIMEOUT_S):
                     await admin.start()
@@ -114,10 +135,15 @@ class Cluster:
     async def identity(self) -> str | None:
         """The cluster's id, or None if no broker is serving yet."""
         with suppress(Unreachable):
-            async with self.admin() as admin:
-                description = await admin.describe_cluster()
-                return str(description["cluster_id"]) if description["brokers"] else None
+            return await self.cluster_id()
         return None
+
+    async def cluster_id(self) -> str:
+        async with self.admin() as admin:
+            description = await admin.describe_cluster()
+        if not description["brokers"]:
+            raise Unreachable(f"Kafka at {self.address} has no broker that is serving yet")
+        return str(description["cluster_id"])
 
     async def wait_for_broker(self) -> None:
         while await self.identity() is None:
@@ -140,6 +166,21 @@ class Cluster:
             raise BrokerError(f"Kafka at {self.address} is not trusted ({reason}); see --tls-ca") from error
         except OSError:
             return
+
+
+def _topic_in(error: KafkaError) -> str:
+    """aiokafka gives a topic's name, a partition or a set of names."""
+    named = error.args[0] if error.args else ""
+    return ", ".join(sorted(named)) if isinstance(named, set) else str(getattr(named, "topic", named))
+
+
+def _group_in(error: KafkaError) -> str:
+    """aiokafka gives the group's name, in its admin client after some words."""
+    return (
+        f"the group {str(error.args[0]).removeprefix('Unable to get coordinator id for ')}"
+        if error.args
+        else "its group"
+    )
 
 
 async def try_commit(consumer: AIOKafkaConsumer, offsets: Mapping[TopicPartition, int | tuple[int, str]]) -> bool:

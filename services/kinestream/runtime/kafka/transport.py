@@ -1,6 +1,6 @@
-"""The changes to Faust's consumer that keep it from losing records, and make it and the producer work in batches.
+"""The changes to Faust's consumer that keep it from losing records, and make it work in batches.
 
-This is the only module that touches private parts of Faust and aiokafka, whose versions are pinned.
+This is the only module that touches private parts of Faust, whose version is pinned.
 """
 
 import time
@@ -9,13 +9,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, OffsetAndMetadata, TopicPartition
+from aiokafka import ConsumerRecord, OffsetAndMetadata, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP
 
-from kinestream.runtime.kafka.cluster import Cluster, try_commit
+from kinestream.runtime.kafka.cluster import METADATA_AGE_MS, Cluster, try_commit
+from kinestream.runtime.kafka.internals import KafkaConsumer
+from kinestream.runtime.kafka.internals import batches_of as batches_of
 from kinestream.runtime.kafka.pacing import Pace
 
 HELD_WAIT_S = 0.01  # while a partition that is held back may soon be wanted again
@@ -53,35 +55,12 @@ class BatchScheduler(DefaultSchedulingStrategy):
             yield first, ConsumerRecord(*first, records[first][-1].offset, 0, 0, None, value, None, 0, 0, ())
 
 
-class Unwrapped(dict[TopicPartition, Any]):
-    """aiokafka's fetches, made to yield records as its C parser reads them. Copying each would double their cost."""
-
-    def __setitem__(self, place: TopicPartition, fetch: Any) -> None:
-        if records := getattr(fetch, "_partition_records", None):
-            records._consumer_record = lambda _, record: record
-        super().__setitem__(place, fetch)
-
-
-def batches_of(producer: AIOKafkaProducer, records: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
-    """Filled through aiokafka's C builder, whose wrapper would double the cost. An empty one takes any record."""
-    batch, count, now_ms = producer.create_batch(), 0, int(1000 * time.time())
-    for _, key, value, headers in records:
-        while batch._builder.append(count, now_ms, key, value, [*headers]) is None:
-            batch._relative_offset = count
-            yield batch
-            batch, count = producer.create_batch(), 0
-        count += 1
-    if count:
-        batch._relative_offset = count
-        yield batch
-
-
 class ConsumerThread(driver.AIOKafkaConsumerThread):
     progress: Mapping[int, Progress] = {}  # by partition; replaced whole, as another thread reads it
     held_back: Collection[int] = ()
     _pace: Pace
 
-    def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
+    def _create_worker_consumer(self, transport: driver.Transport) -> KafkaConsumer:
         """Faust's would read aborted transactions too."""
         self._pace = Pace(cast(Transport, transport).gather_s, time.monotonic())
         self._assignor = RoundRobinPartitionAssignor
@@ -92,6 +71,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
             session_timeout_ms=int(1000 * SESSION_S),
             heartbeat_interval_ms=int(1000 * HEARTBEAT_S),
             rebalance_timeout_ms=int(1000 * REBALANCE_S),
+            metadata_max_age_ms=METADATA_AGE_MS,
         )
 
     async def getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
@@ -105,25 +85,24 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
 
     async def _fetch_records(
         self,
-        consumer: AIOKafkaConsumer,
+        consumer: KafkaConsumer,
         active_partitions: set[TP],
         timeout: float | None = None,
         max_records: int | None = None,
     ) -> Any:
-        consumer._coordinator.check_errors()  # otherwise a failed coordinator leaves the worker alive and idle
+        consumer.raise_group_error()  # otherwise a failed coordinator leaves the worker alive and idle
         wanted = {place for place in active_partitions if place.partition not in self.held_back}
-        if type((fetcher := consumer._fetcher)._records) is not Unwrapped:
-            fetcher._records = Unwrapped(fetcher._records)
+        consumer.skip_copying()
         wait_s = self._pace.wait_s if wanted == active_partitions else HELD_WAIT_S
         # To aiokafka no partitions means all of them.
         records = await (
             super()._fetch_records(consumer, wanted, wait_s, FETCH_RECORDS) if wanted else sleep(wait_s, {})
         )
         self._pace.note(sum(map(len, records.values())), time.monotonic())
-        fetcher._fetch_min_bytes, fetcher._fetch_max_wait_ms = self._pace.request
+        consumer.set_fetch_limits(*self._pace.request)
         progress = {}
         for place in consumer.assignment():
-            state = consumer._subscription.subscription.assignment.state_value(place)
+            state = consumer.fetch_state(place)
             if state.has_valid_position and state.lso is not None and state.timestamp:
                 before = self.progress[place.partition].fetched_to if place.partition in self.progress else 0
                 fetched_to = records[place][-1].offset + 1 if place in records else min(before, state.position)
@@ -135,7 +114,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """Faust drops what it had fetched when a rebalance comes, so a partition with no commit rewinds too."""
 
-        async def rewind(consumer: AIOKafkaConsumer) -> dict[TP, int]:
+        async def rewind(consumer: KafkaConsumer) -> dict[TP, int]:
             committed = await consumer.seek_to_committed()
             if unread := [place for place, offset in committed.items() if not offset]:
                 await consumer.seek_to_beginning(*unread)
@@ -176,10 +155,8 @@ class Consumer(driver.Consumer):
         self._thread.held_back = partitions
 
     async def committed(self, topic: str, partitions: list[int]) -> dict[int, OffsetAndMetadata]:
-        coordinator = self._thread._ensure_consumer()._coordinator
-        places = [TopicPartition(topic, number) for number in partitions]
-        found = await self._thread.call_thread(coordinator.fetch_committed_offsets, places)
-        return {place.partition: commit for place, commit in found.items()}
+        commits = self._thread._ensure_consumer().commits
+        return dict(await self._thread.call_thread(commits, topic, partitions))
 
     async def commit_with_notes(self, topic: str, offsets: Mapping[int, tuple[int, str]]) -> bool:
         places = {TopicPartition(topic, number): pair for number, pair in offsets.items()}
