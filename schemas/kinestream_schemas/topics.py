@@ -53,6 +53,9 @@ _FOR_AN_HOUR = {
     "segment.ms": "300000",
 }
 
+# Kafka erases a forgotten entry only when it compacts the topic, and it compacts only segments that are closed.
+ERASURE_CONFIG = {"max.compaction.lag.ms": "21600000", "segment.ms": "600000"}
+
 TRAJECTORIES = Topic("trajectories", Points, _kept_for(days=7))
 FRAMES = Topic("frames", Frame, _FOR_AN_HOUR, reader=Frame.from_record)
 MOVEMENTS = Topic("movements", Movements, _kept_for(days=7))
@@ -60,7 +63,7 @@ SPIKES = Topic("spikes", Spikes, _kept_for(days=7))
 RECOGNITIONS = Topic("recognitions", Recognition, _kept_for(days=30))
 ASSOCIATIONS = Topic("associations", Association, _kept_for(days=30))
 DEAD_LETTERS = Topic("dead-letters", DeadLetter, _kept_for(days=30))
-LIBRARY = Topic("library", Commit, {"cleanup.policy": "compact", "flush.messages": "1"}, partitions=1)
+LIBRARY = Topic("library", Commit, {"cleanup.policy": "compact", "flush.messages": "1"} | ERASURE_CONFIG, partitions=1)
 
 TOPICS: dict[str, Topic[BaseModel]] = {
     topic.name: topic

@@ -12,11 +12,14 @@ from kinestream import Client, KinestreamError, StreamSettings, Trajectory
 from kinestream.library.contents import Change, Library, key_of
 from kinestream.library.exports import read_export
 from kinestream.paths.samples import SHAPES
+from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.topics import check_settings, ensure_topics, existing_topics
+from kinestream.runtime.records import frame_record
 from kinestream_schemas import Fact
-from kinestream_schemas.limits import MAX_FACTS
-from kinestream_schemas.topics import LIBRARY, MOVEMENTS
+from kinestream_schemas.frames import Frame
+from kinestream_schemas.limits import MAX_BATCH_BYTES, MAX_FACTS, MAX_NAME_LENGTH, MAX_RECORD_BYTES
+from kinestream_schemas.topics import FRAMES, LIBRARY, MOVEMENTS
 from tests.support.clusters import produce
 from tests.support.commands import PATIENCE_S, complaint, receive, results, run, until
 from tests.support.drawings import lessons, write_lessons
@@ -44,7 +47,7 @@ async def test_an_administrator_s_settings_that_would_lose_data_are_refused_with
     for topic, settings, remedy in [
         ("trajectories", {"cleanup_policy": "compact"}, "cleanup.policy=delete"),
         ("frames", {"unclean_leader_election_enable": "true"}, "unclean.leader.election.enable=false"),
-        ("spikes", {"max_message_bytes": "5000"}, "max.message.bytes to 1000000"),
+        ("spikes", {"max_message_bytes": "1000000"}, "max.message.bytes to 1002000"),
         ("state.encoder", {"cleanup_policy": "compact,delete"}, r"cleanup.policy=compact \(not compact,delete\)"),
         ("state.labeler", {"cleanup_policy": "compact"}, "min.compaction.lag.ms="),
     ]:
@@ -52,6 +55,15 @@ async def test_an_administrator_s_settings_that_would_lose_data_are_refused_with
         with pytest.raises(KinestreamError, match=f"{topic} could lose data; set {remedy}"):
             await check_settings(cluster, [f"{cluster.prefix}.{topic}"])
     assert "could lose data" in complaint("run", "labeler", *place(cluster))
+
+
+async def test_the_largest_legal_record_fits_the_smallest_size_that_is_accepted(cluster):
+    await make(cluster, "frames", max_message_bytes=str(MAX_BATCH_BYTES))
+    await check_settings(cluster, [f"{cluster.prefix}.frames"])
+    frame = Frame(image=bytes(MAX_RECORD_BYTES), t=-1.2345678901234567e-100, time_unit="ms", end=True)
+    async with aclosing(KafkaBus(cluster)) as bus:
+        await bus.send([frame_record("\U0001f4f7" * MAX_NAME_LENGTH + ":object", frame)] * 2)
+        assert sum((await bus.extent(FRAMES)).ends.values()) == 2
 
 
 async def test_a_library_topic_that_would_forget_can_be_read_but_not_taught(cluster):
