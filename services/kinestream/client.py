@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import aclosing
 from typing import Any, Self, cast
 
@@ -12,7 +12,8 @@ from kinestream.library.contents import Change, Library
 from kinestream.library.facts import make_fact
 from kinestream.paths.trajectory import Trajectory
 from kinestream.runtime.bus import Broker, Bus, Listener
-from kinestream.runtime.events import AnyEvent, each_once, is_wanted
+from kinestream.runtime.events import AnyEvent, each_once, is_fresh
+from kinestream.runtime.filters import Filter
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.security import Security
@@ -36,6 +37,7 @@ class Client:
             KafkaBus(Cluster(broker, prefix, security=security or Security())) if isinstance(broker, str) else broker
         )
         self._subscriptions: set[asyncio.Task[Listener]] = set()
+        self._closings: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
         return self
@@ -46,6 +48,8 @@ class Client:
     async def close(self) -> None:
         for subscription in list(self._subscriptions):
             await self._unsubscribe(subscription)
+        if self._closings:  # a subscriber that was just cancelled may still be giving an event back to its group
+            await asyncio.wait(self._closings)
         await self._bus.aclose()
 
     async def publish(
@@ -141,19 +145,25 @@ class Client:
         kind: Kind | None = None,
         group: str | None = None,
         max_age_s: float | None = None,
+        label: str | None = None,
     ) -> AsyncGenerator[Recognition, None]:
         """Events from now on, or from where the group left off, each at most once.
 
-        A group's members share the events. `max_age_s` skips those whose sensor record is older than that.
+        `stream` is an id, or a pattern with * and ?. The members of a group that have the same `stream`, `kind` and
+        `label` share the events. `max_age_s` skips those whose sensor record is older than that.
         """
         check_kind(kind)
-        return self._events(RECOGNITIONS, group, lambda e: is_wanted(e, stream, max_age_s) and kind in (None, e.kind))
+        return self._events(RECOGNITIONS, Filter.of([stream], [kind], [label]), group, max_age_s)
 
     def associations(
-        self, stream: str | None = None, group: str | None = None, max_age_s: float | None = None
+        self,
+        stream: str | None = None,
+        group: str | None = None,
+        max_age_s: float | None = None,
+        label: str | None = None,
     ) -> AsyncGenerator[Association, None]:
-        """What events recall, delivered as `subscribe` delivers them."""
-        return self._events(ASSOCIATIONS, group, lambda event: is_wanted(event, stream, max_age_s))
+        """What events recall, delivered as `subscribe` delivers them. `label` is that of the event."""
+        return self._events(ASSOCIATIONS, Filter.of([stream], labels=[label]), group, max_age_s)
 
     async def subscribed(self) -> None:
         """Waits until every subscription has its starting point. `publish` does this by itself."""
@@ -162,14 +172,17 @@ class Client:
             await asyncio.wait(opening)
 
     def _events(
-        self, topic: Topic[AnyEvent], group: str | None, wanted: Callable[[AnyEvent], bool]
+        self, topic: Topic[AnyEvent], wanted: Filter, group: str | None, max_age_s: float | None
     ) -> AsyncGenerator[AnyEvent, None]:
-        opening = asyncio.create_task(self._bus.listen(topic, group))
+        opening = asyncio.create_task(self._bus.listen(topic, group and wanted.group_id(group)))
         self._subscriptions.add(opening)
+
+        def is_wanted(event: AnyEvent) -> bool:
+            return wanted.covers_event(event) and is_fresh(event, max_age_s)
 
         async def events() -> AsyncGenerator[AnyEvent, None]:
             try:
-                async for event in each_once(await opening, topic, wanted):
+                async for event in each_once(await opening, topic, is_wanted):
                     yield event
             finally:
                 await self._unsubscribe(opening)
@@ -188,6 +201,12 @@ class Client:
         if opening in self._subscriptions:
             self._subscriptions.remove(opening)
             opening.cancel()
-            await asyncio.wait([opening])
-            if not opening.cancelled() and not opening.exception():
-                await opening.result().aclose()
+            self._closings.add(closing := asyncio.create_task(_close_listener(opening)))
+            closing.add_done_callback(self._closings.discard)
+            await asyncio.shield(closing)
+
+
+async def _close_listener(opening: asyncio.Task[Listener]) -> None:
+    await asyncio.wait([opening])
+    if not opening.cancelled() and not opening.exception():
+        await opening.result().aclose()

@@ -16,7 +16,8 @@ Pattern = Annotated[str, typer.Argument(help="Stream ids, with * and ? as wildca
 def tail(
     place: PlaceFlags,
     topic: Annotated[TopicName, typer.Argument()] = "recognitions",
-    stream: Annotated[str | None, flag("--stream", "Only this stream.", metavar="ID")] = None,
+    stream: Annotated[str | None, flag("--stream", "Only this stream. * and ? are wildcards.", metavar="ID")] = None,
+    label: Annotated[str | None, flag("--label", "Only events with this label.", metavar="LABEL")] = None,
     from_start: Annotated[bool, flag("--from-start", "Begin with the oldest record that is kept.")] = False,
     count: Annotated[int | None, flag("--count", "Stop after this many.", min=1)] = None,
 ) -> None:
@@ -25,7 +26,12 @@ def tail(
     from kinestream.cli.place import Place
     from kinestream.cli.terminal import say
     from kinestream.cli.watch import print_records
-    from kinestream_schemas.topics import TOPICS
+    from kinestream.runtime.filters import Filter
+    from kinestream_schemas.topics import EVENT_TOPICS, TOPICS
+
+    if label is not None and TOPICS[topic] not in EVENT_TOPICS:
+        raise InputError(f"--label is for recognitions and associations, not for {topic}")
+    wanted = Filter.of([stream], labels=[label])
 
     async def follow() -> None:
         async with (
@@ -33,7 +39,7 @@ def tail(
             aclosing(await bus.listen(TOPICS[topic], from_start=from_start)) as listener,
         ):
             say(f"Listening to {topic} of {bus.where}")
-            await print_records(listener, TOPICS[topic], stream, count)
+            await print_records(listener, TOPICS[topic], wanted, count)
 
     run_async(follow(), until_stopped=True)
 

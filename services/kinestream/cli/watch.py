@@ -8,6 +8,7 @@ from kinestream.cli.terminal import say, show, show_points
 from kinestream.errors import explain
 from kinestream.runtime.bus import Listener
 from kinestream.runtime.events import SeenEvents
+from kinestream.runtime.filters import EVERYTHING, Filter
 from kinestream_schemas.associations import Event
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.topics import Topic
@@ -15,14 +16,14 @@ from kinestream_schemas.trajectories import Points
 
 
 async def print_records(
-    listener: Listener, topic: Topic[BaseModel], stream: str | None = None, count: int | None = None
+    listener: Listener, topic: Topic[BaseModel], wanted: Filter = EVERYTHING, count: int | None = None
 ) -> None:
     """Returns after `count` records, or never."""
     seen, printed = SeenEvents(), 0
     while printed != count:
         record, is_history = await listener.receive()
         key = (record.key or b"").decode(errors="replace")
-        if stream not in (None, key):
+        if not wanted.covers_stream(key):
             continue
         try:
             value = topic.read(record.value or b"", record.headers)
@@ -30,7 +31,8 @@ async def print_records(
             say(f"partition {record.partition}, offset {record.offset}: {explain(error)}")
             continue
         if isinstance(value, Event):
-            is_history = is_history or value in seen
+            if not wanted.covers_event(value) or (listener.has_repeats and value in seen):
+                continue
             seen.add(value)
         if is_history:
             continue

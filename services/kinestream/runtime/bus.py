@@ -23,11 +23,15 @@ class Delivery(NamedTuple):
 
 
 class Listener(Protocol):
+    @property
+    def has_repeats(self) -> bool:
+        """Whether an event may come twice. If not, an id that comes again belongs to a new event."""
+
     async def receive(self) -> Delivery:
         """Waits for the next record."""
 
     async def claim(self, record: Record) -> bool:
-        """Marks a record as taken by the group. False if another member will get it instead."""
+        """Marks a record as taken by the group. False if it will be delivered again, here or to another member."""
 
     async def aclose(self) -> None: ...
 
@@ -57,11 +61,17 @@ class Broker(Bus, Protocol):
 
     @property
     def identity(self) -> str:
-        """Letters and digits, which differ between brokers whose offsets mean different records."""
+        """Hexadecimal digits, which differ between brokers whose offsets mean different records.
+
+        It is known once the library has been read.
+        """
 
     async def extent(self, topic: Topic[BaseModel]) -> Extent: ...
 
     def read(
         self, topic: Topic[BaseModel], starts: Offsets, ends: Offsets | None = None
     ) -> AsyncGenerator[list[Record], None]:
-        """Batches from these partitions, but for what has expired. With no `ends` it follows them for ever."""
+        """Batches from these partitions, but for what has expired.
+
+        With no `ends` it follows them for ever, and reads every partition with a higher number from its start.
+        """

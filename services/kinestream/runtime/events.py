@@ -31,7 +31,7 @@ async def each_once(
         except ValueError as error:
             log.warning("skipping a record that is no %s: %s", topic.model.__name__.lower(), explain(error))
             continue
-        if event in seen:
+        if listener.has_repeats and event in seen:
             continue
         if is_history or not wanted(event):
             seen.add(event)
@@ -40,9 +40,8 @@ async def each_once(
             yield event
 
 
-def is_wanted(event: Event, stream: str | None, max_age_s: float | None) -> bool:
-    fresh = max_age_s is None or event.received is None or time.time() - event.received <= max_age_s
-    return fresh and stream in (None, event.stream)
+def is_fresh(event: Event, max_age_s: float | None) -> bool:
+    return max_age_s is None or event.received is None or time.time() - event.received <= max_age_s
 
 
 class SeenEvents:

@@ -56,6 +56,8 @@ class Log:
 class LogListener:
     """A place in a log. The members of a group share one."""
 
+    has_repeats = True
+
     def __init__(self, source: Log, from_start: bool) -> None:
         self._source, self._offset = source, source.first if from_start else source.end
 

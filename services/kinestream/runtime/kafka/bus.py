@@ -4,54 +4,78 @@ import asyncio
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
 from hashlib import sha256
+from typing import Any
 
 from aiokafka import AIOKafkaProducer
 from pydantic import BaseModel
 
+from kinestream.errors import BrokerError
 from kinestream.library.contents import Change, Library
 from kinestream.library.log import Keyed, LibraryLog, change_records
 from kinestream.runtime.bus import Extent, Listener, Offsets
+from kinestream.runtime.events import HISTORY
 from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.listener import KafkaListener
-from kinestream.runtime.kafka.reading import Surveyor, read_between, read_to_end
+from kinestream.runtime.kafka.internals import stop_producer
+from kinestream.runtime.kafka.listener import History, KafkaListener
+from kinestream.runtime.kafka.member import GroupMember
+from kinestream.runtime.kafka.reading import Follower, Surveyor, read_between, read_to_end
 from kinestream.runtime.kafka.topics import check_settings, ensure_topics
 from kinestream.runtime.records import Outgoing, Record
 from kinestream_schemas.limits import MAX_RECORD_BYTES
-from kinestream_schemas.topics import LIBRARY, Topic
+from kinestream_schemas.topics import EVENT_TOPICS, LIBRARY, TOPICS, Topic
 
 PATIENCE_S = 60.0  # an idempotent producer would otherwise retry for ever, and so would a reader
+STOP_TIMEOUT_S = 10.0  # how long a producer that is being stopped may take over its last writes
 LARGEST_COMMIT_BYTES = 16 * 2**20
 
 
 class KafkaBus:
-    """Connects, and creates the topics, when first used."""
+    """Connects when first used. It needs rights only on the topics that it is asked to read or write."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self.identity = sha256(cluster.prefix.encode()).hexdigest()[:8]
         self._cluster, self._surveyor = cluster, Surveyor(cluster)
         self._producer: AIOKafkaProducer | None = None
-        self._partitions: dict[str, int] = {}
+        self._producer_failed = False
+        self._cluster_id = ""
+        self._ensured: set[Topic[BaseModel]] = set()
         self._log, self._log_offset = LibraryLog(), 0
-        self._connecting, self._reading = asyncio.Lock(), asyncio.Lock()
+        self._connecting, self._ensuring, self._reading = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
 
     @property
     def where(self) -> str:
         return f"{self._cluster.prefix} on Kafka at {self._cluster.address}"
 
+    @property
+    def identity(self) -> str:
+        """The prefix's part comes first, because cursors from releases up to 0.4.0 hold only that."""
+        return "".join(sha256(name.encode()).hexdigest()[:8] for name in (self._cluster.prefix, self._cluster_id))
+
     async def send(self, records: Sequence[Outgoing]) -> None:
-        await self._produce(await self._connected(), ((r.topic, (r.key, r.value), list(r.headers)) for r in records))
+        if records:
+            await self._ensure({record.topic for record in records}, "Write")
+            keyed = ((record.topic, (record.key, record.value), list(record.headers)) for record in records)
+            await self._produce(await self._connected(records[0].topic), keyed)
 
     async def listen(self, topic: Topic[BaseModel], group: str | None = None, from_start: bool = False) -> Listener:
-        await self._connected()
-        name = topic.under(self._cluster.prefix)
-        listener = KafkaListener(self._cluster, group, from_start)
-        await listener.open(name, self._partitions[name])
+        extent, name = await self.extent(topic), topic.under(self._cluster.prefix)
+        history = History(HISTORY if topic in EVENT_TOPICS else 0)
+        listener = (
+            GroupMember(self._cluster, self._surveyor, name, group, history)
+            if group
+            else KafkaListener(Follower(self._cluster, name), history)
+        )
+        try:
+            await listener.open(extent, from_start)
+        except BaseException:
+            await listener.aclose()
+            raise
         return listener
 
     async def extent(self, topic: Topic[BaseModel]) -> Extent:
-        await self._connected()
-        name = topic.under(self._cluster.prefix)
-        return await self._surveyor.extent(name, range(self._partitions[name]))
+        await self._ensure({topic}, "Read")
+        self._cluster_id = self._cluster_id or await self._cluster.cluster_id()
+        fixed = range(topic.partitions) if topic.partitions else None
+        return await self._surveyor.extent(topic.under(self._cluster.prefix), fixed)
 
     def read(
         self, topic: Topic[BaseModel], starts: Offsets, ends: Offsets | None = None
@@ -93,25 +117,61 @@ class KafkaBus:
         with self._cluster.explaining():
             await self._surveyor.aclose()
             if producer:
-                await asyncio.wait_for(producer.stop(), 10)
+                await stop_producer(producer, STOP_TIMEOUT_S)
 
-    async def _connected(self) -> AIOKafkaProducer:
+    async def _ensure(self, topics: set[Topic[BaseModel]], operation: str) -> None:
+        if not topics <= self._ensured:
+            async with self._ensuring:
+                if needed := topics - self._ensured:
+                    found = await ensure_topics(self._cluster, needed=needed, operation=operation)
+                    # The library's partitions are checked only when it is needed.
+                    others = {t for t in TOPICS.values() if t.under(self._cluster.prefix) in found} - {LIBRARY}
+                    self._ensured |= needed | others
+
+    async def _connected(self, topic: Topic[BaseModel]) -> AIOKafkaProducer:
+        """The producer, which is replaced after a failed write. `topic` is named in the error if it cannot start.
+
+        A failed write leaves a gap in a producer's sequence numbers, and the broker refuses every write after the gap.
+        """
         async with self._connecting:
+            if self._producer and self._producer_failed:
+                failed, self._producer = self._producer, None
+                await asyncio.shield(stop_producer(failed, STOP_TIMEOUT_S))
             if self._producer is None:
-                self._partitions = await ensure_topics(self._cluster)
-                with self._cluster.explaining():
-                    self._producer = await self._cluster.producer().__aenter__()
-        return self._producer
+                producer = self._cluster.producer()
+                try:
+                    with self._cluster.explaining("Write", topic.under(self._cluster.prefix)):
+                        await producer.start()
+                except BaseException:
+                    await stop_producer(producer, STOP_TIMEOUT_S)
+                    raise
+                self._producer, self._producer_failed = producer, False
+            return self._producer
 
     async def _write_library(self, records: Iterable[Keyed]) -> None:
-        await self._produce(await self._connected(), ((LIBRARY, keyed, []) for keyed in records))
+        await self._produce(await self._connected(LIBRARY), ((LIBRARY, keyed, []) for keyed in records))
 
     async def _produce(
         self, producer: AIOKafkaProducer, records: Iterable[tuple[Topic[BaseModel], Keyed, list[tuple[str, bytes]]]]
     ) -> None:
-        with self._cluster.explaining():
-            acks = {
-                await producer.send(topic.under(self._cluster.prefix), value, key, headers=headers)
-                for topic, (key, value), headers in records
-            }
-            await asyncio.wait_for(asyncio.gather(*acks), PATIENCE_S)
+        named = [(topic.under(self._cluster.prefix), keyed, headers) for topic, keyed, headers in records]
+        if not named:
+            return
+
+        def note_failure(written: asyncio.Future[Any]) -> None:
+            if not written.cancelled() and written.exception() and producer is self._producer:
+                self._producer_failed = True
+
+        acks = set()
+        try:
+            with self._cluster.explaining("Write", named[0][0]):
+                try:
+                    for name, (key, value), headers in named:
+                        acks.add(await producer.send(name, value, key, headers=headers))
+                finally:  # a write can still fail after its caller has been cancelled
+                    (written := asyncio.gather(*acks)).add_done_callback(note_failure)
+                async with asyncio.timeout(PATIENCE_S):
+                    await asyncio.shield(written)
+        except BrokerError:
+            self._producer_failed |= producer is self._producer
+            raise

@@ -1,75 +1,50 @@
-"""A subscription to one topic."""
+"""A subscription to one topic, with no consumer group."""
 
-import asyncio
-from collections.abc import Collection
+from collections import deque
 
-from aiokafka import ConsumerRebalanceListener, TopicPartition
-
-from kinestream.runtime.bus import Delivery
-from kinestream.runtime.events import HISTORY
-from kinestream.runtime.kafka.cluster import Cluster, try_commit
+from kinestream.runtime.bus import Delivery, Extent, Offsets
+from kinestream.runtime.kafka.reading import Follower
 from kinestream.runtime.records import Record
-from kinestream_schemas.topics import EVENT_TOPICS
-
-JOIN_TIMEOUT_S = 60.0
 
 
-class KafkaListener(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, cluster: Cluster, group: str | None, from_start: bool) -> None:
-        self._cluster, self._group, self._from_start = cluster, group, from_start
-        self._consumer = cluster.consumer(
-            group_id=group, fetch_max_wait_ms=100, session_timeout_ms=6000, heartbeat_interval_ms=1000
-        )
-        self._topic = ""
-        self._starts: dict[int, int] = {}  # by partition: the first offset that is not history
-        self._placed = asyncio.Event()
+class History:
+    """Tells the records that were read back from before a subscription's start from those that came after it."""
 
-    async def open(self, topic: str, partitions: int) -> None:
-        self._topic = topic
-        try:
-            with self._cluster.explaining():
-                await self._consumer.start()
-                if self._group:
-                    self._consumer.subscribe([topic], listener=self)
-                else:
-                    self._consumer.assign([TopicPartition(topic, number) for number in range(partitions)])
-                    await self.on_partitions_assigned(self._consumer.assignment())
-                await asyncio.wait_for(self._placed.wait(), JOIN_TIMEOUT_S)
-        except BaseException:
-            await self.aclose()
-            raise
+    def __init__(self, length: int) -> None:
+        self._length = length  # in records of each partition
+        self._starts: Offsets = {}
+        self._expected: Offsets = {}
 
-    async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
-        """Nothing is owed: a record is committed before it is handed over."""
+    def begin(self, starts: Offsets, firsts: Offsets) -> Offsets:
+        """Returns the offsets to read from."""
+        self._starts = dict(starts)
+        self._expected = {number: max(start - self._length, firsts[number]) for number, start in starts.items()}
+        return dict(self._expected)
 
-    async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
-        consumer, places = self._consumer, list(assigned)
-        if places:
-            consumer.pause(*places)
-            firsts, ends = await consumer.beginning_offsets(places), await consumer.end_offsets(places)
-            starts, events = {}, [topic.under(self._cluster.prefix) for topic in EVENT_TOPICS]
-            for place in places:
-                committed = await consumer.committed(place) if self._group else None
-                start = (firsts if self._from_start else ends)[place] if committed is None else committed
-                starts[place] = self._starts[place.partition] = min(start, ends[place])
-                history = HISTORY if self._topic in events else 0
-                consumer.seek(place, max(starts[place] - history, firsts[place]))
-            if self._group:
-                await self._commit(starts)  # a new group resumes from here, even if it never takes an event
-            consumer.resume(*places)
-        self._placed.set()
+    def deliver(self, record: Record) -> Delivery:
+        if record.offset < self._expected.get(record.partition, 0):  # the topic was made again
+            self._starts[record.partition] = 0
+        self._expected[record.partition] = record.offset + 1
+        return Delivery(record, is_history=record.offset < self._starts.get(record.partition, 0))
+
+
+class KafkaListener:
+    has_repeats = True
+
+    def __init__(self, follower: Follower, history: History) -> None:
+        self._follower, self._history = follower, history
+        self._fetched: deque[Record] = deque()
+
+    async def open(self, extent: Extent, from_start: bool) -> None:
+        await self._follower.start(self._history.begin(extent.firsts if from_start else extent.ends, extent.firsts))
 
     async def receive(self) -> Delivery:
-        with self._cluster.explaining():
-            record = await self._consumer.getone()
-        return Delivery(record, is_history=record.offset < self._starts[record.partition])
+        if not self._fetched:
+            self._fetched += await self._follower.fetch()
+        return self._history.deliver(self._fetched.popleft())
 
     async def claim(self, record: Record) -> bool:
-        return not self._group or await self._commit({TopicPartition(self._topic, record.partition): record.offset + 1})
+        return True
 
     async def aclose(self) -> None:
-        await self._consumer.stop()
-
-    async def _commit(self, offsets: dict[TopicPartition, int]) -> bool:
-        with self._cluster.explaining():
-            return await try_commit(self._consumer, offsets)
+        await self._follower.aclose()
