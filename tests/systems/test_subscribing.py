@@ -1,29 +1,34 @@
 import asyncio
 import json
 import socket
-from contextlib import aclosing, suppress
+from contextlib import AsyncExitStack, aclosing, suppress
+from hashlib import sha256
 from urllib.parse import urlsplit
 from uuid import uuid4
 
 import pytest
+from aiokafka.admin import AIOKafkaAdminClient
 from hypothesis import given
 from hypothesis import strategies as st
 from websockets import ConnectionClosed
 
-from kinestream import KinestreamError
+from kinestream import Client, KinestreamError
+from kinestream.cli.watch import print_records
 from kinestream.gateway import limits
 from kinestream.gateway.access import Access
 from kinestream.gateway.cursors import read_cursor, write_cursor
 from kinestream.gateway.server import serve_gateway
+from kinestream.runtime.embedded import Embedded
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.groups import Groups
 from kinestream.runtime.records import Outgoing
 from kinestream.runtime.remote import Remote
 from kinestream.stage import Options
-from kinestream_schemas.topics import ASSOCIATIONS, RECOGNITIONS, TOPICS
-from tests.support.clusters import made_again
-from tests.support.commands import metric, receive, until
+from kinestream_schemas import Recognition
+from kinestream_schemas.topics import ASSOCIATIONS, RECOGNITIONS, TOPICS, TRAJECTORIES, Topic
+from tests.support.clusters import made_again, produce_events
+from tests.support.commands import PATIENCE_S, metric, receive, take, until
 from tests.support.drawings import performance
 from tests.support.subscribers import event_source, hear, made_up, websocket
 from tests.support.systems import embedded_system, http_client
@@ -168,6 +173,56 @@ async def test_tail_s_listener_outlives_the_gateway(blank):
             assert [json.loads(record.value)["id"] for record in await waiting] == ["meanwhile"]
 
 
+async def test_tail_and_client_get_a_new_event_with_an_old_id_after_an_embedded_restart(data, capsys):
+    before, after = Embedded(data), Embedded(data)
+    async with AsyncExitStack() as stack:
+        async with serve_gateway(before, before, Access(), 0, Options()) as url, before.serving():
+            client = await stack.enter_async_context(Client(remote := Remote(url)))
+            listener = await stack.enter_async_context(aclosing(await remote.listen(RECOGNITIONS)))
+            events = client.subscribe()
+            await client.subscribed()
+            await before.send([made_up("same", label="old")])
+            heard = await take(events, 1)
+            printing = asyncio.create_task(print_records(listener, RECOGNITIONS, count=2))
+        async with serve_gateway(after, after, Access(), urlsplit(url).port, Options()), after.serving():
+            await after.send([made_up("same", label="new"), made_up("last")])
+            heard += await take(events, 1)
+            await asyncio.wait_for(printing, PATIENCE_S)
+    printed = [json.loads(line)["label"] for line in capsys.readouterr().out.splitlines()]
+    assert printed == [event.label for event in heard] == ["old", "new"]
+
+
+async def test_a_cursor_from_release_0_4_resumes_in_place(cluster, bus):
+    produce_events(cluster, 0, made_up("had"), made_up("missed"))
+    cursor = f"{sha256(cluster.prefix.encode()).hexdigest()[:8]}_r1.0"
+    async with (
+        serve_gateway(bus, Groups(cluster), Access(), 0, Options()) as url,
+        http_client(url) as http,
+        event_source(http, last_id=cursor) as events,
+    ):
+        assert (ids(await events.take(1)), events.last_id) == (["missed"], f"{bus.identity}_recognitions.2.0")
+
+
+async def test_a_cursor_from_another_cluster_with_the_same_prefix_gets_a_gap(cluster, bus, monkeypatch):
+    produce_events(cluster, 0, made_up("first"))
+    async with serve_gateway(bus, Groups(cluster), Access(), 0, Options()) as url, http_client(url) as http:
+        async with event_source(http) as here:
+            produce_events(cluster, 0, made_up("second"))
+        describe = AIOKafkaAdminClient.describe_cluster
+
+        async def under_another_id(admin):
+            return await describe(admin) | {"cluster_id": "another"}
+
+        monkeypatch.setattr(AIOKafkaAdminClient, "describe_cluster", under_another_id)
+    async with (
+        aclosing(KafkaBus(cluster)) as other,
+        serve_gateway(other, Groups(cluster), Access(), 0, Options()) as url,
+        http_client(url) as http,
+        event_source(http, last_id=here.last_id) as there,
+    ):
+        assert (await there.take(1))[0].get("event") == "gap"
+
+
 async def test_subscribers_are_limited(blank, monkeypatch):
     monkeypatch.setattr(limits, "MAX_SUBSCRIBERS", 1)
     async with event_source(blank.http):
@@ -180,5 +235,9 @@ OFFSETS = st.lists(st.integers(0, 10**17), min_size=1, max_size=9).map(lambda of
 @given(OFFSETS, OFFSETS)
 def test_a_cursor_keeps_each_topic_s_place(first, second):
     cursor = write_cursor("ab12", {RECOGNITIONS: first, ASSOCIATIONS: second})
-    places = {topic: place for topic in TOPICS.values() if (place := read_cursor(cursor, topic)[1])}
-    assert places == {RECOGNITIONS: first, ASSOCIATIONS: second}
+    assert read_cursor(cursor, "ab12") == (True, {RECOGNITIONS: first, ASSOCIATIONS: second})
+
+
+def test_a_cursor_tells_apart_topics_with_the_same_initial():
+    cursor = write_cursor("ab12", {Topic("tallies", Recognition, {}): {0: 9}, TRAJECTORIES: {0: 2}})
+    assert read_cursor(cursor, "ab12").places == {TRAJECTORIES: {0: 2}}

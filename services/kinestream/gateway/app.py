@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 from kinestream.gateway.access import Access
 from kinestream.gateway.guard import CONSOLE_FILES, Guard
 from kinestream.gateway.problems import EXPLAINED, problem
+from kinestream.gateway.queries import QueryCheck
 from kinestream.gateway.routes import events, examples, facts, library, publishing, socket, streams
 from kinestream.gateway.system import System
 from kinestream.runtime.status import Monitored
@@ -19,6 +20,7 @@ from kinestream.runtime.status_pages import PAGES, status_page
 from kinestream_schemas.gateway import Problem
 
 CONSOLE = Path(__file__).with_name("console")
+API_PREFIX = "/v1"
 HTML_PAGES = {"/": "index.html", "/docs": "docs.html"}
 DESCRIPTION = (
     "Publish points and frames, subscribe to events, and teach. If the gateway has a token, send it as "
@@ -34,8 +36,9 @@ def make_app(system: System, access: Access, *answered_for: Monitored) -> ASGIAp
     )
     app.state.system = system
     errors = {"description": "What went wrong", "model": Problem}
-    for routes in (publishing, events, socket, streams, examples, facts, library):
-        app.include_router(routes.router, prefix="/v1", responses={"4XX": errors, "503": errors})
+    routers = [module.router for module in (publishing, events, socket, streams, examples, facts, library)]
+    for router in routers:
+        app.include_router(router, prefix=API_PREFIX, responses={"4XX": errors, "503": errors})
     for error in EXPLAINED:
         app.add_exception_handler(error, problem)
 
@@ -49,7 +52,8 @@ def make_app(system: System, access: Access, *answered_for: Monitored) -> ASGIAp
         app.add_route(path, endpoint, include_in_schema=False)
     app.mount(CONSOLE_FILES, StaticFiles(directory=CONSOLE))
 
-    guarded = Guard(app, access, system.rates, system.measures)
+    checked = QueryCheck(app, API_PREFIX, (route for router in routers for route in router.routes))
+    guarded = Guard(checked, access, system.rates, system.measures)
     if not access.origins:
         return guarded
     return CORSMiddleware(guarded, access.origins, ["*"], ["*"], allow_private_network=True)

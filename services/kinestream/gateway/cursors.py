@@ -2,33 +2,49 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from kinestream.errors import InputError
 from kinestream.runtime.bus import Offsets
-from kinestream_schemas.topics import Topic
+from kinestream_schemas.topics import TOPICS, Topic
 
-_CURSOR = re.compile(r"[\da-f]+(_[a-z]\d{1,18}(\.\d{1,18})*)+", re.ASCII)
+_CURSOR = re.compile(r"[\da-f]+(_[a-z][a-z\d-]*(\.\d{1,18})+)+", re.ASCII)
+
+# Releases up to 0.4.0 named a topic by its initial, and wrote only the first eight characters of the identity.
+_SHORT_CURSOR = re.compile(r"[\da-f]{8}(_[a-z]\d{1,18}(\.\d{1,18})*)+", re.ASCII)
+_SHORT_NAMES = {
+    name[0]: name
+    for name in ("recognitions", "associations", "movements", "dead-letters", "spikes", "trajectories", "frames")
+}
+
+
+class Resumption(NamedTuple):
+    is_ours: bool  # whether its offsets are this broker's
+    places: dict[Topic[BaseModel], Offsets]
 
 
 def write_cursor(identity: str, places: Mapping[Topic[BaseModel], Offsets]) -> str:
-    """The broker, then each topic's initial and the next offset in each of its partitions.
+    """The broker, then each topic's name and the next offset in each of its partitions.
 
     >>> from kinestream_schemas.topics import RECOGNITIONS
-    >>> write_cursor("c0ffee", {RECOGNITIONS: {0: 12, 1: 0, 2: 7}})
-    'c0ffee_r12.0.7'
+    >>> write_cursor("c0ffee", {RECOGNITIONS: {0: 12, 2: 7}})
+    'c0ffee_recognitions.12.0.7'
     """
-    topics = (topic.name[0] + ".".join(str(at[n]) for n in range(len(at))) for topic, at in places.items())
+    topics = (".".join([topic.name, *(str(at.get(n, 0)) for n in range(max(at) + 1))]) for topic, at in places.items())
     return "_".join([identity, *topics])
 
 
-def read_cursor(cursor: str, topic: Topic[BaseModel]) -> tuple[str, Offsets | None]:
-    """Its broker, and its place in the topic if it has one."""
-    if not _CURSOR.fullmatch(cursor):
+def read_cursor(cursor: str, identity: str) -> Resumption:
+    """`identity` is that of the broker which is to resume it."""
+    written_by, *parts = cursor.split("_")
+    if _SHORT_CURSOR.fullmatch(cursor):
+        identity, parts = identity[:8], [f"{_SHORT_NAMES.get(part[0])}.{part[1:]}" for part in parts]
+    elif not _CURSOR.fullmatch(cursor):
         raise InputError(
             "the place to resume from must be a `cursor`, or the id of a server-sent event, as it was sent"
         )
-    identity, *parts = cursor.split("_")
-    places = (dict(enumerate(map(int, part[1:].split(".")))) for part in parts if part[0] == topic.name[0])
-    return identity, next(places, None)
+    named = (part.split(".") for part in parts)
+    places = {TOPICS[name]: dict(enumerate(map(int, offsets))) for name, *offsets in named if name in TOPICS}
+    return Resumption(written_by == identity, places)

@@ -31,7 +31,8 @@ class Channel:
 
     def __init__(self, broker: Broker, topic: Topic[BaseModel], observe: Observer) -> None:
         self.front: Offsets = {}
-        self.listeners: dict[str | None, set[Subscription]] = defaultdict(set)  # by stream; None for all
+        # By stream id. Those who want every stream, or who have a pattern, are under None.
+        self.listeners: dict[str | None, set[Subscription]] = defaultdict(set)
         self.needed = asyncio.Event()
         self._broker, self._topic, self._observe, self._reader = broker, topic, observe, Reader(topic)
 
@@ -52,7 +53,7 @@ class Channel:
                 read_to = dict(self.front)
                 async with aclosing(self._broker.read(self._topic, dict(read_to))) as batches:
                     async for records in batches:
-                        if any(record.offset < read_to[record.partition] for record in records):
+                        if any(record.offset < read_to.get(record.partition, 0) for record in records):
                             self._begin_anew(read_to, records)
                         read_to |= {record.partition: record.offset + 1 for record in records}
                         self._observe(self._topic, records, True)
@@ -64,20 +65,24 @@ class Channel:
 
     def _begin_anew(self, read_to: Offsets, records: list[Record]) -> None:
         """The topic was made again, so its subscribers' places mean nothing. They are told so when they resume."""
-        self.front |= {r.partition: 0 for r in records if r.offset < read_to[r.partition]}
+        self.front |= {r.partition: 0 for r in records if r.offset < read_to.get(r.partition, 0)}
         for subscription in set().union(*self.listeners.values()):
             subscription.cut_off()
 
     async def _offer(self, records: list[Record]) -> None:
         is_event, listeners = self._topic in EVENT_TOPICS, self.listeners
         for count, record in enumerate(records, 1):
-            self.front[record.partition] = max(self.front[record.partition], record.offset + 1)
-            if is_event or (listeners and (None in listeners or stream_of(record) in listeners)):
+            self.front[record.partition] = max(self.front.get(record.partition, 0), record.offset + 1)
+            if is_event or (listeners and self._is_wanted(stream_of(record))):
                 if message := self._reader.read(record):
                     for subscription in (*listeners.get(None, ()), *listeners.get(message.stream, ())):
                         subscription.offer(message)
                 if self._topic is FRAMES or not count % TURN_RECORDS:
                     await asyncio.sleep(0)
+
+    def _is_wanted(self, stream: str) -> bool:
+        others = self.listeners.get(None, ())
+        return stream in self.listeners or any(other.wanted.filter.covers_stream(stream) for other in others)
 
 
 class Feed:
@@ -111,7 +116,7 @@ class Feed:
         if self._subscribers >= limits.MAX_SUBSCRIBERS:
             raise BrokerError(f"this gateway has its {limits.MAX_SUBSCRIBERS:,} subscribers; use another replica")
         subscription = Subscription(self._broker, wanted, {topic: c.front for topic, c in channels.items()})
-        streams = wanted.streams or [None]
+        streams = [None] if wanted.filter.patterns else wanted.filter.streams or [None]
         try:
             self._count(+1)
             for channel in channels.values():

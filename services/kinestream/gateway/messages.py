@@ -20,6 +20,7 @@ class Message(NamedTuple):
     offset: int
     stream: str
     kind: str | None  # a recognition's
+    label: str | None  # an event's
     json: str  # one object, on one line
 
 
@@ -49,7 +50,8 @@ class Reader:
         else:
             text = value.model_dump_json(exclude_none=True)
         kind = value.kind if isinstance(value, Recognition) else None
-        return Message(self._topic, record.partition, record.offset, stream, kind, text)
+        label = value.label if isinstance(value, Event) else None
+        return Message(self._topic, record.partition, record.offset, stream, kind, label, text)
 
 
 def stream_of(record: Record) -> str:

@@ -15,6 +15,7 @@ from kinestream.gateway.cursors import read_cursor, write_cursor
 from kinestream.gateway.messages import Message, Reader, stream_of
 from kinestream.runtime.bus import Broker, Offsets
 from kinestream.runtime.events import HISTORY
+from kinestream.runtime.filters import EVERYTHING, Filter
 from kinestream_schemas.topics import EVENT_TOPICS, Topic
 
 HEARTBEAT_S = 15.0
@@ -27,17 +28,13 @@ class TooSlow(Exception):
 
 @dataclass(frozen=True)
 class Wanted:
-    """No streams, or no kinds, means all."""
-
     topics: tuple[Topic[BaseModel], ...]
-    streams: frozenset[str] = frozenset()
-    kinds: frozenset[str] = frozenset()
+    filter: Filter = EVERYTHING
     after: str | None = None  # a cursor
     from_start: bool = False
 
     def covers(self, message: Message) -> bool:
-        of_stream = not self.streams or message.stream in self.streams
-        return of_stream and (not self.kinds or message.kind is None or message.kind in self.kinds)
+        return self.filter.covers(message.stream, message.kind, message.label)
 
 
 class Note(NamedTuple):
@@ -60,16 +57,16 @@ class Subscription:
 
     async def rewind(self) -> None:
         """To where the subscriber asked to begin."""
+        cursor = read_cursor(self.wanted.after, self._broker.identity) if self.wanted.after else None
         for topic, place in self._places.items():
-            if self.wanted.after:
-                identity, starts = read_cursor(self.wanted.after, topic)
-                if starts is None:
+            if cursor:
+                if topic not in cursor.places:
                     continue
                 firsts, ends = await self._broker.extent(topic)
-                known = identity == self._broker.identity
-                kept = {n: starts.get(n, 0) for n in place if known and firsts[n] <= starts.get(n, 0) <= ends[n]}
+                starts = dict.fromkeys(ends, 0) | cursor.places[topic]  # it lacks the partitions added since
+                kept = {n: starts[n] for n in ends if cursor.is_ours and firsts[n] <= starts[n] <= ends[n]}
                 place |= firsts | kept
-                self._gaps += [topic] if len(kept) < len(place) else []
+                self._gaps += [topic] if len(kept) < len(ends) else []
             elif self.wanted.from_start:
                 place |= (await self._broker.extent(topic)).firsts
 
@@ -112,11 +109,11 @@ class Subscription:
     async def _missed(self, topic: Topic[BaseModel]) -> AsyncIterator[list[Note]]:
         place, ends, reader = self._places[topic], self._joined[topic], Reader(topic)
         history = HISTORY if topic in EVENT_TOPICS else 0
-        starts = {number: max(offset - history, 0) for number, offset in place.items() if offset < ends[number]}
+        starts = {number: max(offset - history, 0) for number, offset in place.items() if offset < ends.get(number, 0)}
         async with aclosing(self._broker.read(topic, starts, ends)) as batches:
             async for records in batches:
-                streams = self.wanted.streams
-                messages = (reader.read(r) for r in records if history or not streams or stream_of(r) in streams)
+                covers_stream = self.wanted.filter.covers_stream
+                messages = (reader.read(r) for r in records if history or covers_stream(stream_of(r)))
                 notes = [note for m in messages if m and self.wanted.covers(m) and (note := self._note(m))]
                 self._advance(topic, {record.partition: record.offset + 1 for record in records})
                 yield notes or [Note(CURSOR, self._cursor())]
@@ -124,14 +121,14 @@ class Subscription:
     def _note(self, message: Message) -> Note | None:
         """None if the subscriber has had it, perhaps from a replica that was ahead of this one."""
         place = self._places[message.topic]
-        if message.offset < place[message.partition]:
+        if message.offset < place.get(message.partition, 0):
             return None
         place[message.partition] = message.offset + 1
         return Note(message.topic.name, self._cursor(), message.json)
 
     def _advance(self, topic: Topic[BaseModel], offsets: Offsets) -> None:
         place = self._places[topic]
-        place |= {number: offset for number, offset in offsets.items() if offset > place[number]}
+        place |= {number: offset for number, offset in offsets.items() if offset > place.get(number, 0)}
 
     def _cursor(self) -> str:
         return write_cursor(self._broker.identity, self._places)

@@ -68,7 +68,9 @@ function watch(stream, kind) {
   watched.socket?.close();
   const streams = mode === "camera" ? [stream, stream + OBJECT_ENDING] : [stream];
   const query = [...streams.map((id) => ["stream", id]), ...["trajectories", "frames", "movements", "spikes"].map((name) => ["topic", name])];
-  watched = { stream, mode, socket: new Socket(query, hearWatched), heardAt: 0 };
+  // The gateway reads an id with * or ? in it as a pattern, which other streams may match.
+  const hearOwn = (message) => streams.includes(message.stream ?? stream) && hearWatched(message);
+  watched = { stream, mode, socket: new Socket(query, hearOwn), heardAt: 0 };
   view.settings = {};
   view.reset(mode);
   clearFigures(mode === "camera");

@@ -6,12 +6,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from starlette.types import Receive, Scope, Send
 
-from kinestream.errors import about
 from kinestream.gateway.feed import Feed
 from kinestream.gateway.subscriptions import CURSOR, Note, Subscription, Wanted
 from kinestream.gateway.system import System
+from kinestream.runtime.filters import Filter
 from kinestream.runtime.tasks import until_one_ends
-from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.recognitions import Kind
 from kinestream_schemas.topic_names import TopicName
 from kinestream_schemas.topics import RECOGNITIONS, TOPICS
@@ -22,17 +21,22 @@ RETRY_MS = 1000
 
 
 async def wanted(
-    stream: Annotated[tuple[str, ...], Query(description="Only this stream. May be repeated.")] = (),
+    stream: Annotated[
+        tuple[str, ...], Query(description="Only this stream. * and ? are wildcards. May be repeated.")
+    ] = (),
     kind: Annotated[tuple[Kind, ...], Query(description="Only recognitions of this kind. May be repeated.")] = (),
+    label: Annotated[tuple[str, ...], Query(description="Only events with this label. May be repeated.")] = (),
     topic: Annotated[tuple[TopicName, ...], Query(description="May be repeated.")] = ("recognitions",),
     after: Annotated[str | None, Query(description="Resume after the message with this cursor or id.")] = None,
     from_start: Annotated[bool, Query(description="Begin with the oldest record that is kept.")] = False,
     last_event_id: Annotated[str | None, Header(description="As `after`. A browser sends it by itself.")] = None,
+    token: Annotated[
+        str | None, Query(description="The gateway's token, from a client that can set no header.")
+    ] = None,
 ) -> Wanted:
-    with about("a stream id"):
-        streams = frozenset(map(check_stream_id, stream))
+    """The guard has checked `token`. It is listed here so that it counts as a known parameter."""
     topics = tuple(TOPICS[name] for name in dict.fromkeys(topic))
-    return Wanted(topics, streams, frozenset(kind), last_event_id or after, from_start)
+    return Wanted(topics, Filter.of(stream, kind, label), last_event_id or after, from_start)
 
 
 class EventStream(Response):

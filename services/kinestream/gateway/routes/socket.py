@@ -69,16 +69,18 @@ class Session:
             header = data = text.encode()
         else:
             header, _, data = data.partition(b"\n") if data.startswith(b"{") else (b"{}", b"", data)
-        envelope, streams, intake = Envelope(), self._subscription.wanted.streams, self._system.intake
+        envelope, named, intake = Envelope(), self._subscription.wanted.filter, self._system.intake
         try:
             with about("the message"):
                 envelope = envelope if header.lstrip().startswith(b"[") else Envelope.model_validate_json(header)
                 frame = Frame.model_validate(from_json(header) | {"image": data}) if text is None else None
             if not self._socket.state.may_write:
                 raise InputError(READ_ONLY)
-            if envelope.stream is None and len(streams) != 1:
-                raise InputError('the message needs a "stream", unless the socket\'s URL names exactly one')
-            stream = min(streams) if envelope.stream is None else envelope.stream
+            if envelope.stream is None and (len(named.streams) != 1 or named.patterns):
+                raise InputError(
+                    'the message needs a "stream", unless the socket\'s URL names exactly one, with no * or ?'
+                )
+            stream = min(named.streams) if envelope.stream is None else envelope.stream
             return Received(envelope.seq, await (intake.frame(stream, frame) if frame else intake.points(stream, data)))
         except KinestreamError as error:
             self._system.measures.errors.inc()
