@@ -77,7 +77,7 @@ async def test_a_client_creates_the_topic_that_it_needs_although_it_may_not_crea
         assert "lacks the right to Create it" in await refusal(client.publish_frame("tag", b"picture"))
 
 
-@pytest.mark.parametrize("others", [(), ("Describe trajectories",), ("Write frames",)])
+@pytest.mark.parametrize("others", [(), ("Describe *",), ("Write frames",)])
 async def test_a_client_writes_again_once_its_right_is_restored(secured, prefix, owner, others):
     cluster = secured.user(prefix, "Write trajectories", *others)
     async with Client(KafkaBus(cluster)) as client:

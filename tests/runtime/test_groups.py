@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.errors import CommitFailedError
 from confluent_kafka.admin import AdminClient
 
@@ -14,6 +15,8 @@ from tests.faults.brokers import wait_until
 from tests.support.clusters import produce_events
 from tests.support.commands import PATIENCE_S, receive, take
 from tests.support.subscribers import made_up
+
+JOIN_LATENCY_S = 0.3
 
 
 @pytest.fixture
@@ -26,15 +29,22 @@ async def next_ids(events, count):
     return [event.id for event in await take(events, count)]
 
 
-async def test_a_handler_that_blocks_until_its_group_drops_it_loses_nothing(cluster, client):
+async def test_a_handler_that_blocks_until_its_group_drops_it_loses_nothing(cluster, client, monkeypatch):
     events, names = client.subscribe(group=cluster.prefix), list("abcde")
     await client.subscribed()
     produce_events(cluster, 0, *map(made_up, names))
     assert await next_ids(events, 1) == ["a"]
     admin = AdminClient({"bootstrap.servers": cluster.address})
     wait_until(lambda: not admin.describe_consumer_groups([cluster.prefix])[cluster.prefix].result().members, "a drop")
-    produce_events(cluster, 0, made_up("f"))
-    assert await next_ids(events, 4) == names[1:]
+    rejoin = GroupCoordinator.ensure_active_group
+
+    async def rejoin_slowly(*arguments):
+        """Until it has joined, the group is empty, and the broker takes a commit from anybody."""
+        await asyncio.sleep(JOIN_LATENCY_S)
+        return await rejoin(*arguments)
+
+    monkeypatch.setattr(GroupCoordinator, "ensure_active_group", rejoin_slowly)
+    assert await next_ids(events, 2) == names[1:3]
 
 
 async def test_a_subscriber_that_is_cancelled_during_its_commit_gives_the_event_back(cluster, client, monkeypatch):
