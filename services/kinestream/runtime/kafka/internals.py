@@ -95,6 +95,12 @@ class _Fetches(dict[TopicPartition, Any]):
 
 
 class _TolerantRecords(PartitionRecords):  # type: ignore[misc]
+    _records_iterator: Iterator[Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        """Going round aiokafka's `__next__` wins back most of the time that `read` adds to each record."""
+        return self._records_iterator
+
     def read(self, fetched: bytes) -> Iterator[Any]:
         """The C parser fails on a header name that is not UTF-8. The rest of that fetch is then parsed in Python."""
         try:
