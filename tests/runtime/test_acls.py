@@ -18,9 +18,11 @@ from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.groups import Groups
 from kinestream.runtime.kafka.topics import check_settings, ensure_topics
 from kinestream.stage import Options
-from kinestream_schemas.topics import FRAMES, TRAJECTORIES
-from tests.support.clusters import produce, produce_events
+from kinestream_schemas.topics import FRAMES, MOVEMENTS, TRAJECTORIES
+from tests.faults.brokers import PASSWORD
+from tests.support.clusters import committed_everything, produce, produce_events, stopped
 from tests.support.commands import receive, take
+from tests.support.forks import Forked
 from tests.support.subscribers import event_source, made_up
 from tests.support.systems import http_client
 
@@ -135,6 +137,23 @@ async def test_the_gateway_works_with_its_rights_and_recovers_from_a_refused_wri
         assert (statuses, refused.status_code) == ([202, 202, 201, 200], 503)
         assert f"Write the topic {prefix}.trajectories" in refused.json()["detail"]
         assert len(await echoes.take(2)) == 2
+
+
+async def test_a_service_needs_only_its_own_topics_and_group(secured, prefix, owner):
+    await ensure_topics(owner, {f"{prefix}.state.labeler": f"{prefix}.trajectories"})
+    reading = "Read trajectories", "Read library", "Read state.labeler", "Read group labeler"
+    cluster = secured.user(prefix, *reading, "Write movements", "Write dead-letters", "Write state.labeler")
+    login = "--tls-ca", secured.certificate, "--sasl", "PLAIN", "--username", cluster.security.username
+    flags = "--broker", cluster.address, "--prefix", prefix, "--port", 0, *login, "--password", PASSWORD
+    async with aclosing(KafkaBus(owner)) as bus, aclosing(await bus.listen(MOVEMENTS)) as listener:
+        await Client(bus).publish("tag", **POINT)
+        labeler = Forked(("run", "labeler", *flags))
+        try:
+            assert (await receive(listener, 1))[0].key == b"tag"
+            await committed_everything(owner, "labeler", "trajectories")
+            assert await stopped(labeler) == 0
+        finally:
+            labeler.kill()
 
 
 async def test_the_bridge_needs_only_its_source_its_group_and_what_it_writes(secured, prefix, owner):

@@ -6,7 +6,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer
 
-from kinestream.runtime.kafka.transport import batches_of
+from kinestream.runtime.kafka.internals import batches_of
 from kinestream.runtime.records import Headers
 
 Sendable = tuple[object, bytes | None, bytes | None, Headers]  # as `Outgoing`, whose topic is not looked at

@@ -47,9 +47,9 @@ class KafkaService:
         cluster, learner = self._cluster, self._learner
         await cluster.wait_for_broker()
         states = state_topic(cluster.prefix, learner.service)
-        partitions = await ensure_topics(cluster, {states: self._input})
-        others = (topic.under(cluster.prefix) for topic in (learner.stage_type.writes, DEAD_LETTERS, LIBRARY))
-        await check_settings(cluster, [self._input, states, *others])
+        others = learner.stage_type.writes, DEAD_LETTERS, LIBRARY
+        partitions = await ensure_topics(cluster, {states: self._input}, needed=others)
+        await check_settings(cluster, [self._input, states, *(topic.under(cluster.prefix) for topic in others)])
         with cluster.explaining():
             async with cluster.producer() as first, cluster.producer() as second:
                 outboxes = Outbox(first, partitions), Outbox(second, partitions)

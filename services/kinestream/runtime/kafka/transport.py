@@ -17,7 +17,6 @@ from faust.types import TP
 
 from kinestream.runtime.kafka.cluster import METADATA_AGE_MS, Cluster, try_commit
 from kinestream.runtime.kafka.internals import KafkaConsumer
-from kinestream.runtime.kafka.internals import batches_of as batches_of
 from kinestream.runtime.kafka.pacing import Pace
 
 HELD_WAIT_S = 0.01  # while a partition that is held back may soon be wanted again
