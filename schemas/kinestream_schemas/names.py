@@ -1,5 +1,6 @@
 """Stream ids and labels."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated
 from unicodedata import normalize
 
@@ -8,7 +9,9 @@ from pydantic import AfterValidator, StringConstraints
 from kinestream_schemas.limits import MAX_NAME_LENGTH
 
 BACKGROUND = "none"  # the label that teaches what must not fire
-OBJECT_ENDING = ":object"  # the tracker adds it to a camera's id
+# A service that derives a stream from a sensor's adds one of these to the sensor's id.
+OBJECT_SUFFIX = ":object"  # The tracker's path of the object in front of a camera.
+DERIVED_SUFFIXES = (OBJECT_SUFFIX,)
 
 
 def check_name(name: str) -> str:
@@ -22,8 +25,30 @@ def check_name(name: str) -> str:
 def check_stream_id(stream: str) -> str:
     if "/" in stream:
         raise ValueError("may not hold '/'")
-    check_name(stream.removesuffix(OBJECT_ENDING) or stream)
+    check_name(stream.removesuffix(derived_suffix(stream)) or stream)
     return stream
+
+
+def derived_suffix(name: str) -> str:
+    """The suffix that marks a stream id or pattern as that of a derived stream, or "" for a sensor's own.
+
+    >>> derived_suffix("desk:object"), derived_suffix("desk")
+    (':object', '')
+    """
+    return next((suffix for suffix in DERIVED_SUFFIXES if name.endswith(suffix)), "")
+
+
+def is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
+def matches_pattern(name: str, pattern: str) -> bool:
+    """`*` stands for any text and `?` for one character. Every other character stands for itself.
+
+    >>> matches_pattern("site-12", "site-*"), matches_pattern("site-12", "site-?"), matches_pattern("a[1]", "?[1]")
+    (True, False, True)
+    """
+    return fnmatchcase(name, pattern.replace("[", "[[]"))
 
 
 def as_label(name: str) -> str:

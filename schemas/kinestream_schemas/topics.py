@@ -29,6 +29,7 @@ class Topic(Generic[Value]):
     config: Mapping[str, str]
     partitions: int | None = None  # None: as many as the operator chose
     reader: Callable[[bytes, Sequence[tuple[str, bytes]]], Value] | None = None  # None: the value is JSON
+    carries_images: bool = False  # its records are then large, and slow to process
 
     def read(self, value: bytes, headers: Sequence[tuple[str, bytes]] = ()) -> Value:
         """A record as its model. Raises a ValueError if it is none."""
@@ -53,20 +54,22 @@ _FOR_AN_HOUR = {
     "segment.ms": "300000",
 }
 
+# Kafka erases a forgotten entry only when it compacts the topic, and it compacts only segments that are closed.
+ERASURE_CONFIG = {"max.compaction.lag.ms": "21600000", "segment.ms": "600000"}
+
 TRAJECTORIES = Topic("trajectories", Points, _kept_for(days=7))
-FRAMES = Topic("frames", Frame, _FOR_AN_HOUR, reader=Frame.from_record)
+FRAMES = Topic("frames", Frame, _FOR_AN_HOUR, reader=Frame.from_record, carries_images=True)
 MOVEMENTS = Topic("movements", Movements, _kept_for(days=7))
 SPIKES = Topic("spikes", Spikes, _kept_for(days=7))
 RECOGNITIONS = Topic("recognitions", Recognition, _kept_for(days=30))
 ASSOCIATIONS = Topic("associations", Association, _kept_for(days=30))
 DEAD_LETTERS = Topic("dead-letters", DeadLetter, _kept_for(days=30))
-LIBRARY = Topic("library", Commit, {"cleanup.policy": "compact", "flush.messages": "1"}, partitions=1)
+LIBRARY = Topic("library", Commit, {"cleanup.policy": "compact", "flush.messages": "1"} | ERASURE_CONFIG, partitions=1)
 
 TOPICS: dict[str, Topic[BaseModel]] = {
     topic.name: topic
     for topic in (TRAJECTORIES, FRAMES, MOVEMENTS, SPIKES, RECOGNITIONS, ASSOCIATIONS, DEAD_LETTERS, LIBRARY)
 }
-SENSOR_TOPICS: tuple[Topic[BaseModel], ...] = (TRAJECTORIES, FRAMES)
 EVENT_TOPICS: tuple[Topic[BaseModel], ...] = (RECOGNITIONS, ASSOCIATIONS)
 
 # Compaction keeps the last write, even a stale owner's, so it waits until the stream has expired.

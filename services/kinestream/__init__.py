@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kinestream.client import Client as Client
     from kinestream.engine import Engine as Engine
+    from kinestream.errors import ForbiddenError as ForbiddenError
     from kinestream.errors import KinestreamError as KinestreamError
     from kinestream.files.facts import read_facts as read_facts
     from kinestream.files.media import open_video as open_video
@@ -34,6 +35,7 @@ _HOMES = {
     "Clip": "kinestream.vision.video",
     "Detection": "kinestream.stages.detector.dssd",
     "Engine": "kinestream.engine",
+    "ForbiddenError": "kinestream.errors",
     "KinestreamError": "kinestream.errors",
     "LabelSettings": "kinestream_schemas.library",
     "Match": "kinestream.matches",

@@ -2,33 +2,36 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Coroutine, Mapping
 from contextlib import aclosing
 from typing import Any, Self, cast
 
+from kinestream import teaching
 from kinestream.arrays import ImageArray
 from kinestream.errors import about
-from kinestream.library.contents import Change, Library
-from kinestream.library.facts import make_fact
+from kinestream.library.contents import Library
 from kinestream.paths.trajectory import Trajectory
+from kinestream.recordings import modality_of
+from kinestream.recordings.modality import Recording
 from kinestream.runtime.bus import Broker, Bus, Listener
-from kinestream.runtime.events import AnyEvent, each_once, is_wanted
+from kinestream.runtime.events import AnyEvent, each_once, is_fresh
+from kinestream.runtime.filters import Filter
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster
 from kinestream.runtime.kafka.security import Security
 from kinestream.runtime.recent import last_seconds
 from kinestream.runtime.records import Outgoing, frame_record, points_record
 from kinestream.runtime.tasks import in_background
+from kinestream.teaching import ExampleKind, LibraryEditor, Plan
 from kinestream.vision.video import VideoSource
 from kinestream_schemas.associations import Association
 from kinestream_schemas.frames import Frame
-from kinestream_schemas.library import Fact, LabelSettings, MovementTable, StreamSettings
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
 from kinestream_schemas.topics import ASSOCIATIONS, DEFAULT_PREFIX, RECOGNITIONS, Topic
 from kinestream_schemas.trajectories import Points
 
 
-class Client:
+class Client(LibraryEditor[Coroutine[Any, Any, None]]):
     """Use it with `async with`, or call `close`. It connects when first used."""
 
     def __init__(self, broker: str | Bus, prefix: str = DEFAULT_PREFIX, security: Security | None = None) -> None:
@@ -36,6 +39,7 @@ class Client:
             KafkaBus(Cluster(broker, prefix, security=security or Security())) if isinstance(broker, str) else broker
         )
         self._subscriptions: set[asyncio.Task[Listener]] = set()
+        self._closings: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
         return self
@@ -46,12 +50,14 @@ class Client:
     async def close(self) -> None:
         for subscription in list(self._subscriptions):
             await self._unsubscribe(subscription)
+        if self._closings:  # a subscriber that was just cancelled may still be giving an event back to its group
+            await asyncio.wait(self._closings)
         await self._bus.aclose()
 
     async def publish(
         self,
         stream: str,
-        path: Trajectory | VideoSource | Mapping[str, Any] | None = None,
+        path: Recording | Mapping[str, Any] | None = None,
         *,
         end: bool = False,
         **point: Any,
@@ -61,18 +67,22 @@ class Client:
         `end` says that the run is over, which decides its last event at once. A trajectory with no times
         has a clock of its own, so it always ends its run.
         """
-        if isinstance(path, VideoSource):
-            async with aclosing(in_background(path.messages(end))) as batches:
-                async for frames in batches:
-                    await self._send([frame_record(stream, frame) for frame in frames])
+        if path is None or isinstance(path, Mapping):
+            with about(f"cannot publish to {stream}"):
+                fields = {name: getattr(v, "tolist", lambda v=v: v)() for name, v in {**(path or {}), **point}.items()}
+                message = Points.model_validate({"end": end} | fields)
+            await self._send([points_record(stream, message.model_dump_json(exclude_unset=True).encode())])
+            return
+        modality = modality_of(path)
+        records = modality.records(stream, path, end)
+        if modality.topic.carries_images:  # They are read and encoded in a thread, and a camera's never end.
+            async with aclosing(in_background(records)) as batches:
+                async for batch in batches:
+                    await self._send(batch)
             return
         with about(f"cannot publish to {stream}"):
-            if isinstance(path, Trajectory):
-                messages = list(path.messages(end=end or path.t is None))
-            else:
-                fields = {name: getattr(v, "tolist", lambda v=v: v)() for name, v in {**(path or {}), **point}.items()}
-                messages = [Points.model_validate({"end": end} | fields)]
-        await self._send([points_record(stream, m.model_dump_json(exclude_unset=True).encode()) for m in messages])
+            whole = list(records)
+        await self._send(whole)
 
     async def publish_frame(
         self, stream: str, image: ImageArray | bytes, t: float | None = None, *, end: bool = False
@@ -92,48 +102,17 @@ class Client:
     async def library(self) -> Library:
         return await self._bus.library()
 
-    async def teach(self, label: str, path: Trajectory | VideoSource) -> str:
-        """Stores a cut recording as an example, and returns its id. Services use it once they have relearned."""
-        library = await self.library()
-        example_id, example = await asyncio.to_thread(library.lesson, label, path)
-        await self._apply(library.adding([example]))
-        return example_id
+    async def teach(self, label: str, path: Recording, kind: ExampleKind | None = None) -> str:
+        """Stores a cut recording as an example, and returns its id. Services use it once they have refitted.
+
+        A clip shows an action, unless `kind` says that the path of the object in it is a gesture.
+        """
+        return (await teaching.teach(self._bus, label, path, kind)).example.id
 
     async def recent(self, stream: str, last_s: float) -> Trajectory | VideoSource:
         """The last seconds that a live stream sent, by its own clock, ready to `teach`."""
-        return await last_seconds(cast(Broker, self._bus), await self.library(), stream, last_s)
-
-    async def teach_movements(self, table: MovementTable) -> None:
-        """Gives the labeler a table of its own to learn from."""
-        await self._apply((await self.library()).adding([table]))
-
-    async def forget(self, name: str) -> None:
-        """Removes a label's examples, or the one example with this id."""
-        await self._apply((await self.library()).forgetting(name))
-
-    async def add_fact(
-        self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
-    ) -> None:
-        """Says what an object looks like, what is done with it, or both."""
-        await self.add_facts([make_fact(object, color, shape, action)])
-
-    async def add_facts(self, facts: Iterable[Fact]) -> None:
-        """All at once, as from `read_facts`."""
-        await self._apply((await self.library()).adding(facts))
-
-    async def forget_facts(
-        self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
-    ) -> None:
-        """Removes an object's facts, or those of them that say what is given."""
-        await self._apply((await self.library()).forgetting_facts(object, color, shape, action))
-
-    async def set_stream(self, pattern: str, settings: StreamSettings) -> None:
-        """Sets how the streams are read whose ids match the pattern."""
-        await self._apply((await self.library()).setting(pattern, settings))
-
-    async def set_label(self, label: str, settings: LabelSettings) -> None:
-        """Sets what counts as a gesture's label, and when it fires."""
-        await self._apply((await self.library()).setting_label(label, settings))
+        recording = await last_seconds(cast(Broker, self._bus), await self.library(), stream, last_s)
+        return cast(Trajectory | VideoSource, recording)
 
     def subscribe(
         self,
@@ -141,19 +120,25 @@ class Client:
         kind: Kind | None = None,
         group: str | None = None,
         max_age_s: float | None = None,
+        label: str | None = None,
     ) -> AsyncGenerator[Recognition, None]:
         """Events from now on, or from where the group left off, each at most once.
 
-        A group's members share the events. `max_age_s` skips those whose sensor record is older than that.
+        `stream` is an id, or a pattern with * and ?. The members of a group that have the same `stream`, `kind` and
+        `label` share the events. `max_age_s` skips those whose sensor record is older than that.
         """
         check_kind(kind)
-        return self._events(RECOGNITIONS, group, lambda e: is_wanted(e, stream, max_age_s) and kind in (None, e.kind))
+        return self._events(RECOGNITIONS, Filter.of([stream], [kind], [label]), group, max_age_s)
 
     def associations(
-        self, stream: str | None = None, group: str | None = None, max_age_s: float | None = None
+        self,
+        stream: str | None = None,
+        group: str | None = None,
+        max_age_s: float | None = None,
+        label: str | None = None,
     ) -> AsyncGenerator[Association, None]:
-        """What events recall, delivered as `subscribe` delivers them."""
-        return self._events(ASSOCIATIONS, group, lambda event: is_wanted(event, stream, max_age_s))
+        """What events recall, delivered as `subscribe` delivers them. `label` is that of the event."""
+        return self._events(ASSOCIATIONS, Filter.of([stream], labels=[label]), group, max_age_s)
 
     async def subscribed(self) -> None:
         """Waits until every subscription has its starting point. `publish` does this by itself."""
@@ -162,14 +147,17 @@ class Client:
             await asyncio.wait(opening)
 
     def _events(
-        self, topic: Topic[AnyEvent], group: str | None, wanted: Callable[[AnyEvent], bool]
+        self, topic: Topic[AnyEvent], wanted: Filter, group: str | None, max_age_s: float | None
     ) -> AsyncGenerator[AnyEvent, None]:
-        opening = asyncio.create_task(self._bus.listen(topic, group))
+        opening = asyncio.create_task(self._bus.listen(topic, group and wanted.group_id(group)))
         self._subscriptions.add(opening)
+
+        def is_wanted(event: AnyEvent) -> bool:
+            return wanted.covers_event(event) and is_fresh(event, max_age_s)
 
         async def events() -> AsyncGenerator[AnyEvent, None]:
             try:
-                async for event in each_once(await opening, topic, wanted):
+                async for event in each_once(await opening, topic, is_wanted):
                     yield event
             finally:
                 await self._unsubscribe(opening)
@@ -180,14 +168,19 @@ class Client:
         await self.subscribed()
         await self._bus.send(records)
 
-    async def _apply(self, change: Change) -> None:
-        if change:
-            await self._bus.apply(change)
+    async def _change(self, plan: Plan) -> None:
+        await teaching.apply_plan(self._bus, plan)
 
     async def _unsubscribe(self, opening: asyncio.Task[Listener]) -> None:
         if opening in self._subscriptions:
             self._subscriptions.remove(opening)
             opening.cancel()
-            await asyncio.wait([opening])
-            if not opening.cancelled() and not opening.exception():
-                await opening.result().aclose()
+            self._closings.add(closing := asyncio.create_task(_close_listener(opening)))
+            closing.add_done_callback(self._closings.discard)
+            await asyncio.shield(closing)
+
+
+async def _close_listener(opening: asyncio.Task[Listener]) -> None:
+    await asyncio.wait([opening])
+    if not opening.cancelled() and not opening.exception():
+        await opening.result().aclose()

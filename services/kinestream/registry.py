@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from kinestream.errors import InputError
 
@@ -61,6 +61,10 @@ SERVICES = {
 
 # The topics that `tail` and the gateway offer, which are all but the library.
 TOPIC_NAMES = tuple(sorted({"dead-letters", *(name for s in SERVICES.values() for name in (s.reads, *s.writes))}))
+if TYPE_CHECKING:
+    TopicName = str
+else:  # Typer and FastAPI list and check the choices of a Literal.
+    TopicName = Literal[TOPIC_NAMES]
 
 
 @cache

@@ -18,7 +18,7 @@ from kinestream.stage import Options
 from kinestream.vision.video import VideoSource
 from kinestream_schemas.gateway import Changed, Taught
 from kinestream_schemas.library import Fact, LabelSettings, MovementTable, StreamSettings
-from kinestream_schemas.names import OBJECT_ENDING
+from kinestream_schemas.names import OBJECT_SUFFIX
 from kinestream_schemas.trajectories import Points
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def track(library: Library, clip: VideoSource) -> list[Trajectory]:
     modality_of(clip, only=VideoSource)
     pipeline = LocalPipeline([SERVICES["tracker"].stage_type(library, Options())])
     messages = (cast(Points, points) for frame in clip.messages() for points in pipeline.feed(clip.stream_id, frame))
-    return runs_of(messages, clip.stream_id + OBJECT_ENDING, clip.recording)
+    return runs_of(messages, clip.stream_id + OBJECT_SUFFIX, clip.recording)
 
 
 def gesture_in(library: Library, clip: VideoSource) -> Trajectory:
@@ -103,7 +103,7 @@ class LibraryEditor(ABC, Generic[Done]):
         self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
     ) -> Done:
         """Says what an object looks like, what is done with it, or both."""
-        return self.add_facts([make_fact(object, color, shape, action)])
+        return self._change(lambda library: library.plan(add=[make_fact(object, color, shape, action)]))
 
     def add_facts(self, facts: Iterable[Fact]) -> Done:
         """Adds many facts as one change, such as those from `read_facts`."""

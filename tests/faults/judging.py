@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from confluent_kafka import Consumer, TopicPartition
 
 from kinestream import Trajectory
-from kinestream_schemas.names import OBJECT_ENDING
+from kinestream_schemas.names import OBJECT_SUFFIX
 
 TOPICS = "recognitions", "associations", "movements", "dead-letters"
 
@@ -25,7 +25,7 @@ class Judge:
         self.kinds, self._expected = Counter(), {topic: {} for topic in TOPICS}
         for recording in sensors.recordings():
             for event in engine.recognize(recording):
-                self.kinds[event.kind + " of a held object" * event.stream.endswith(OBJECT_ENDING)] += 1
+                self.kinds[event.kind + " of a held object" * event.stream.endswith(OBJECT_SUFFIX)] += 1
                 for topic, made in (("recognitions", event), ("associations", engine.associate(event))):
                     self._expected[topic] |= (
                         {made.id: json.loads(made.model_dump_json(exclude_none=True))} if made else {}
@@ -60,7 +60,7 @@ class Judge:
     def _take(self, topic, value):
         fields, tally = json.loads(value), self._tallies[topic]
         if topic == "movements":
-            if fields["stream"].endswith(OBJECT_ENDING) or not fields["t"]:
+            if fields["stream"].endswith(OBJECT_SUFFIX) or not fields["t"]:
                 return
             key, content = (fields["stream"], fields["t"][0]), fields["labels"][0]
         elif topic == "dead-letters":

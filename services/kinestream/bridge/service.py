@@ -16,13 +16,13 @@ from kinestream.runtime.bus import Offsets
 from kinestream.runtime.kafka.bus import KafkaBus
 from kinestream.runtime.kafka.cluster import Cluster, try_commit
 from kinestream.runtime.kafka.reading import Surveyor
-from kinestream.runtime.kafka.topics import check_settings, existing_topics
+from kinestream.runtime.kafka.topics import check_settings, ensure_topics, existing_topics
 from kinestream.runtime.letters import Letters
 from kinestream.runtime.metrics import ServiceMetrics
 from kinestream.runtime.records import Outgoing
 from kinestream.runtime.status import Pulse, Status
 from kinestream.runtime.tasks import running
-from kinestream_schemas.topics import TRAJECTORIES
+from kinestream_schemas.topics import DEAD_LETTERS, TRAJECTORIES
 
 NAME = "bridge"
 FETCH_WAIT_MS, METADATA_MS = 100, 10_000
@@ -58,7 +58,7 @@ class Bridge:
             self._broker_returned_at = time.time()
         await source_partitions(self._cluster, self._source)
         async with aclosing(self._bus), aclosing(self._surveyor):
-            await self._bus.send([])
+            await ensure_topics(self._cluster, needed=[TRAJECTORIES, DEAD_LETTERS], operation="Write")
             await check_settings(self._cluster, [TRAJECTORIES.under(self._cluster.prefix)])
             async with running(self._run(stopped := asyncio.Event())):
                 await self._started.wait()

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kinestream.cli.flags import FileFlags, PlaceFlags, StreamId, flag
-from kinestream.errors import about
+from kinestream.errors import ForbiddenError, about
 
 if TYPE_CHECKING:
     from kinestream.files.stored import StoredPath
+    from kinestream.library.contents import Library
+    from kinestream.runtime.bus import Bus
     from kinestream.vision.video import VideoSource
 
 Source = Annotated[
@@ -48,6 +50,18 @@ def publish(
             run_async(_send_points(paths, file, reading, place, fast))
 
 
+async def _stream_settings(bus: "Bus") -> "Library":
+    """A sensor's account may have the right to write its topic and no other."""
+    from kinestream.cli.terminal import say
+    from kinestream.library.contents import Library
+
+    try:
+        return await bus.library("stream")
+    except ForbiddenError:
+        say("This user may not read the streams' settings. The services apply them on top of any flags given here.")
+        return Library()
+
+
 async def _send_points(
     paths: list["StoredPath"], file: Path, reading: FileFlags, place: PlaceFlags, fast: bool
 ) -> None:
@@ -58,7 +72,7 @@ async def _send_points(
 
     points, streams = sum(map(len, paths)), list(dict.fromkeys(path.stream_id for path in paths))
     async with Place.of(place).bus(live=True) as bus:
-        library = await bus.library("stream")
+        library = await _stream_settings(bus)
         with about(str(file)):
             takes = [prepare(path, reading.settings(), library.settings_for(path.stream_id)) for path in paths]
         with progress(f"Publishing {file.name}", points) as advance:
@@ -78,7 +92,7 @@ async def _send_frames(footage: "VideoSource", name: str, reading: FileFlags, pl
     stream = footage.stream_id
     async with Place.of(place).bus(live=True) as bus:
         with about(name):
-            mirror = own_settings(reading.settings(), (await bus.library("stream")).settings_for(stream)).mirror
+            mirror = own_settings(reading.settings(), (await _stream_settings(bus)).settings_for(stream)).mirror
         say(f"Publishing as the stream {stream}")
         playback = Playback(footage, bool(mirror), fast)
         with progress(f"Publishing {name}"):

@@ -61,6 +61,8 @@ async def _play(client: Client, take: Take, fast: bool, advance: Callable[[int],
     for raw in take.path.pieces(MESSAGE_POINTS if fast else PACED_POINTS):
         last_t, piece = cursor.t, apply_settings(raw, take.settings, keep_lost=True, cursor=cursor)
         assert piece.t is not None
+        if raw.t is not None and not (raw.time_unit or take.settings.time_unit):
+            piece = piece.replace(time_unit=None)  # The stream may have a unit that we were not allowed to read.
         steps_s = np.diff(piece.t, prepend=piece.t[0] if last_t is None else last_t)
         due, sent = last_due + np.cumsum(np.clip(steps_s, 0, LONGEST_WAIT_S)), 0
         while sent < len(piece):

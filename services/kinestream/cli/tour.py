@@ -27,7 +27,7 @@ from kinestream.runtime.tasks import forever
 from kinestream.stage import Options
 from kinestream.stages.labeler.steps import DEFAULT_TABLE
 from kinestream.vision.video import VideoSource
-from kinestream_schemas.names import OBJECT_ENDING
+from kinestream_schemas.names import OBJECT_SUFFIX
 from kinestream_schemas.recognitions import Kind
 from kinestream_schemas.topics import MOVEMENTS
 
@@ -81,7 +81,7 @@ async def _perform(
 
 async def _recall(client: Client, camera: str, footage: VideoSource) -> None:
     """Forward from the object, and backward from the gesture. Closing the client ends the subscriptions."""
-    hand = camera + OBJECT_ENDING
+    hand = camera + OBJECT_SUFFIX
     forward = client.subscribe(camera, "object"), client.associations(camera)
     backward = client.subscribe(hand, "gesture"), client.associations(hand)
     await client.publish(camera, footage, end=True)

@@ -5,13 +5,12 @@ from typing import NamedTuple
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from kinestream.recordings import BY_TOPIC
 from kinestream.runtime.events import SeenEvents
 from kinestream.runtime.records import Record
 from kinestream_schemas.associations import Event
-from kinestream_schemas.frames import Frame
 from kinestream_schemas.recognitions import Recognition
-from kinestream_schemas.topics import SENSOR_TOPICS, Topic
-from kinestream_schemas.trajectories import Points
+from kinestream_schemas.topics import Topic
 
 
 class Message(NamedTuple):
@@ -20,6 +19,7 @@ class Message(NamedTuple):
     offset: int
     stream: str
     kind: str | None  # a recognition's
+    label: str | None  # an event's
     json: str  # one object, on one line
 
 
@@ -40,16 +40,16 @@ class Reader:
                 return None
             self._seen.add(value)
         stream = value.stream if isinstance(value, Event) else stream_of(record)
-        if self._topic in SENSOR_TOPICS:
+        if modality := BY_TOPIC.get(self._topic):
             fields = {"stream": stream} | value.model_dump(mode="json", exclude_defaults=True)
-            if "t" not in fields and (isinstance(value, Frame) or (isinstance(value, Points) and value.x)):
-                received = record.timestamp / 1000
-                fields |= {"t": received if isinstance(value, Frame) else [received], "time_unit": "s"}
+            if "t" not in fields and modality.count_samples(value):
+                fields |= {"t": modality.time_field(record.timestamp / 1000), "time_unit": "s"}
             text = to_json(fields, inf_nan_mode="null").decode()
         else:
             text = value.model_dump_json(exclude_none=True)
         kind = value.kind if isinstance(value, Recognition) else None
-        return Message(self._topic, record.partition, record.offset, stream, kind, text)
+        label = value.label if isinstance(value, Event) else None
+        return Message(self._topic, record.partition, record.offset, stream, kind, label, text)
 
 
 def stream_of(record: Record) -> str:

@@ -46,7 +46,7 @@ class System:
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
         await self.library()
-        async with self.feed.following(), running(self._poll()):
+        async with self.feed.following(), running(self._poll(), self.broker.keep_tidy()):
             yield
 
     async def send(self, records: Sequence[Outgoing]) -> None:

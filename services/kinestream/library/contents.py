@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache, partial
 from hashlib import sha256
 from typing import Self, TypeVar
@@ -36,7 +35,7 @@ from kinestream_schemas.library import (
     StreamSettings,
 )
 from kinestream_schemas.limits import MAX_NAME_LENGTH
-from kinestream_schemas.names import BACKGROUND, OBJECT_ENDING, as_label
+from kinestream_schemas.names import BACKGROUND, as_label, derived_suffix, matches_pattern
 from kinestream_schemas.recognitions import Kind
 
 Taught = TypeVar("Taught", Example, ClipExample)
@@ -284,11 +283,9 @@ class Library:
 
 
 def _settings_for(rules: list[StreamRule], overrides: StreamSettings, stream: str) -> StreamSettings:
-    """The tracker has already applied its camera's settings, so its streams take only the rules written for them."""
-    settings, tracked = StreamSettings(), stream.endswith(OBJECT_ENDING)
+    """A derived stream has had its sensor's settings applied already, so it takes only rules that are written for it."""
+    settings, suffix = StreamSettings(), derived_suffix(stream)
     for rule in rules:
-        if (not tracked or rule.pattern.endswith(OBJECT_ENDING)) and fnmatchcase(
-            stream, rule.pattern.replace("[", "[[]")
-        ):
+        if rule.pattern.endswith(suffix) and matches_pattern(stream, rule.pattern):
             settings = settings.overridden_by(rule.settings)
-    return settings if tracked else settings.overridden_by(overrides)
+    return settings if suffix else settings.overridden_by(overrides)

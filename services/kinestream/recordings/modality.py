@@ -133,6 +133,10 @@ class Modality(ABC, Generic[Recorded, Stored]):
         """How many points or frames one of a recording's messages holds."""
         return 1
 
+    def time_field(self, t: float) -> object:
+        """The `t` of a message that has one sample, as a subscriber gets it."""
+        return t
+
     @abstractmethod
     def runs(
         self, place: TopicPartition, records: Sequence[Record], stream: str, unit: TimeUnit | None

@@ -67,6 +67,9 @@ class TrajectoryModality(Modality[Trajectory, Example]):
     def count_samples(self, message: Points) -> int:
         return len(message.x)
 
+    def time_field(self, t: float) -> list[float]:
+        return [t]
+
     def runs(
         self, place: TopicPartition, records: Sequence[Record], stream: str, unit: TimeUnit | None
     ) -> Iterator[Run]:

@@ -29,7 +29,7 @@ from kinestream.runtime.tasks import running
 from kinestream.runtime.turns import STEP_BYTES, KeyedQueue, in_steps
 from kinestream.stage import Options
 from kinestream_schemas.limits import STREAM_EXPIRY_S
-from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, FRAMES, Topic
+from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Topic
 
 POLL_S = 0.2  # for silence, and for changes that other processes made to the library
 TURN_S = 0.02  # The services hand the event loop back after this long.
@@ -55,7 +55,7 @@ class Embedded:
         self._library, self._is_unreadable = Library(), False
         self._services: list[tuple[Learner, Partition]] = []
         self._serving = False
-        self._logs = {t: Log(KEPT_FRAME_BYTES if t is FRAMES else KEPT_BYTES) for t in all_topics().values()}
+        self._logs = {t: Log(KEPT_FRAME_BYTES if t.carries_images else KEPT_BYTES) for t in all_topics().values()}
         self._groups: dict[tuple[Topic[BaseModel], str], Listener] = {}
         # There is one of each for every topic. The topics form no cycle, so waiting on these cannot deadlock.
         self._queues: dict[Topic[BaseModel], KeyedQueue] = defaultdict(KeyedQueue)
@@ -117,6 +117,9 @@ class Embedded:
         await asyncio.to_thread(self._store.apply, change)
         await self._reload()
 
+    async def keep_tidy(self) -> None:
+        """SQLite erases what is forgotten at once."""
+
     async def aclose(self) -> None:
         self._groups.clear()
 
@@ -163,7 +166,8 @@ class Embedded:
 
     async def _take_step(self, topic: Topic[BaseModel], step: Callable[[], list[Outgoing] | None]) -> bool:
         """Runs the step, delivers its outputs, and gives other work a turn. False if there was no step left."""
-        if topic is FRAMES:  # A frame would hold the event loop for too long. For points, a thread costs too much.
+        # A frame would hold the event loop for too long. For points, a thread costs more than the work.
+        if topic.carries_images:
             async with self._threads[topic]:
                 outgoing = await asyncio.to_thread(step)
                 await self._deliver(outgoing or ())

@@ -16,12 +16,13 @@ from kinestream.errors import BrokerError, InputError, KinestreamError, about
 from kinestream.library.contents import Change, Library
 from kinestream.library.entries import key_of
 from kinestream.library.exports import load_export
+from kinestream.recordings import BY_TOPIC
 from kinestream.runtime.bus import Delivery, Listener
 from kinestream.runtime.records import Outgoing, PlainRecord, Record
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.gateway import Lesson, LibraryChange, Problem, Taught
 from kinestream_schemas.library import LIBRARY_FORMAT, Export
-from kinestream_schemas.topics import FRAMES, Topic
+from kinestream_schemas.topics import Topic
 
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=15, sock_read=120)
 RETRY_S, HEARTBEAT_S = 0.5, 20.0
@@ -46,7 +47,7 @@ class Remote:
 
     async def send(self, records: Sequence[Outgoing]) -> None:
         for topic, key, value, headers in records:
-            route = f"streams/{quote(key or b'', safe='')}/{'frames' if topic is FRAMES else 'points'}"
+            route = f"streams/{quote(key or b'', safe='')}/{BY_TOPIC[topic].route}"
             await self._call("POST", route, value, {name: text.decode() for name, text in headers})
 
     async def listen(self, topic: Topic[BaseModel], group: str | None = None, from_start: bool = False) -> Listener:
@@ -98,6 +99,8 @@ class Remote:
 class RemoteListener:
     """Resumes where it left off when the gateway cuts it off, or goes away and comes back."""
 
+    has_repeats = False  # the gateway drops them, and an embedded system that restarts uses the same ids again
+
     def __init__(self, session: aiohttp.ClientSession, url: URL, topic: Topic[BaseModel], from_start: bool) -> None:
         self._session, self._url, self._topic = session, url, topic
         self._start = {"from_start": str(from_start)}
@@ -113,7 +116,7 @@ class RemoteListener:
                 await self._reconnect()
             elif (fields := orjson.loads(message))["type"] == self._topic.name:
                 key = fields.get("stream", "").encode()
-                if self._topic is FRAMES:
+                if self._topic.carries_images:
                     frame = Frame.model_validate_json(message)
                     return Delivery(PlainRecord(0, 0, key, frame.image, frame.headers()), is_history=False)
                 return Delivery(PlainRecord(0, 0, key, message.encode(), ()), is_history=False)

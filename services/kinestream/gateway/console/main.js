@@ -17,7 +17,7 @@ const LEARNING_POLL_MS = 250;
 const DECIDED_MS = 200; // after a run's end, by when its event has usually come
 const ACTIVE_MS = 8000; // a stream's attempts can change for this long after its last record
 const VERDICT_MS = 4000;
-const OBJECT_ENDING = ":object";
+const OBJECT_SUFFIX = ":object";
 
 sessionStorage.tab ??= Math.random().toString(36).slice(2, 6);
 const PAD = `pad-${sessionStorage.tab}`;
@@ -46,7 +46,7 @@ function hear(message) {
   }
   if (message.type !== "recognitions") return;
   addEvent(message);
-  if (![watched.stream, watched.stream + OBJECT_ENDING].includes(message.stream)) return;
+  if (![watched.stream, watched.stream + OBJECT_SUFFIX].includes(message.stream)) return;
   showVerdict(`${message.label} · ${message.score.toFixed(2)}`);
   if (message.kind === "object") drawHull(message, view);
   else attempts.refresh();
@@ -66,9 +66,11 @@ function watch(stream, kind) {
   const mode = stream === PAD ? "pad" : kind;
   if (stream !== CAMERA) camera.stop();
   watched.socket?.close();
-  const streams = mode === "camera" ? [stream, stream + OBJECT_ENDING] : [stream];
+  const streams = mode === "camera" ? [stream, stream + OBJECT_SUFFIX] : [stream];
   const query = [...streams.map((id) => ["stream", id]), ...["trajectories", "frames", "movements", "spikes"].map((name) => ["topic", name])];
-  watched = { stream, mode, socket: new Socket(query, hearWatched), heardAt: 0 };
+  // The gateway reads an id with * or ? in it as a pattern, which other streams may match.
+  const hearOwn = (message) => streams.includes(message.stream ?? stream) && hearWatched(message);
+  watched = { stream, mode, socket: new Socket(query, hearOwn), heardAt: 0 };
   view.settings = {};
   view.reset(mode);
   clearFigures(mode === "camera");

@@ -21,7 +21,7 @@ from kinestream.runtime.processor import Processor
 from kinestream.runtime.records import Content, Outgoing
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition
-from kinestream_schemas.topics import FRAMES, state_topic
+from kinestream_schemas.topics import state_topic
 
 TURN_S = 0.025  # for one partition, before the others have theirs
 # Once a stream is unheard for so long the cluster is probed, and an answer vouches for so long.
@@ -45,7 +45,7 @@ class Worker:
         self._learner, self._cluster, self._consumer, self._outbox = learner, cluster, consumer, outbox
         self._input = learner.input.under(cluster.prefix)
         self._state_topic = state_topic(cluster.prefix, learner.service)
-        self._max_lag_s = max_lag_s if learner.input is FRAMES else None
+        self._max_lag_s = max_lag_s if learner.input.carries_images else None
         self._codec, self._surveyor = SnapshotCodec(learner.stage_type), Surveyor(cluster)
         self._checkpoints = Checkpoints(self._input, consumer, outbox, states)
 
@@ -59,8 +59,11 @@ class Worker:
 
     async def take_over(self) -> None:
         numbers = [place.partition for place in self._consumer.assignment()]
-        if any(number >= self._outbox.partitions[self._state_topic] for number in numbers):
-            raise BrokerError(f"{self._input} has gained partitions; {self._state_topic} must match")
+        counts = self._outbox.partitions
+        if numbers and max(numbers) >= counts[self._state_topic]:
+            counts[self._state_topic] = len((await self._surveyor.extent(self._state_topic, None, ELECTION_S)).ends)
+            if max(numbers) >= counts[self._state_topic]:
+                raise BrokerError(f"{self._input} has gained partitions; {self._state_topic} must match")
         commits = await self._consumer.committed(self._input, numbers) if numbers else {}
         firsts, ends = await self._surveyor.extent(self._input, numbers, ELECTION_S)
         shares = {}

@@ -17,7 +17,7 @@ from kinestream.stage import Diagnostic, Item, Options, Output, Refusal, Stage, 
 from kinestream.stages.encoder.buffer import PointBuffer
 from kinestream.stages.encoder.search import Search
 from kinestream.times import in_seconds
-from kinestream_schemas.names import OBJECT_ENDING
+from kinestream_schemas.names import derived_suffix
 from kinestream_schemas.spikes import Spikes
 from kinestream_schemas.trajectories import Points
 
@@ -106,7 +106,7 @@ class Encoder(Stage[Points, EncoderState]):
             search.flush()
         outputs: list[Output] = [*search.emitted]
         # The tracker makes a path for every camera, including those that nobody meant to use for gestures.
-        if not self.templates and item.stream.endswith(OBJECT_ENDING):
+        if not self.templates and derived_suffix(item.stream):
             return outputs
         if (reason := self._diagnose(state, transitions)) and reason != state.diagnostic:
             outputs.append(Diagnostic(reason))

@@ -14,7 +14,7 @@ from kinestream.stage import Item, Keyed, Output, Written
 from kinestream.stages.tracker.manager import Tracklet, TrackManager
 from kinestream.stages.tracker.working_frame import WORKING_SIDE, WorkingFrame
 from kinestream_schemas.frames import Frame
-from kinestream_schemas.names import OBJECT_ENDING
+from kinestream_schemas.names import OBJECT_SUFFIX
 from kinestream_schemas.trajectories import Points
 
 
@@ -40,13 +40,13 @@ class Tracker(CameraStage[TrackerState]):
     def see(self, item: Item[Frame, TrackerState], t: float, picture: ImageArray) -> list[Output]:
         frame = WorkingFrame(picture)
         tracklets = item.state.manager.update(t, frame, item.offset)
-        return [Keyed(item.stream + OBJECT_ENDING, _message(tracklet, frame.shape[0])) for tracklet in tracklets]
+        return [Keyed(item.stream + OBJECT_SUFFIX, _message(tracklet, frame.shape[0])) for tracklet in tracklets]
 
     def flush(self, stream: str, state: TrackerState) -> list[Written]:
         return self.closing_records(stream, state) if state.manager.end_track() else []
 
     def closing_records(self, stream: str, state: TrackerState) -> list[Written]:
-        return [Keyed(stream + OBJECT_ENDING, Points(end=True))]
+        return [Keyed(stream + OBJECT_SUFFIX, Points(end=True))]
 
     def clear(self, state: TrackerState) -> None:
         state.manager = TrackManager()
