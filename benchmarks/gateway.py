@@ -15,9 +15,9 @@ from lessons import LESSONS
 from measuring import HERE, KINESTREAM, PEERS_PYTHON, cpu_s, kafka, report, started
 
 from kinestream import Engine
+from kinestream.launcher.processes import free_port
 from kinestream.library.exports import dump_export
 from kinestream.paths.samples import SHAPES, draw, perform
-from kinestream.runtime.processes import free_port
 from kinestream.vision.figures import MOVEMENTS, Studio
 
 RANDOM = np.random.default_rng(12)

@@ -19,8 +19,8 @@ from measuring import KINESTREAM, kafka, peer_says, report, seconds, started
 from systems import System, page, until, values
 
 from kinestream import Client, Engine, LabelSettings, StreamSettings
+from kinestream.launcher.processes import free_port
 from kinestream.paths.samples import draw
-from kinestream.runtime.processes import free_port
 from kinestream_schemas.library import MovementTable
 
 SCALES = 1, 100

@@ -17,11 +17,11 @@ from PIL import Image
 from systems import System
 
 from kinestream import Clip, Engine
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.registry import SERVICES
 from kinestream.stage import Item, Options
 from kinestream.stages.detector.saliency import saliency_named
-from kinestream.vision.pictures import decode
+from kinestream.vision.pictures import decode_picture
 from kinestream.vision.props import Prop, texture
 from kinestream_schemas import Recognition
 
@@ -72,7 +72,9 @@ def python():
             )
     network = partial(saliency_named("dinov2", "cpu").transformer, rows=14, columns=18)
     for name, run in (("the network alone", network), ("all of DSSD", engine.detect)):
-        spent = median(seconds(lambda f=frame, run=run: run(decode(f.image, "RGB")), 1) for frame in frames[:20])
+        spent = median(
+            seconds(lambda f=frame, run=run: run(decode_picture(f.image, "RGB")), 1) for frame in frames[:20]
+        )
         report(f"{name}, on every frame", f"{1000 * spent:.1f} ms a frame")
 
 

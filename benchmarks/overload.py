@@ -15,8 +15,8 @@ from measuring import KINESTREAM, kafka, peak_mb, report
 from systems import System
 
 from kinestream.paths.samples import SHAPES, draw, perform
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.transport.kafka.bus import KafkaBus
+from kinestream.transport.kafka.cluster import Cluster
 from kinestream_schemas.topics import MOVEMENTS
 
 RANDOM = np.random.default_rng(13)
@@ -39,14 +39,14 @@ def flood(broker):
     async def calm_delays(count=40):
         delays = []
         async with aclosing(KafkaBus(Cluster(broker, system.prefix))) as bus:
-            async with aclosing(bus.read(MOVEMENTS, {1: (await bus.extent(MOVEMENTS)).ends[1]})) as answers:
+            async with aclosing(bus.read(MOVEMENTS, {1: (await bus.offset_range(MOVEMENTS)).ends[1]})) as answers:
                 for t in range(count):
                     began = time.perf_counter()
                     system.producer.produce(topic, json.dumps({"t": t, "x": t, "y": 0}), "calm", partition=1)
                     system.producer.flush()
                     await anext(answers)
                     delays.append(1000 * (time.perf_counter() - began))
-            assert (await bus.extent(MOVEMENTS)).ends[0] < records, "the flood was over too soon"
+            assert (await bus.offset_range(MOVEMENTS)).ends[0] < records, "the flood was over too soon"
         return delays[1:]  # the first waited for the service to start
 
     system, records = System(broker, LESSONS), 3_000_000

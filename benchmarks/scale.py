@@ -53,7 +53,7 @@ def offline():
 async def live(library, folder):
     """Gestures keep coming while one more example is learned."""
     system, waits = Embedded(folder, Options(saliency="contrast")), []
-    await system.apply((await system.library()).adding(library.entries.values()))
+    await system.apply((await system.library()).plan_add(library.entries.values()))
     async with system.serving(), Client(system) as client:
         events, gesture = client.subscribe(), perform([draw(CORNERS["shape 0"], RANDOM)], RANDOM)
         await client.teach("star", draw(SHAPES["star"], RANDOM))

@@ -9,8 +9,8 @@ from lessons import THIRTY, performance
 from measuring import cpu_s, kafka, report, resident_mb
 from systems import System, in_turn, page, until, values
 
+from kinestream.launcher.processes import free_port
 from kinestream.registry import SERVICES
-from kinestream.runtime.processes import free_port
 
 IDLE_S = 30
 

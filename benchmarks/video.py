@@ -20,7 +20,7 @@ from kinestream import Clip, Engine
 from kinestream.stage import Item, Options
 from kinestream.stages.matcher.stage import Matcher
 from kinestream.vision.figures import MOVEMENTS, Studio
-from kinestream.vision.pictures import decode
+from kinestream.vision.pictures import decode_picture
 
 FPS, SECONDS = 25, {"walk": 2.6, "kick": 1.4, "wave": 2.2, "sit": 1.8}
 RANDOM = np.random.default_rng(12)
@@ -72,7 +72,7 @@ def python(folder):
             return stage.process([Item("camera", frame, state) for frame in frames])
 
         report(f"the matcher's stage, a {scene} scene", each(watch, frames))
-    report("decoding alone", each(lambda: [decode(frame.image) for frame in frames], frames))
+    report("decoding alone", each(lambda: [decode_picture(frame.image) for frame in frames], frames))
     for flow in FLOWS:
         peer, moving = BagOfWords([(label, images(clip)) for label, clip in EXAMPLES], flow), images(BUSY)
         assert set(peer.watch(moving)) == set(SECONDS)

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from kinestream import KinestreamError
-from kinestream.runtime.kafka.distribution import java_command
+from kinestream.launcher.kafka_distribution import java_command
 from kinestream.stages.detector.saliency import saliency_named
 from tests.support import commands
 from tests.support.drawings import SHAPES, taught

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from kinestream import Engine, KinestreamError
 from kinestream.paths.samples import SHAPES
+from kinestream.records import frame_record, points_record
 from kinestream.registry import SERVICES
-from kinestream.runtime.records import frame_record, points_record
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.stage import Options
 from kinestream_schemas.topics import DEAD_LETTERS
 from tests.support.drawings import lessons, performance
-from tests.support.footage import MODELS, film, watcher
+from tests.support.footage import MODELS, action_engine, film
 from tests.support.props import waved
 from tests.support.rig import Rig
 
@@ -27,7 +27,7 @@ SILENCE_S = 200  # Longer than any stream is waited for.
 
 @cache
 def stage_of(service):
-    engine = Engine(watcher().library)
+    engine = Engine(action_engine().library)
     for lesson in lessons(SHAPES):
         engine.teach(*lesson)
     engine.add_fact("cup", color="white", shape="rectangle", action="star")
@@ -63,7 +63,7 @@ def run(service, cuts=(), between=lambda rig, records: None):
     for first, stop in pairwise([0, *sorted(int(cut * len(records)) for cut in cuts), len(records)]):
         outgoing += rig.processor.process(rig.partition, records[first:stop])
         between(rig, records)
-    return outgoing + rig.processor.tend(rig.partition, rig.now + SILENCE_S)
+    return outgoing + rig.processor.punctuate(rig.partition, rig.now + SILENCE_S)
 
 
 @cache
@@ -137,7 +137,7 @@ def test_bad_input_is_refused_and_changes_nothing(service, value):
         record.offset += 1
     rig.offset = middle
     outgoing = rig.processor.process(rig.partition, [*records[:middle], rig.record(value, b"a"), *records[middle:]])
-    outgoing += rig.processor.tend(rig.partition, rig.now + SILENCE_S)
+    outgoing += rig.processor.punctuate(rig.partition, rig.now + SILENCE_S)
     (letter,) = [json.loads(record.value) for record in outgoing if record.topic is DEAD_LETTERS]
     assert (letter["offset"], "please report" in letter["reason"]) == (middle, False)
     assert [r.value for r in outgoing if r.topic is not DEAD_LETTERS] == [r.value for r in usual_outputs(service)]
@@ -164,7 +164,9 @@ def test_a_crash_costs_one_record_and_no_other_stream_anything(service, monkeypa
         return process(batch)
 
     monkeypatch.setattr(stage, "process", process_with_a_bug)
-    outgoing = rig.processor.process(rig.partition, records) + rig.processor.tend(rig.partition, rig.now + SILENCE_S)
+    outgoing = rig.processor.process(rig.partition, records) + rig.processor.punctuate(
+        rig.partition, rig.now + SILENCE_S
+    )
     (letter,) = [json.loads(record.value) for record in outgoing if record.topic is DEAD_LETTERS]
     assert (letter["offset"], "ZeroDivisionError" in letter["reason"]) == (own[len(own) // 2], True)
     assert of_stream(b"b", outgoing) == of_stream(b"b", expected)

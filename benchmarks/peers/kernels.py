@@ -2,7 +2,7 @@
 
 import orjson
 
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.paths.preprocess import PreprocessState
 from kinestream.stage import Item, Options
 from kinestream.stages.labeler.stage import Labeler

@@ -11,9 +11,9 @@ from websockets.sync.client import connect
 from deploy.check.containers import Container, Machine
 from deploy.check.files import panel_queries
 from deploy.check.watching import expect, series, status_of, until
+from kinestream.monitoring.metrics import EVENT_KINDS
 from kinestream.registry import SERVICES
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.metrics import EVENT_KINDS
+from kinestream.transport.kafka.cluster import Cluster
 
 
 class Compose:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from deploy.check.files import ROOT, instructions
-from kinestream.runtime.kafka.distribution import java_command
+from kinestream.launcher.kafka_distribution import java_command
 
 BORROWED = ("alternatives", "hosts", "java*", "ld.so.cache", "pip.conf", "resolv.conf", "ssl")  # from /etc
 BUILD_VARIABLES = ("HF_HUB_", "PIP_", "SSL_", "REQUESTS_", "HTTPS_PROXY")  # how this machine reaches the internet

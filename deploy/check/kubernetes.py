@@ -12,7 +12,7 @@ from typing import Any
 from deploy.check.containers import Container, Machine
 from deploy.check.files import DEPLOY, manifests
 from deploy.check.watching import expect, status_of, until
-from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.transport.kafka.cluster import Cluster
 
 WORK_S = 30
 MIB = {"Mi": 1, "Gi": 1024}

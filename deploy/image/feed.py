@@ -6,7 +6,7 @@ import os
 from kinestream import Client, Trajectory
 from kinestream.cli.loop import run_async
 from kinestream.cli.playback import Playback
-from kinestream.cli.samples import Samples, teach
+from kinestream.demo.samples import Samples, teach
 from kinestream.vision.video import VideoSource
 
 MESSAGE_POINTS = 6

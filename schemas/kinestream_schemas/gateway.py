@@ -19,7 +19,7 @@ class Accepted(BaseModel):
     records: int = Field(description="How many the broker now has")
 
 
-class Lesson(BaseModel):
+class TeachRequest(BaseModel):
     """A label, with a path's columns, or with a live stream and either `last` or `attempt`."""
 
     model_config = ConfigDict(extra="forbid")

@@ -102,7 +102,7 @@ class LabelSettings(Settings):
     )
 
     @property
-    def ways(self) -> tuple[int, int, int]:
+    def variant_counts(self) -> tuple[int, int, int]:
         """From how many starts, in how many mirror images and at how many angles each example is learned."""
         return 12 if self.any_start else 1, 2 if self.any_mirror else 1, 16 if self.any_rotation else 1
 

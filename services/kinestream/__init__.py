@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from kinestream.files.trajectories import read_trajectories as read_trajectories
     from kinestream.matches import Match as Match
     from kinestream.paths.trajectory import Trajectory as Trajectory
-    from kinestream.runtime.kafka.security import Security as Security
     from kinestream.spiking.coding import xor_phase as xor_phase
     from kinestream.stages.associator.bam import SpikingBAM as SpikingBAM
     from kinestream.stages.detector.dssd import Detection as Detection
     from kinestream.stages.labeler.secos import SECoS as SECoS
     from kinestream.stages.matcher.recurrence import recurrence_matrix as recurrence_matrix
+    from kinestream.transport.kafka.security import Security as Security
     from kinestream.vision.video import Clip as Clip
     from kinestream_schemas.associations import Association as Association
     from kinestream_schemas.associations import Recalled as Recalled
@@ -42,7 +42,7 @@ _HOMES = {
     "Recalled": "kinestream_schemas.associations",
     "Recognition": "kinestream_schemas.recognitions",
     "SECoS": "kinestream.stages.labeler.secos",
-    "Security": "kinestream.runtime.kafka.security",
+    "Security": "kinestream.transport.kafka.security",
     "SpikingBAM": "kinestream.stages.associator.bam",
     "StreamSettings": "kinestream_schemas.library",
     "Trajectory": "kinestream.paths.trajectory",

@@ -15,8 +15,8 @@ from kinestream.arrays import ImageArray
 from kinestream.errors import InputError
 from kinestream.stage import Item, Output, Refusal, Stage, Written
 from kinestream.times import RESTART_S, frame_time
-from kinestream.vision.pictures import MAX_SIDE, ColorMode, decode
-from kinestream.vision.video import LONGEST_STEP_S
+from kinestream.vision.pictures import MAX_SIDE, ColorMode, decode_picture
+from kinestream.vision.video import MAX_FRAME_GAP_S
 from kinestream_schemas.frames import Frame
 
 
@@ -38,7 +38,7 @@ class CameraStage(Stage[Frame, State]):
     side: ClassVar[int] = MAX_SIDE  # Frames are shrunk to this many pixels on their longer side.
 
     @abstractmethod
-    def see(self, item: Item[Frame, State], t: float, picture: ImageArray) -> list[Output]:
+    def read_frame(self, item: Item[Frame, State], t: float, picture: ImageArray) -> list[Output]:
         """Processes one decoded frame, whose time is `t`.
 
         The state's `t` does not include this frame yet. Frames can be repeated or slightly out of order, so `t` may
@@ -46,12 +46,12 @@ class CameraStage(Stage[Frame, State]):
         """
 
     @abstractmethod
-    def clear(self, state: State) -> None:
+    def reset_run(self, state: State) -> None:
         """Resets the stage's own fields at the end of a run. `flush` has already been called."""
 
     def picture(self, stream: str, frame: Frame, side: int | None = None) -> ImageArray:
         """Decodes a frame, and mirrors it if the stream's settings say so."""
-        picture = decode(frame.image, self.mode, side or self.side)
+        picture = decode_picture(frame.image, self.mode, side or self.side)
         return np.ascontiguousarray(picture[:, ::-1]) if self.library.settings_for(stream).mirror else picture
 
     def read(self, item: Item[Frame, State]) -> list[Output]:
@@ -63,11 +63,11 @@ class CameraStage(Stage[Frame, State]):
             return [Refusal(str(error))]
 
         state.received = item.received
-        item.span_s = t - state.t if state.t is not None and 0 < t - state.t <= LONGEST_STEP_S else 0.0
+        item.span_s = t - state.t if state.t is not None and 0 < t - state.t <= MAX_FRAME_GAP_S else 0.0
         outputs: list[Output] = []
         if state.t is not None and t < state.t - RESTART_S:
             outputs += self._end_run(stream, state)
-        outputs += self.see(item, t, picture)
+        outputs += self.read_frame(item, t, picture)
         state.t = t if state.t is None else max(t, state.t)
         if frame.end:
             outputs += self._end_run(stream, state)
@@ -75,6 +75,6 @@ class CameraStage(Stage[Frame, State]):
 
     def _end_run(self, stream: str, state: State) -> list[Written]:
         outputs = self.flush(stream, state)
-        self.clear(state)
+        self.reset_run(state)
         state.run, state.t = state.run + 1, None
         return outputs

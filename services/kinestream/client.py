@@ -8,21 +8,21 @@ from typing import Any, Self, cast
 
 from kinestream import teaching
 from kinestream.arrays import ImageArray
-from kinestream.errors import about
-from kinestream.library.contents import Library
+from kinestream.errors import error_context
+from kinestream.library.library import Library
 from kinestream.paths.trajectory import Trajectory
 from kinestream.recordings import modality_of
 from kinestream.recordings.modality import Recording
-from kinestream.runtime.bus import Broker, Bus, Listener
-from kinestream.runtime.events import AnyEvent, each_once, is_fresh
-from kinestream.runtime.filters import Filter
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.security import Security
-from kinestream.runtime.recent import last_seconds
-from kinestream.runtime.records import Outgoing, frame_record, points_record
-from kinestream.runtime.tasks import in_background
+from kinestream.records import ProducerRecord, frame_record, points_record
+from kinestream.tasks import in_background
 from kinestream.teaching import ExampleKind, LibraryEditor, Plan
+from kinestream.transport.bus import Broker, Bus, Listener
+from kinestream.transport.deduplication import AnyEvent, deduplicate, is_fresh
+from kinestream.transport.filters import Filter
+from kinestream.transport.kafka.bus import KafkaBus
+from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.security import Security
+from kinestream.transport.recent import last_seconds
 from kinestream.vision.video import VideoSource
 from kinestream_schemas.associations import Association
 from kinestream_schemas.frames import Frame
@@ -68,7 +68,7 @@ class Client(LibraryEditor[Coroutine[Any, Any, None]]):
         has a clock of its own, so it always ends its run.
         """
         if path is None or isinstance(path, Mapping):
-            with about(f"cannot publish to {stream}"):
+            with error_context(f"cannot publish to {stream}"):
                 fields = {name: getattr(v, "tolist", lambda v=v: v)() for name, v in {**(path or {}), **point}.items()}
                 message = Points.model_validate({"end": end} | fields)
             await self._send([points_record(stream, message.model_dump_json(exclude_unset=True).encode())])
@@ -80,7 +80,7 @@ class Client(LibraryEditor[Coroutine[Any, Any, None]]):
                 async for batch in batches:
                     await self._send(batch)
             return
-        with about(f"cannot publish to {stream}"):
+        with error_context(f"cannot publish to {stream}"):
             whole = list(records)
         await self._send(whole)
 
@@ -91,11 +91,11 @@ class Client(LibraryEditor[Coroutine[Any, Any, None]]):
 
         `t` is in seconds. With none, the frame is stamped with the time now.
         """
-        from kinestream.vision.pictures import encode
+        from kinestream.vision.pictures import encode_jpeg
 
         t = time.time() if t is None else t
-        with about(f"cannot publish to {stream}"):
-            data = image if isinstance(image, bytes) else await asyncio.to_thread(encode, image)
+        with error_context(f"cannot publish to {stream}"):
+            data = image if isinstance(image, bytes) else await asyncio.to_thread(encode_jpeg, image)
             record = frame_record(stream, Frame(image=data, t=t, time_unit="s", end=end))
         await self._send([record])
 
@@ -157,14 +157,14 @@ class Client(LibraryEditor[Coroutine[Any, Any, None]]):
 
         async def events() -> AsyncGenerator[AnyEvent, None]:
             try:
-                async for event in each_once(await opening, topic, is_wanted):
+                async for event in deduplicate(await opening, topic, is_wanted):
                     yield event
             finally:
                 await self._unsubscribe(opening)
 
         return events()
 
-    async def _send(self, records: list[Outgoing]) -> None:
+    async def _send(self, records: list[ProducerRecord]) -> None:
         await self.subscribed()
         await self._bus.send(records)
 

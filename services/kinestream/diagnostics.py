@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from kinestream.paths.preprocess import GAP, GAP_ADVICE, RESTART, STEP
-from kinestream.vision.video import LONGEST_STEP_S, SLOW_FRAMES
+from kinestream.vision.video import FRAME_RATE_ADVICE, MAX_FRAME_GAP_S
 
 CANNOT_FIRE = "this stream cannot fire"
 MAX_GAPS = 5  # A path's clock is blamed once its run has had this many gaps, and no ordinary step.
@@ -35,7 +35,7 @@ def diagnose_path(gaps: int | None, axes: int, taught_axes: Collection[int]) -> 
 
 def count_unusable_steps(count: int, step_s: float) -> int:
     """Updates the count of a camera's successive steps in time that are backward, zero or too long."""
-    return 0 if 0 < step_s <= LONGEST_STEP_S else count + 1
+    return 0 if 0 < step_s <= MAX_FRAME_GAP_S else count + 1
 
 
 def diagnose_camera(unusable_steps: int, has_actions: bool) -> str:
@@ -43,5 +43,5 @@ def diagnose_camera(unusable_steps: int, has_actions: bool) -> str:
     if not has_actions:
         return f"{CANNOT_FIRE} an action: no action has been taught; use `kinestream teach` with a clip"
     if unusable_steps >= MAX_UNUSABLE_STEPS:
-        return f"{CANNOT_FIRE} an action: {SLOW_FRAMES}, or set --time-unit"
+        return f"{CANNOT_FIRE} an action: {FRAME_RATE_ADVICE}, or set --time-unit"
     return ""

@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from kinestream import teaching
 from kinestream.arrays import Floats, ImageArray
 from kinestream.errors import LibraryError
-from kinestream.library.contents import Library
 from kinestream.library.data_folder import DataFolder
 from kinestream.library.folder_library import FolderLibrary
+from kinestream.library.library import Library
 from kinestream.matches import Match
 from kinestream.paths.trajectory import Trajectory
 from kinestream.recordings import modality_of
@@ -140,9 +140,9 @@ class Engine(LibraryEditor[None]):
         """The salient object in an RGB or gray array, or None for an empty scene."""
         from kinestream.stages.detector.dssd import detect
         from kinestream.stages.detector.saliency import saliency_named
-        from kinestream.vision.pictures import checked
+        from kinestream.vision.pictures import check_picture
 
-        image = checked(image)
+        image = check_picture(image)
         colored = image if image.ndim == 3 else np.dstack([image] * 3)
         return detect(np.ascontiguousarray(colored), saliency_named(self._options.saliency, self._options.provider))
 
@@ -166,9 +166,9 @@ class Engine(LibraryEditor[None]):
 
     def recurrence_plot(self, clip: VideoSource) -> tuple[Floats, Floats]:
         """Times, and the distance between the frames at every two of them, as this engine's method sees them."""
-        from kinestream.stages.matcher.overview import overview
+        from kinestream.stages.matcher.recording_plot import mean_recurrence_plot
 
-        return overview(clip.timed_frames(), method_named(self._options.method))
+        return mean_recurrence_plot(clip.timed_frames(), method_named(self._options.method))
 
     def label(self, path: Trajectory) -> list[str]:
         """A movement label for each point: S where the path starts, then U, L, R, D or N."""

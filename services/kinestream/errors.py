@@ -45,7 +45,7 @@ def explain(error: ValueError) -> str:
 
 
 @contextmanager
-def about(subject: str) -> Iterator[None]:
+def error_context(subject: str) -> Iterator[None]:
     """Turns a ValueError into an InputError that names what was being read."""
     try:
         yield

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel
 
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.migrations import Migration
 
 Value = TypeVar("Value", bound=BaseModel)

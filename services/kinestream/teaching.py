@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Generic, Literal, TypeVar, cast
 
-from kinestream.errors import InputError, about
-from kinestream.library.contents import Change, Library
+from kinestream.errors import InputError, error_context
 from kinestream.library.facts import make_fact
+from kinestream.library.library import Change, Library
 from kinestream.library.summaries import summary_of
 from kinestream.paths.trajectory import Trajectory
 from kinestream.recordings import modality_of
@@ -22,7 +22,7 @@ from kinestream_schemas.names import OBJECT_SUFFIX
 from kinestream_schemas.trajectories import Points
 
 if TYPE_CHECKING:
-    from kinestream.runtime.bus import Bus
+    from kinestream.transport.bus import Bus
 
 ExampleKind = Literal["gesture", "action"]
 Plan = Callable[[Library], Change]  # Works out a change from the library as it is then.
@@ -40,26 +40,26 @@ def example_from(
         if kind != "gesture" or not isinstance(recording, VideoSource):
             raise InputError(f"a path is taught as a gesture, and a clip as an action or a gesture; not as {kind!r}")
         recording = gesture_in(library, recording)
-    return library.lesson(label, recording)
+    return library.make_example(label, recording)
 
 
 def track(library: Library, clip: VideoSource) -> list[Trajectory]:
     """The path of the object in the hand, once for each time that the tracker found it."""
-    from kinestream.stages.tracker.runs import runs_of
+    from kinestream.stages.tracker.trajectories import trajectories_of
 
     modality_of(clip, only=VideoSource)
     pipeline = LocalPipeline([SERVICES["tracker"].stage_type(library, Options())])
     messages = (cast(Points, points) for frame in clip.messages() for points in pipeline.feed(clip.stream_id, frame))
-    return runs_of(messages, clip.stream_id + OBJECT_SUFFIX, clip.recording)
+    return trajectories_of(messages, clip.stream_id + OBJECT_SUFFIX, clip.recording)
 
 
 def gesture_in(library: Library, clip: VideoSource) -> Trajectory:
     """The path of a clip in which an object is waved once."""
-    from kinestream.stages.tracker.runs import gesture_among
+    from kinestream.stages.tracker.trajectories import single_gesture
 
     runs = track(library, clip)
-    with about(f"cannot take a gesture from {clip.recording or 'the clip'}"):
-        return gesture_among(runs)
+    with error_context(f"cannot take a gesture from {clip.recording or 'the clip'}"):
+        return single_gesture(runs)
 
 
 async def apply_plan(bus: "Bus", plan: Plan) -> tuple[Changed, Library]:
@@ -97,7 +97,7 @@ class LibraryEditor(ABC, Generic[Done]):
 
     def forget(self, name: str) -> Done:
         """Removes a label's examples, or the one example with this id."""
-        return self._change(lambda library: library.forgetting(name))
+        return self._change(lambda library: library.plan_forget(name))
 
     def add_fact(
         self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
@@ -113,16 +113,16 @@ class LibraryEditor(ABC, Generic[Done]):
         self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
     ) -> Done:
         """Removes an object's facts, or those of them that say what is given."""
-        return self._change(lambda library: library.forgetting_facts(object, color, shape, action))
+        return self._change(lambda library: library.plan_forget_facts(object, color, shape, action))
 
     def set_stream(self, pattern: str, settings: StreamSettings) -> Done:
         """Sets how the streams are read whose ids match the pattern. "*" matches all."""
-        return self._change(lambda library: library.setting(pattern, settings))
+        return self._change(lambda library: library.plan_set_stream(pattern, settings))
 
     def set_label(self, label: str, settings: LabelSettings) -> Done:
         """Sets what counts as a gesture's label, and when it fires."""
-        return self._change(lambda library: library.setting_label(label, settings))
+        return self._change(lambda library: library.plan_set_label(label, settings))
 
     def unset_label(self, label: str, *names: str) -> Done:
         """Gives these settings of a label, such as "threshold", their defaults again. With no names, all of them."""
-        return self._change(lambda library: library.unsetting_label(label, names))
+        return self._change(lambda library: library.plan_unset_label(label, names))

@@ -22,7 +22,7 @@ async def test_a_topic_with_no_keys_gives_the_offline_events_through_a_kill(engi
     assert "no topic" in complaint(*flags, *place)
     async with cluster.admin() as admin:
         await admin.create_topics([NewTopic(source, 5, 1)])
-    await bus.apply((await bus.library()).adding(engine.library.entries.values()))
+    await bus.apply((await bus.library()).plan_add(engine.library.entries.values()))
     paths = [performance(["check", "zigzag"]).replace(stream="7"), stroke(SHAPES["star"], rng(1)).replace(stream="8")]
     paths = [path.replace(t=1.7e12 + 1000 * path.t, time_unit="ms") for path in paths]
     rows = sorted((t, int(p.stream), x, y) for p in paths for t, x, y in zip(p.t, p.x, p.y, strict=True))
@@ -36,7 +36,7 @@ async def test_a_topic_with_no_keys_gives_the_offline_events_through_a_kill(engi
     flags = *flags, "--time-unit", "ms"
     shown = results(*flags, *place, "--dry-run")
     assert (len(shown), {line["stream"] for line in shown} <= {"7", "8"}, shown[0]["time_unit"]) == (10, True, "ms")
-    assert not any((await bus.extent(TRAJECTORIES)).ends.values())
+    assert not any((await bus.offset_range(TRAJECTORIES)).ends.values())
 
     patient = "import kinestream.runtime.streams as streams; streams.SILENCE_S = (600, 600)"
     async with Client(cluster.address, cluster.prefix) as client, aclosing(await bus.listen(TRAJECTORIES)) as sent:
@@ -89,7 +89,7 @@ async def test_an_open_transaction_is_no_lag_no_stall_and_no_silence(cluster, bu
     assert producer.flush(PATIENCE_S) == 0
 
     async with aclosing(await bus.listen(TRAJECTORIES)) as sent:
-        bridge = spawn("bridge", "--from", source, prelude="import kinestream.runtime.status as s; s.STALL_S = 1.5")
+        bridge = spawn("bridge", "--from", source, prelude="import kinestream.monitoring.status as s; s.STALL_S = 1.5")
         await receive(sent, 1)
         long_enough = time.monotonic() + 2  # for both a stall and a silence
 

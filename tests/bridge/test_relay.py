@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import KinestreamError, Recognition
-from kinestream.bridge.fields import Fields
-from kinestream.bridge.relay import Relay, SourceProgress
-from kinestream.bridge.transactions import OpenTransactions
+from kinestream.connectors.bridge.fields import Fields
+from kinestream.connectors.bridge.relay import Relay, SourceProgress
+from kinestream.connectors.bridge.transactions import OpenTransactions
+from kinestream.monitoring.metrics import ServiceMetrics
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.letters import Letters
-from kinestream.runtime.metrics import ServiceMetrics
-from kinestream.runtime.records import PlainRecord
+from kinestream.records import PlainRecord
+from kinestream.runtime.dead_letters import DeadLetterWriter
 from kinestream.stage import Options
 from kinestream.stages.classifier.stage import Classifier
 from kinestream.stages.encoder.stage import Encoder
@@ -26,7 +26,7 @@ NESTED = {"stream": "tag", "t": "ts", "x": "pos.x", "y": "pos.y"}
 
 
 def relay(partitions=3):
-    return Relay("tags", Fields({}), Letters("bridge", "tags", ServiceMetrics()), partitions)
+    return Relay("tags", Fields({}), DeadLetterWriter("bridge", "tags", ServiceMetrics()), partitions)
 
 
 @pytest.mark.parametrize(
@@ -177,6 +177,6 @@ def test_a_backlog_of_streams_that_came_and_went_is_not_held():
 @pytest.mark.parametrize(("broker_returned_at", "silent_by"), [(0.0, 102), (100.0, 110)])
 def test_a_bridge_that_waited_for_its_broker_waits_for_the_producers_too(broker_returned_at, silent_by):
     bridge = relay(partitions=1)
-    bridge.be_patient(broker_returned_at)
+    bridge.start_grace_period(broker_returned_at)
     bridge.take([PlainRecord(0, 100_000, b"tag", b'{"t": 0, "x": 1, "y": 1}', ())], now=100.5)
     assert [now for now in range(101, 115) if bridge.advance([SourceProgress(now)], now)] == [silent_by]

@@ -9,9 +9,9 @@ import subprocess
 import pytest
 from confluent_kafka import Consumer, Producer
 
-from kinestream.cli import tour
+from kinestream.demo import run as tour
+from kinestream.launcher.supervisor import Supervisor
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.supervisor import Supervisor
 from tests.support import commands
 from tests.support.commands import PATIENCE_S, complaint, results, serving, until
 from tests.support.drawings import performance, write_csv, write_lessons

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from kinestream.cli.systems import _stream_key
+from kinestream.launcher.processes import free_port
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.processes import free_port
 from tests.support.commands import complaint, get, results, run, started
 from tests.support.drawings import GRID_LABELS, GRID_WALK, performance, write_csv, write_lessons
 

@@ -11,12 +11,12 @@ from kinestream.library.exports import write_export
 from tests.support import commands
 from tests.support.cameras import Http, camera
 from tests.support.commands import PATIENCE_S, complaint, results, run
-from tests.support.footage import ACTIONS, clip_lessons, film, lend_model, watcher, write_video
+from tests.support.footage import ACTIONS, action_engine, action_examples, film, lend_model, write_video
 
 
 def teach(folder):
     for label in ACTIONS:
-        clips = [clip for name, clip in clip_lessons() if name == label]
+        clips = [clip for name, clip in action_examples() if name == label]
         files = [write_video(folder / f"{label}-{number}.mp4", clip) for number, clip in enumerate(clips)]
         assert results("teach", "--label", label, *files)[0]["added"] == 3
 
@@ -55,7 +55,7 @@ def test_one_bad_clip_teaches_none(tmp_path):
 def test_published_frames_give_the_events_of_recognize(broker, tmp_path, data):
     place = "--broker", broker, "--prefix", "video"
     lend_model(data)
-    write_export(watcher().library, tmp_path / "clips.json")
+    write_export(action_engine().library, tmp_path / "clips.json")
     results("library", "import", tmp_path / "clips.json", *place)
     show, producer = film(ACTIONS), Producer({"bootstrap.servers": broker})
     (sent,) = results("publish", write_video(tmp_path / "hall.mp4", show), "--fast", *place)

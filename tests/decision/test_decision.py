@@ -7,7 +7,7 @@ import pytest
 
 from kinestream import LabelSettings, Match
 from kinestream.decision.decider import Decider
-from kinestream.decision.detection import Detection
+from kinestream.decision.detection import TemporalDetection
 from kinestream.decision.nms import LabelRelations, PendingDetection, TemporalNMS
 from kinestream.decision.scheduling import IntervalScheduler, WeightedDetection
 from kinestream_schemas.library import LabelRule
@@ -16,7 +16,7 @@ RULES = [LabelRule(label="a", settings=LabelSettings(threshold=0.9, cool_down=5)
 
 
 def detection(label, start, end, score=0.9, library=None):
-    return Detection.of([Match(label, score, True)], start, end, None, library)
+    return TemporalDetection.of([Match(label, score, True)], start, end, None, library)
 
 
 def spans(detections):

@@ -10,8 +10,8 @@ from typer.main import get_command
 
 from deploy.check.files import DEPLOY, ROOT, instructions
 from kinestream.cli.main import make_app
+from kinestream.launcher.kafka_distribution import KAFKA_VERSION
 from kinestream.registry import SERVICES
-from kinestream.runtime.kafka.distribution import KAFKA_VERSION
 
 EVERY_SERVICE = [*SERVICES, "gateway"]
 RUN = get_command(make_app()).commands["run"]

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from deploy.check.files import DEPLOY, ROOT, panel_queries
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
+from kinestream.monitoring.metrics import GatewayMetrics, ServiceMetrics, status_metrics
+from kinestream.monitoring.status import Status
 from kinestream.registry import SERVICES
-from kinestream.runtime.metrics import GatewayMetrics, ServiceMetrics, status_metrics
-from kinestream.runtime.status import Status
 
 RULES = yaml.safe_load((DEPLOY / "prometheus/alerts.yml").read_text())["groups"][0]["rules"]
 CASES = Path(__file__).with_name("alerts.yml")

@@ -1,4 +1,4 @@
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.stage import Options
 from kinestream.stages.detector.stage import Detector
 from tests.support.footage import labels

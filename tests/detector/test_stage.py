@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Clip, Engine, Recognition, StreamSettings
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.paths.samples import SHAPES
 from kinestream.stage import Options
 from kinestream.stages.detector import stage
-from kinestream.vision.pictures import encode
+from kinestream.vision.pictures import encode_jpeg
 from tests.support.drawings import offline
 from tests.support.footage import labels
 from tests.support.props import BALL, CUP, PLAIN, RED_TRIANGLE, SHOW, WALL, clip_of, grainy, shown, waved
@@ -68,7 +68,7 @@ def test_photographs_seconds_apart_give_the_same_events_live_and_offline():
     for frame in clip.messages(end=False):
         outgoing += live.feed(frame.image, headers=frame.headers())
         live.now += 6
-        outgoing += live.processor.tend(live.partition, live.now)
+        outgoing += live.processor.punctuate(live.partition, live.now)
     assert events_of(outgoing) == objects(clip)
     assert labels(objects(clip)) == ["white rectangle", "red circle", "red triangle", "white rectangle"]
 
@@ -90,7 +90,7 @@ def test_a_mirrored_stream_has_a_mirrored_box_and_a_new_size_or_clock_is_no_faul
     assert event.box.left > 0.6
     live, sizes = rig(), [shown(BALL), shown(BALL)[40:200], shown(BALL)[:1, :1], shown(BALL)]
     sent = [
-        (encode(picture), b"%f" % (start + step / 10))
+        (encode_jpeg(picture), b"%f" % (start + step / 10))
         for start, picture in zip((5, 6, 7, 0), sizes, strict=True)
         for step in range(10)
     ]

@@ -8,8 +8,8 @@ import time
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from kinestream.runtime.kafka.distribution import java_command
-from kinestream.runtime.processes import free_port
+from kinestream.launcher.kafka_distribution import java_command
+from kinestream.launcher.processes import free_port
 
 USERNAME, PASSWORD = "robot", "s3cret-word"
 PROTOCOLS = {"PLAINTEXT": "PLAINTEXT", "MUTUAL": "SSL", "SECURE": "SASL_SSL", "CONTROLLER": "PLAINTEXT"}

@@ -12,14 +12,14 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from kinestream import Engine
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.transport.kafka.bus import KafkaBus
+from kinestream.transport.kafka.cluster import Cluster
 from kinestream_schemas.topics import STATE_CONFIG
 from tests.faults.fleet import INPUTS, Fleet
 from tests.faults.judging import Judge
 from tests.faults.sensors import SOURCE, Sensors
 from tests.support.drawings import lessons
-from tests.support.footage import MODELS, lend_model, watcher
+from tests.support.footage import MODELS, action_engine, lend_model
 
 PREFIX, PARTITIONS = "faults", 4
 SERVICES = list(INPUTS)
@@ -31,7 +31,7 @@ class Harness:
     def __init__(self, brokers, folder, launch, flags, saliency, **pace):
         self.faults, self.takeovers = Counter(), defaultdict(list)
         self._brokers = brokers
-        self._engine = Engine(watcher().library, saliency=saliency, cache=MODELS)
+        self._engine = Engine(action_engine().library, saliency=saliency, cache=MODELS)
         self.sensors = Sensors(brokers.client(), PREFIX, **pace)
         self.fleet = Fleet(
             brokers.client(), PREFIX, (*flags, "--data", folder), ("--saliency", saliency), launch, folder
@@ -147,9 +147,9 @@ class Harness:
         """With a first entry that is then removed, for compaction to clean."""
         library = self._engine.library
         async with aclosing(KafkaBus(Cluster(self._brokers.address(), PREFIX, PARTITIONS))) as bus:
-            await bus.apply(library.adding([library.lesson("mistake", lessons(SHAPES)[0][1])[1]]))
-            await bus.apply((await bus.library()).forgetting("mistake"))
-            await bus.apply((await bus.library()).adding(library.entries.values()))
+            await bus.apply(library.plan_add([library.make_example("mistake", lessons(SHAPES)[0][1])[1]]))
+            await bus.apply((await bus.library()).plan_forget("mistake"))
+            await bus.apply((await bus.library()).plan_add(library.entries.values()))
 
     def _configure(self, topics, settings):
         entries = [

@@ -9,7 +9,7 @@ from confluent_kafka import Producer
 
 from kinestream import Clip, Trajectory
 from kinestream.paths.samples import SHAPES
-from kinestream.vision.pictures import encode
+from kinestream.vision.pictures import encode_jpeg
 from tests.support.drawings import performance
 from tests.support.footage import ACTIONS, film
 from tests.support.props import waved
@@ -32,7 +32,7 @@ class Sensors(Thread):
         laps = [performance(random.permutation(list(SHAPES)), seed=random.integers(10**9)) for _ in range(hands)]
         self._laps = {f"hand-{number}": np.column_stack([lap.x, lap.y]).round(5) for number, lap in enumerate(laps)}
         self._scenes = {"desk": waved(SHAPES["star"]).frames, "hall": film(ACTIONS).frames}
-        self._images = {camera: [encode(picture) for picture in scene] for camera, scene in self._scenes.items()}
+        self._images = {camera: [encode_jpeg(picture) for picture in scene] for camera, scene in self._scenes.items()}
         self.rounds = self.frames = 0
 
     def run(self):

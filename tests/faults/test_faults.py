@@ -11,9 +11,9 @@ pytestmark = pytest.mark.xdist_group("faults")
 # A busy machine may keep the sensors waiting, which is not their falling silent. And a death is noticed sooner.
 PRELUDE = """
 from kinestream.runtime import streams
-from kinestream.runtime.kafka import transport
+from kinestream.runtime.kafka import faust_consumer
 streams.SILENCE_S = 600, 600
-transport.SESSION_S, transport.HEARTBEAT_S = 3, 0.3
+faust_consumer.SESSION_S, faust_consumer.HEARTBEAT_S = 3, 0.3
 """
 
 

@@ -13,14 +13,14 @@ from urllib.parse import parse_qs
 import pytest
 
 from kinestream import Client, KinestreamError, Security
-from kinestream.cli.flags import PlaceFlags
-from kinestream.cli.place import Place
+from kinestream.cli.flags import TargetFlags
 from kinestream.cli.systems import supervisor
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.oauth import ClientCredentials
-from kinestream.runtime.kafka.tokens import TokenError
-from kinestream.runtime.processes import free_port
+from kinestream.cli.target import Target
+from kinestream.launcher.processes import free_port
 from kinestream.stage import Options
+from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.oauth import ClientCredentials
+from kinestream.transport.kafka.tokens import TokenError
 from tests.faults.brokers import PASSWORD, USERNAME
 from tests.support.commands import complaint, serving
 
@@ -161,7 +161,7 @@ def test_settings_that_cannot_work_are_refused_before_any_connection(settings, r
 
 async def test_a_service_under_up_logs_in_and_the_folder_remembers_all_but_the_secret(brokers, endpoint, data):
     login = {"sasl": "OAUTHBEARER", "oauth_url": endpoint.url, "username": USERNAME, "password": PASSWORD}
-    place = Place.of(PlaceFlags(data, brokers.address("SECURE"), "oauth", tls_ca=brokers.certificate, **login))
+    place = Target.of(TargetFlags(data, brokers.address("SECURE"), "oauth", tls_ca=brokers.certificate, **login))
     services = supervisor(place, Cluster(place.broker, place.prefix), Options())
     async with Client(place.broker, place.prefix, place.security) as client:
         version = (await client.library()).version
@@ -177,4 +177,4 @@ async def test_a_service_under_up_logs_in_and_the_folder_remembers_all_but_the_s
     data.mkdir(exist_ok=True)
     place.remember("http://localhost")
     assert not any(PASSWORD.encode() in file.read_bytes() for file in data.rglob("*") if file.is_file())
-    assert Place.of(PlaceFlags(data, password=PASSWORD)).security_flags() == place.security_flags()
+    assert Target.of(TargetFlags(data, password=PASSWORD)).security_flags() == place.security_flags()

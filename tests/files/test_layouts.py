@@ -16,7 +16,7 @@ from kinestream.files import spool, tables, trajectories
 from kinestream.files.marks import read_marks
 from kinestream.files.trajectories import open_trajectories
 from kinestream.library.exports import read_export
-from kinestream.vision.pictures import encode
+from kinestream.vision.pictures import encode_jpeg
 from tests.support.commands import results
 from tests.support.drawings import performance, write_lessons
 from tests.support.props import WALL
@@ -130,8 +130,8 @@ SOUND = {
     read_facts: b"object,color,action\ncup,white,drink\n",
     read_marks: b"stream,label,start,end\na,wave,1,2\n",
     read_export: b'{"format": 1, "entries": [{"kind": "gesture", "label": "a", "x": [0, 1], "y": [0, 1]}]}',
-    read_image: encode(WALL[:16, :16]),
-    read_video: encode(WALL[:16, :16]),
+    read_image: encode_jpeg(WALL[:16, :16]),
+    read_video: encode_jpeg(WALL[:16, :16]),
 }
 
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Engine, KinestreamError, Trajectory
-from kinestream.library.contents import Change, Library
+from kinestream.library.changelog import LibraryLog, change_records
 from kinestream.library.entries import key_of
-from kinestream.library.log import LibraryLog, change_records
+from kinestream.library.library import Change, Library
 from kinestream.library.sqlite import SqliteLibrary
 from kinestream.paths.samples import SHAPES
 from kinestream_schemas.library import ClipExample, Example
@@ -64,7 +64,7 @@ def examples(draw):
 def test_whatever_gets_in_can_be_learned(example):
     library = Library()
     with suppress(KinestreamError):
-        library = library.after(library.adding([example]))
+        library = library.after(library.plan_add([example]))
     engine = Engine(library)
     engine.teach("corner", corner := Trajectory(x=[0, 0, 1], y=[1, 0, 0]))
     assert "corner" in [match.label for match in engine.classify(corner)]
@@ -122,4 +122,4 @@ def test_a_topic_that_holds_one_gives_the_rest(engine):
     log = LibraryLog()
     for record in (*parts, commit):
         log.read(*record)
-    assert (log.library().entries, log.library().forgetting("a").remove) == (engine.library.entries, (key_of(STILL),))
+    assert (log.library().entries, log.library().plan_forget("a").remove) == (engine.library.entries, (key_of(STILL),))

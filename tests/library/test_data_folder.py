@@ -19,7 +19,7 @@ from kinestream_schemas import Fact
 from tests.support import commands
 from tests.support.commands import complaint, get, results, take, until
 from tests.support.drawings import heard, lessons, performance, rng, stroke, taught, write_csv, write_lessons
-from tests.support.footage import clip_lessons, lend_model
+from tests.support.footage import action_examples, lend_model
 from tests.support.systems import embedded_system
 
 STAR = {"star": SHAPES["star"]}
@@ -50,7 +50,7 @@ def test_a_folder_that_holds_other_things_stays_open_but_its_library_does_not(da
 
 def test_nothing_of_a_forgotten_clip_stays_in_the_folder(data):
     engine = Engine(data)
-    for lesson in clip_lessons():
+    for lesson in action_examples():
         engine.teach(*lesson)
     lend_model(data)
     np.savez(data / "models" / "mine.npz", weights=[1])
@@ -160,13 +160,13 @@ def test_a_label_is_forgotten_by_the_name_that_it_was_taught_by(name):
 def test_an_outdated_library_and_its_model_are_freed_without_the_garbage_collector():
     engine = Engine()
     engine.add_fact("cup", action="drink")
-    library = engine.library.after(engine.library.setting("*", StreamSettings(mirror=True)))
+    library = engine.library.after(engine.library.plan_set_stream("*", StreamSettings(mirror=True)))
     library.settings_for("a")
     gc.disable()
     try:
         stage = Associator(library, Options())
         old = weakref.ref(library), weakref.ref(stage.memory)
-        library = library.after(library.adding([Fact(object="pen", action="write")]))
+        library = library.after(library.plan_add([Fact(object="pen", action="write")]))
         stage = stage.with_library(library, Options())
         assert [reference() for reference in old] == [None, None]
     finally:

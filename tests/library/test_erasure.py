@@ -5,11 +5,11 @@ from contextlib import aclosing
 import pytest
 
 from kinestream import Client, StreamSettings
-from kinestream.library.contents import Library
-from kinestream.library.log import change_records
-from kinestream.runtime.kafka.internals import set_topic_config
-from kinestream.runtime.kafka.reading import read_to_end
-from kinestream.runtime.tasks import running
+from kinestream.library.changelog import change_records
+from kinestream.library.library import Library
+from kinestream.tasks import running
+from kinestream.transport.kafka.internals import set_topic_config
+from kinestream.transport.kafka.reading import read_to_end
 from kinestream_schemas import Fact
 from tests.support.clusters import produce
 from tests.support.commands import until
@@ -17,7 +17,7 @@ from tests.support.commands import until
 
 @pytest.fixture
 def hurried(monkeypatch):
-    monkeypatch.setattr("kinestream.runtime.kafka.library_topic.TIDY_EVERY_S", 0.3)
+    monkeypatch.setattr("kinestream.transport.kafka.library_topic.TIDY_EVERY_S", 0.3)
 
 
 async def test_the_broker_erases_what_is_forgotten_and_what_a_dead_writer_left(cluster, bus, hurried):
@@ -27,7 +27,7 @@ async def test_the_broker_erases_what_is_forgotten_and_what_a_dead_writer_left(c
     await client.add_fact("kept", action="stay")
     for dead_zone in range(10):
         await client.set_stream("*", StreamSettings(dead_zone=dead_zone))
-    parts, _ = change_records(Library().adding([Fact(object="abandoned", action="go")]))
+    parts, _ = change_records(Library().plan_add([Fact(object="abandoned", action="go")]))
     produce(cluster, topic, [{"key": key, "value": value} for key, value in parts])
     await client.add_fact("secret", action="go")
     await client.forget_facts("secret")

@@ -8,17 +8,17 @@ from contextlib import aclosing, asynccontextmanager
 import pytest
 
 from kinestream import Client, Engine, StreamSettings
-from kinestream.cli.place import Place
-from kinestream.library.contents import Change, Library
+from kinestream.cli.target import Target
+from kinestream.launcher.local_kafka import local_broker
+from kinestream.library.changelog import change_records
 from kinestream.library.data_folder import DataFolder
 from kinestream.library.entries import key_of
 from kinestream.library.exports import read_export
-from kinestream.library.log import change_records
+from kinestream.library.library import Change, Library
 from kinestream.library.sqlite import SqliteLibrary
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.local import local_broker
+from kinestream.transport.kafka.bus import KafkaBus
+from kinestream.transport.kafka.cluster import Cluster
 from kinestream_schemas.library import StreamRule
 from tests.support.clusters import produce
 from tests.support.commands import results, until
@@ -38,7 +38,7 @@ def stored_bytes(data):
 
 @asynccontextmanager
 async def own_kafka(data):
-    async with Place(data, "local", "kinestream").cluster(port=0) as cluster, Client(cluster.address) as client:
+    async with Target(data, "local", "kinestream").cluster(port=0) as cluster, Client(cluster.address) as client:
         yield client
 
 
@@ -78,7 +78,7 @@ async def test_what_is_taught_or_forgotten_on_one_runtime_is_so_on_the_other(dat
 
 async def test_a_folder_that_has_two_libraries_loses_nothing(data):
     def examples(label):
-        return [Library().lesson(*lesson)[1] for lesson in lessons({label: SHAPES[label]})]
+        return [Library().make_example(*lesson)[1] for lesson in lessons({label: SHAPES[label]})]
 
     def putting(*entries):
         return Change({key_of(entry): entry for entry in entries})

@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 
 from kinestream import Engine, StreamSettings, Trajectory
-from kinestream.library.contents import Library
+from kinestream.library.changelog import LibraryLog
 from kinestream.library.entries import key_of
 from kinestream.library.exports import read_export
-from kinestream.library.log import LibraryLog
+from kinestream.library.library import Library
 from tests.support.footage import film
 
 STORED = Path(__file__).with_name("format-1")
@@ -37,7 +37,7 @@ def test_a_clip():
 
 def test_a_label_s_settings():
     (rule,) = read_export(STORED / "label.json")
-    assert (key_of(rule), rule.settings.ways, rule.settings.threshold) == ("label/star", (12, 1, 16), 0.8)
+    assert (key_of(rule), rule.settings.variant_counts, rule.settings.threshold) == ("label/star", (12, 1, 16), 0.8)
 
 
 def test_facts():

@@ -2,7 +2,7 @@ import pytest
 
 from kinestream import Engine, LabelSettings, StreamSettings, Trajectory
 from kinestream.errors import InputError
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream_schemas.limits import MAX_LABELS, MAX_VERSIONS
 
 
@@ -27,7 +27,7 @@ def test_versions_are_counted_by_a_label_s_latest_settings():
     engine, free = Engine(), LabelSettings(any_rotation=True, any_mirror=True, any_start=True)
     engine.teach("square", square(1))
     engine.set_label("square", free)
-    starts, images, turns = free.ways
+    starts, images, turns = free.variant_counts
     for size in range(2, MAX_VERSIONS // (starts * images * turns) + 1):
         engine.teach("square", square(size))
     with pytest.raises(InputError, match="versions"):
@@ -42,4 +42,4 @@ def test_a_stream_s_settings_follow_each_change():
     engine.set_stream("m*", StreamSettings(y_down=True))
     engine.teach("square", square(1))
     assert engine.library.settings_for("mouse").y_down
-    assert engine.library.after(engine.library.removing("stream/m*")).settings_for("mouse").y_down is None
+    assert engine.library.after(engine.library.plan_remove("stream/m*")).settings_for("mouse").y_down is None

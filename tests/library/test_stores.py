@@ -8,17 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Engine, KinestreamError, StreamSettings, Trajectory
-from kinestream.library.contents import Library
+from kinestream.library.changelog import LibraryLog, change_records
 from kinestream.library.data_folder import DataFolder, SavedConnection
 from kinestream.library.entries import kind_of
 from kinestream.library.exports import read_export, write_export
-from kinestream.library.log import LibraryLog, change_records
+from kinestream.library.library import Library
 from kinestream.paths.samples import SHAPES
 from tests.support.drawings import lessons, rng, stroke, taught
 
 
 def line(label, length=1):
-    return Library().lesson(label, Trajectory(x=[0, length], y=[0, 0]))[1]
+    return Library().make_example(label, Trajectory(x=[0, length], y=[0, 0]))[1]
 
 
 def replayed(records, kinds=None):
@@ -86,9 +86,9 @@ def test_the_more_specific_pattern_wins_field_by_field():
 
 
 def test_an_export_round_trips(engine, tmp_path):
-    library = engine.library.after(engine.library.setting("*", StreamSettings(mirror=True)))
+    library = engine.library.after(engine.library.plan_set_stream("*", StreamSettings(mirror=True)))
     write_export(library, tmp_path / "all.json")
-    assert Library().after(Library().adding(read_export(tmp_path / "all.json"))).entries == library.entries
+    assert Library().after(Library().plan_add(read_export(tmp_path / "all.json"))).entries == library.entries
 
     (tmp_path / "new.json").write_text(json.dumps({"format": 7, "things": []}))
     with pytest.raises(KinestreamError, match="format 7"):
@@ -96,8 +96,8 @@ def test_an_export_round_trips(engine, tmp_path):
 
 
 def test_a_change_without_its_commit_changes_nothing():
-    long = Library().lesson("none", Trajectory(x=rng().random(60_000), y=rng(1).random(60_000)))[1]
-    parts, commit = change_records(Library().adding([long, line("a")]))
+    long = Library().make_example("none", Trajectory(x=rng().random(60_000), y=rng(1).random(60_000)))[1]
+    parts, commit = change_records(Library().plan_add([long, line("a")]))
     assert len(parts) > 3
     assert replayed(parts).library().entries == {}
     assert list(replayed([*parts, commit]).library().examples.values()) == [line("a"), long]
@@ -128,13 +128,13 @@ def test_the_log_gives_the_same_library_whenever_compaction_comes(steps, read_be
     library, records = Library(), []
     for action, name, number in steps:
         if action == "teach":
-            change = library.adding([line(name, number)])
+            change = library.plan_add([line(name, number)])
         elif action == "import":
-            change = library.adding([line("a", number), line("b", number)])
+            change = library.plan_add([line("a", number), line("b", number)])
         elif action == "set":
-            change = library.setting(f"{name}/*", StreamSettings(dead_zone=number))
+            change = library.plan_set_stream(f"{name}/*", StreamSettings(dead_zone=number))
         elif any(example.label == name for example in library.examples.values()):
-            change = library.forgetting(name)
+            change = library.plan_forget(name)
         else:
             continue
         records, library = written(records, change), library.after(change)
@@ -152,12 +152,12 @@ def test_the_log_gives_the_same_library_whenever_compaction_comes(steps, read_be
 def test_a_hundred_edits_of_one_setting_leave_one_part_and_one_commit():
     records = []
     for number in range(100):
-        records = written(records, Library().setting("*", StreamSettings(dead_zone=number)))
+        records = written(records, Library().plan_set_stream("*", StreamSettings(dead_zone=number)))
     assert [key.partition(b"/")[0] for key, _ in compacted(records)] == [b"part", b"commit"]
 
 
 def test_a_commit_that_cannot_be_read_costs_only_its_own_change():
-    first, second = (change_records(Library().adding([line(label)])) for label in "ab")
+    first, second = (change_records(Library().plan_add([line(label)])) for label in "ab")
     log = replayed([*first[0], (first[1][0], b"{damaged"), (b"commit/\xff", b"7"), *second[0], second[1]])
     assert list(log.library().examples.values()) == [line("b")]
     assert (log.obsolete_keys(), log.uncommitted_parts()) == ([], set())

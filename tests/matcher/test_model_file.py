@@ -8,11 +8,11 @@ import pytest
 import kinestream
 from kinestream.stages.matcher import model_file, training
 from kinestream.stages.matcher.methods import METHODS
-from tests.support.footage import watcher
+from tests.support.footage import action_engine
 
 
 def test_the_key_covers_every_file_of_ours_that_runs_during_a_fit():
-    clips, ran = dict([next(iter(watcher().library.clips.items()))]), set()
+    clips, ran = dict([next(iter(action_engine().library.clips.items()))]), set()
     for cache in (training.model_of, training._cached_features, training._synthetic_clips):
         cache.cache_clear()
     sys.setprofile(lambda frame, *_: ran.add(frame.f_globals.get("__name__", "")))
@@ -33,7 +33,7 @@ def test_the_key_covers_constants_and_kernels_but_not_the_demo():
 
 @pytest.mark.parametrize(("edited", "fits"), [("vision/figures.py", 1), ("vision/stick_figure.py", 2)])
 def test_only_an_edit_that_can_change_the_model_refits_it(edited, fits, tmp_path, monkeypatch):
-    clips, fitted, read_text = watcher().library.clips, [], Path.read_text
+    clips, fitted, read_text = action_engine().library.clips, [], Path.read_text
     model, source = training.model_of(clips, METHODS["fused"]), Path(kinestream.__file__).parent / edited
     assert source.exists()
 

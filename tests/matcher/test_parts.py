@@ -16,7 +16,7 @@ from kinestream.stages.matcher.fuzzy_cmeans import relational_c_means
 from kinestream.stages.matcher.mixtures import PCA, GaussianMixture
 from kinestream.stages.matcher.ridge_head import TrainingSet, fit_head
 from kinestream.stages.matcher.vocabulary import Vocabulary, cluster_into_words
-from kinestream.vision.change import Light
+from kinestream.vision.frame_difference import Compensation
 from tests.support.drawings import rng
 
 STIP, HEAD = interest_points.TUNING, ridge_head.TUNING
@@ -198,9 +198,9 @@ def test_weights_templates_and_the_threshold_agree_with_fitting_again():
 
 def test_flow_is_a_speed_whatever_the_time_between_frames():
     for pixels, elapsed_s in ((1, 0.04), (3, 0.12)):
-        cells = flow_histograms.motion_cells(texture(), np.roll(texture(), pixels, axis=0), elapsed_s, Light(255))[
-            4:-4, 4:-4
-        ]
+        cells = flow_histograms.motion_cells(
+            texture(), np.roll(texture(), pixels, axis=0), elapsed_s, Compensation(255)
+        )[4:-4, 4:-4]
         np.testing.assert_allclose(np.median(cells[:, :, flow_histograms.MEAN_FLOW], axis=(0, 1)), [0, 2], atol=0.15)
         assert cells[:, :, flow_histograms.HOF].sum(axis=(0, 1)).argmax() == 2  # down the picture
 

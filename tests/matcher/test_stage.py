@@ -21,7 +21,7 @@ from kinestream.stages.matcher.stage import Matcher
 from kinestream_schemas import Recognition
 from kinestream_schemas.topics import DEAD_LETTERS
 from tests.support.drawings import offline
-from tests.support.footage import ACTIONS, MODELS, film, labels, named, watcher
+from tests.support.footage import ACTIONS, MODELS, action_engine, film, labels, named
 from tests.support.rig import Rig
 
 SHOW = named(film(ACTIONS), "s")
@@ -30,7 +30,7 @@ CODEC = SnapshotCodec(Matcher)
 
 
 def rig_for(method="fused", library=None):
-    return Rig(Matcher(library or watcher(method).library, Options(method, models=None if library else MODELS)))
+    return Rig(Matcher(library or action_engine(method).library, Options(method, models=None if library else MODELS)))
 
 
 def records_of(rig, frames=FRAMES, key=b"s"):
@@ -43,7 +43,7 @@ def events_of(outgoing):
 
 @cache
 def expected(method="fused"):
-    return watcher(method).recognize(SHOW, kind="action")
+    return action_engine(method).recognize(SHOW, kind="action")
 
 
 def png(pixels, **options):
@@ -76,7 +76,9 @@ def test_cameras_in_one_batch_do_not_disturb_each_other():
     rig, other = rig_for(), named(film(ACTIONS[::-1], seed=2), "other")
     pairs = zip(records_of(rig), records_of(rig, other.messages(), b"other"), strict=True)
     events = events_of(rig.processor.process(rig.partition, [record for pair in pairs for record in pair]))
-    assert sorted(events, key=lambda event: event.stream) == watcher().recognize(other, kind="action") + expected()
+    assert (
+        sorted(events, key=lambda event: event.stream) == action_engine().recognize(other, kind="action") + expected()
+    )
 
 
 def test_an_event_follows_its_action_within_a_second_or_when_the_camera_falls_silent():
@@ -85,14 +87,14 @@ def test_an_event_follows_its_action_within_a_second_or_when_the_camera_falls_si
         rig.now = 100 + frame.t  # Frames that came all at once would be a batch, which is given longer to fall silent.
         arrivals.append((frame.t, rig.feed(frame.image, headers=frame.headers())))
     assert [t - event.end < 1 for t, outgoing in arrivals for event in events_of(outgoing)] == [True, True]
-    assert labels(events_of(rig.processor.tend(rig.partition, rig.now + 10))) == ["sit"]
+    assert labels(events_of(rig.processor.punctuate(rig.partition, rig.now + 10))) == ["sit"]
 
 
 @pytest.mark.parametrize("frames", [26, 45, 70, 135])
 def test_a_network_that_hangs_in_mid_action_neither_loses_nor_doubles_it(frames):
     rig = rig_for()
     outgoing = rig.processor.process(rig.partition, records_of(rig, FRAMES[:frames]))
-    outgoing += rig.processor.tend(rig.partition, rig.now + 10)
+    outgoing += rig.processor.punctuate(rig.partition, rig.now + 10)
     outgoing += rig.processor.process(rig.partition, records_of(rig, FRAMES[frames:]))
     assert labels(events_of(outgoing)) == ACTIONS
 
@@ -158,11 +160,11 @@ def test_frames_as_other_programs_write_them_timed_by_their_records(encode):
     for t, frame in film(["kick", "sit"], fps=12.5).timed_frames():
         rig.now = 100 + t
         outgoing += rig.feed(encode(frame))
-    assert labels(events_of(outgoing + rig.processor.tend(rig.partition, 200))) == ["kick", "sit"]
+    assert labels(events_of(outgoing + rig.processor.punctuate(rig.partition, 200))) == ["kick", "sit"]
 
 
 def test_events_name_the_new_library_when_its_model_is_kept():
-    engine, rig = Engine(watcher().library), rig_for()
+    engine, rig = Engine(action_engine().library), rig_for()
     engine.teach("line", Trajectory(x=[0, 1], y=[0, 0]))
     stage = rig.processor.stage.with_library(engine.library, Options())
     assert stage.model is rig.processor.stage.model
@@ -171,7 +173,7 @@ def test_events_name_the_new_library_when_its_model_is_kept():
 
 
 def test_a_streams_time_unit_applies_to_its_frames():
-    engine = Engine(watcher().library)
+    engine = Engine(action_engine().library)
     engine.set_stream("s", StreamSettings(time_unit="ms"))
     rig = rig_for(library=engine.library)
     outgoing = [out for f in FRAMES for out in rig.feed(f.image, headers=[("t", b"%d" % (1.8e12 + 1000 * f.t))])]
@@ -186,9 +188,9 @@ def test_a_frames_work_is_done_once_and_a_still_frame_has_none(monkeypatch):
 
     expected()
     flows, codes = counted(frame_features, "motion_cells"), counted(Codebook, "frame_code")
-    watcher().recognize(Clip(SHOW.t, [SHOW.frames[0]] * len(SHOW)), kind="action")
+    action_engine().recognize(Clip(SHOW.t, [SHOW.frames[0]] * len(SHOW)), kind="action")
     assert flows == codes == []
-    watcher().recognize(SHOW, kind="action")
+    action_engine().recognize(SHOW, kind="action")
     coded = [t[i] for _, t, _, i in codes]
     assert 50 < len(coded) == len(set(coded))
     assert 50 < len(flows) < len(SHOW) / 2

@@ -11,25 +11,25 @@ from kinestream.decision.scheduling import MAX_MERGED_S
 from kinestream.errors import CannotFireWarning
 from kinestream.vision.figures import Studio, kick
 from tests.support.drawings import rng
-from tests.support.footage import ACTIONS, SECONDS, changed, film, labels, watcher
+from tests.support.footage import ACTIONS, SECONDS, action_engine, changed, film, labels
 
 SHOW = film(ACTIONS)
 EMPTY = Clip(np.arange(200) / 25, [film(["kick"]).frames[0]] * 200)
 
 
 def heard(clip):
-    return labels(watcher().recognize(clip, kind="action"))
+    return labels(action_engine().recognize(clip, kind="action"))
 
 
 def test_each_action_is_one_event_with_its_start_end_and_reasons():
-    events, start = watcher().recognize(SHOW, kind="action"), 0.8
+    events, start = action_engine().recognize(SHOW, kind="action"), 0.8
     assert labels(events) == ACTIONS
     for event in events:
         assert (event.start, event.end) == pytest.approx((start, start + SECONDS[event.label]), abs=0.25)
-        assert (event.kind, event.library) == ("action", watcher().library.version)
-        assert watcher().library.clips[event.nearest_example].label == event.label != event.runner_up
+        assert (event.kind, event.library) == ("action", action_engine().library.version)
+        assert action_engine().library.clips[event.nearest_example].label == event.label != event.runner_up
         start += SECONDS[event.label] + 1.6
-    assert watcher().recognize(SHOW, kind="gesture") == []
+    assert action_engine().recognize(SHOW, kind="gesture") == []
 
 
 @settings(max_examples=8)
@@ -73,7 +73,7 @@ def test_an_action_that_goes_on_is_one_event_up_to_a_limit():
 
         return Studio(10, seed=3).film([(movement, seconds)], fps=12.5)
 
-    engine = Engine(watcher().library)
+    engine = Engine(action_engine().library)
     engine.teach("wave", waving(2.5))
     (event,) = engine.recognize(waving(12), kind="action")
     assert (event.label, event.end - event.start) == ("wave", pytest.approx(12, abs=0.5))
@@ -127,7 +127,7 @@ def test_noise_in_frames_of_any_shape_makes_no_action(size):
 def test_repeated_backward_and_wild_times_and_a_restart_lose_no_later_action():
     t = SHOW.t.copy()
     t[5], t[8], t[12] = t[4], t[6], 9e9
-    events = watcher().recognize(Clip(np.tile(t, 2), SHOW.frames * 2), kind="action")
+    events = action_engine().recognize(Clip(np.tile(t, 2), SHOW.frames * 2), kind="action")
     assert labels(events) == 2 * ACTIONS
     assert len({event.id for event in events}) == 6
 
@@ -136,8 +136,8 @@ def test_repeated_backward_and_wild_times_and_a_restart_lose_no_later_action():
     ("engine", "t", "reason"),
     [
         (Engine, SHOW.t, "no action has been taught"),
-        (watcher, 1000 * SHOW.t, "time-unit"),
-        (watcher, 0 * SHOW.t, "rising"),
+        (action_engine, 1000 * SHOW.t, "time-unit"),
+        (action_engine, 0 * SHOW.t, "rising"),
     ],
 )
 def test_a_stream_that_cannot_fire_says_so_once(engine, t, reason):

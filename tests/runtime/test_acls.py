@@ -8,16 +8,16 @@ import pytest
 from aiokafka.admin import NewTopic
 
 from kinestream import Client, Trajectory, errors
-from kinestream.bridge.fields import Fields
-from kinestream.bridge.service import Bridge
+from kinestream.connectors.bridge.fields import Fields
+from kinestream.connectors.bridge.service import Bridge
 from kinestream.gateway.access import Access
 from kinestream.gateway.server import serve_gateway
-from kinestream.runtime.kafka import topics
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.groups import Groups
-from kinestream.runtime.kafka.topics import check_settings, ensure_topics
 from kinestream.stage import Options
+from kinestream.transport.kafka import topics
+from kinestream.transport.kafka.bus import KafkaBus
+from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.groups import Groups
+from kinestream.transport.kafka.topics import check_settings, ensure_topics
 from kinestream_schemas.topics import FRAMES, MOVEMENTS, TRAJECTORIES
 from tests.faults.brokers import PASSWORD
 from tests.support.clusters import committed_everything, produce, produce_events, stopped
@@ -46,7 +46,7 @@ async def owner(secured, prefix):
 
 async def count(cluster, topic):
     async with aclosing(KafkaBus(cluster)) as bus:
-        return sum((await bus.extent(topic)).ends.values())
+        return sum((await bus.offset_range(topic)).ends.values())
 
 
 async def refusal(doing):

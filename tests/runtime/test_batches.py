@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Trajectory
-from kinestream.bridge.fields import Fields
-from kinestream.bridge.relay import SILENT, Relay, SourceProgress
+from kinestream.connectors.bridge.fields import Fields
+from kinestream.connectors.bridge.relay import SILENT, Relay, SourceProgress
 from kinestream.paths.samples import SHAPES
 from kinestream.stage import Options
 from kinestream.stages.classifier.stage import Classifier
@@ -53,10 +53,10 @@ def test_a_gesture_that_is_cut_between_two_batches_is_one_gesture(stages, span_s
         for points in half.messages(points_in_a_record, end=False):
             spikes += encoder.feed(encoded(points))
         encoder.now += 1.1 * span_s
-        spikes += encoder.processor.tend(encoder.partition, encoder.now)
-    spikes += encoder.processor.tend(encoder.partition, encoder.now + span_s + 5)
+        spikes += encoder.processor.punctuate(encoder.partition, encoder.now)
+    spikes += encoder.processor.punctuate(encoder.partition, encoder.now + span_s + 5)
     events = [out for record in spikes for out in classifier.feed(record.value, headers=record.headers)]
-    assert ([json.loads(event.value)["label"] for event in events], list(encoder.partition.talking)) == (["W"], [])
+    assert ([json.loads(event.value)["label"] for event in events], list(encoder.partition.active)) == (["W"], [])
 
 
 def test_a_live_sensor_is_not_waited_for_longer_after_it_has_caught_up_or_ended_a_run(stages):
@@ -65,7 +65,7 @@ def test_a_live_sensor_is_not_waited_for_longer_after_it_has_caught_up_or_ended_
         rig.now += 1 / 60 if number > 600 else 0
         rig.feed(encoded(points))
     rig.feed(encoded(next(halves_of_a_w(30)[0].messages())), key=b"ended")
-    assert rig.partition.fall_silent(rig.now + 1.1) == ["s", "ended"]
+    assert rig.partition.mark_idle(rig.now + 1.1) == ["s", "ended"]
 
 
 def test_the_bridge_waits_for_the_next_batch_too():

@@ -23,14 +23,14 @@ def test_the_encoder_forgets_the_stream_of_a_tracker_that_crashed(crash, engine,
     if crash == "on a frame":
         outgoing += tracker.feed(last.image, headers=last.headers())
     elif crash == "of the process":
-        outgoing += tracker.processor.pass_over(tracker.partition, tracker.record(last.image))
+        outgoing += tracker.processor.skip_poison_pill(tracker.partition, tracker.record(last.image))
     else:
-        outgoing += tracker.processor.tend(tracker.partition, tracker.now + 60)
+        outgoing += tracker.processor.punctuate(tracker.partition, tracker.now + 60)
     for record in outgoing:
         if record.topic is TRAJECTORIES:
             encoder.feed(record.value, record.key, record.headers)
 
     assert list(encoder.partition.streams) == ["s:object"]
     for wait in (1, 2):
-        encoder.processor.tend(encoder.partition, encoder.now + wait * (STREAM_EXPIRY_S + 1))
+        encoder.processor.punctuate(encoder.partition, encoder.now + wait * (STREAM_EXPIRY_S + 1))
     assert encoder.partition.streams == {}

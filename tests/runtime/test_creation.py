@@ -6,8 +6,8 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import PolicyViolationError
 
 from kinestream import KinestreamError
-from kinestream.runtime.kafka import topics
-from kinestream.runtime.kafka.topics import check_settings, ensure_topics, existing_topics
+from kinestream.transport.kafka import topics
+from kinestream.transport.kafka.topics import check_settings, ensure_topics, existing_topics
 from tests.support.commands import until
 
 SET_ON_THE_TOPIC = 1  # the source of a setting, as Kafka describes it

@@ -10,13 +10,13 @@ from confluent_kafka import Producer
 from kinestream import Client, KinestreamError
 from kinestream.paths.preprocess import PreprocessState
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.kafka.outbox import Outbox
-from kinestream.runtime.kafka.reading import read_at
+from kinestream.runtime.kafka.batch_producer import BatchProducer
 from kinestream.runtime.kafka.snapshots import Snapshots
-from kinestream.runtime.kafka.topics import ensure_topics
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition, Stream
 from kinestream.stages.labeler.stage import Labeler
+from kinestream.transport.kafka.reading import read_at
+from kinestream.transport.kafka.topics import ensure_topics
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS
 from tests.support.clusters import committed_everything, stopped
 from tests.support.commands import metric, receive, serving
@@ -26,7 +26,7 @@ from tests.support.drawings import lessons
 async def test_records_are_read_again_by_their_offsets(cluster):
     topic = f"{cluster.prefix}.frames"
     async with cluster.producer() as producer:
-        outbox = Outbox(producer, await ensure_topics(cluster))
+        outbox = BatchProducer(producer, await ensure_topics(cluster))
         frames = [(None, b"cam", b"%06d" % number * 20_000, ()) for number in range(40)]
         await asyncio.gather(*await outbox.write(topic, 1, frames))
     records = await read_at(cluster, topic, 1, [2, 3, 25, 39, 40, 99])
@@ -76,7 +76,7 @@ async def test_a_backlog_and_only_committed_transactions_are_read(cluster, bus, 
         await start("labeler")
         assert [json.loads(record.value)["t"] for record in await receive(listener, 2)] == [[0], [2]]
     await committed_everything(cluster, "labeler", "trajectories")
-    assert not any((await bus.extent(DEAD_LETTERS)).ends.values())  # what it passed over had not expired
+    assert not any((await bus.offset_range(DEAD_LETTERS)).ends.values())  # what it passed over had not expired
 
 
 async def test_a_restore_ignores_a_stale_writer_and_skips_old_snapshots(cluster):
@@ -90,7 +90,7 @@ async def test_a_restore_ignores_a_stale_writer_and_skips_old_snapshots(cluster)
 
     owner, frozen = (Snapshots(topic, codec, Partition(0), base=0) for _ in range(2))
     async with cluster.producer() as producer:
-        outbox = Outbox(producer, counts)
+        outbox = BatchProducer(producer, counts)
         await save(owner, "quiet", 0)
         await save(owner, "expired", 1)
         for offset in range(2, 100):

@@ -7,21 +7,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Engine
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.paths.samples import SHAPES
 from kinestream.registry import SERVICES
-from kinestream.runtime.kafka.shares import Share
+from kinestream.runtime.kafka.assigned_partition import AssignedPartition
+from kinestream.runtime.kafka.faust_consumer import Progress
+from kinestream.runtime.kafka.poison_pill import CONVICTED, PoisonPillDetector
 from kinestream.runtime.kafka.snapshots import Snapshots
-from kinestream.runtime.kafka.suspicion import CONVICTED, Suspicion
-from kinestream.runtime.kafka.transport import Progress
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import PATIENCE_S, Partition
 from kinestream.stage import Options
 from kinestream.stages.classifier.stage import Classifier
-from kinestream.stages.encoder.search import Search
+from kinestream.stages.encoder.search import CandidateSearch
 from kinestream.stages.encoder.stage import Encoder
 from kinestream.stages.labeler.stage import Labeler
-from kinestream.vision.pictures import encode
+from kinestream.vision.pictures import encode_jpeg
 from kinestream_schemas import Fact
 from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.topics import DEAD_LETTERS, FRAMES, RECOGNITIONS, SPIKES
@@ -40,11 +40,13 @@ def reasons(outgoing):
 
 @pytest.mark.parametrize("method", ["extend", "flush"])
 def test_a_bug_costs_one_dead_letter_and_no_other_stream_anything(engine, monkeypatch, method):
-    sound = getattr(Search, method)
-    monkeypatch.setattr(Search, method, lambda self, *a: 1 / 0 if self._stream == "default" else sound(self, *a))
+    sound = getattr(CandidateSearch, method)
+    monkeypatch.setattr(
+        CandidateSearch, method, lambda self, *a: 1 / 0 if self._stream == "default" else sound(self, *a)
+    )
     rig = Rig(Encoder(engine.library, Options()))
     outgoing = rig.processor.process(rig.partition, [rig.record(STAR, key) for key in (b"a", b"default", b"b")])
-    outgoing += rig.processor.tend(rig.partition, rig.now + 9)
+    outgoing += rig.processor.punctuate(rig.partition, rig.now + 9)
     assert all("ZeroDivisionError" in reason for reason in reasons(outgoing))
     assert {record.key for record in outgoing if record.topic is DEAD_LETTERS} == {b"default"}
     # The classifier must not be left waiting for the stream that crashed either.
@@ -60,7 +62,9 @@ def test_streams_that_come_and_go_under_a_backlog_take_bounded_room(engine, monk
     rig.feed(STAR, b"first")
     for number in range(2000):
         rig.now += 1
-        outgoing += rig.feed(POINT, b"%d" % number) + rig.feed(POINT, b"steady") + rig.processor.tend(rig.partition, 0)
+        outgoing += (
+            rig.feed(POINT, b"%d" % number) + rig.feed(POINT, b"steady") + rig.processor.punctuate(rig.partition, 0)
+        )
         assert len(rig.partition.streams) <= 50
     assert ("steady" in rig.partition.streams, reasons(outgoing)) == (True, [])
     assert [(record.key, json.loads(record.value)["settled"]) for record in outgoing] == [(b"first", True)]
@@ -72,7 +76,7 @@ def test_too_many_streams_at_once_are_reported_and_none_is_forgotten_that_a_repl
     rig.partition.safe_offset = 2
     for number in range(9):
         rig.feed(POINT, b"%d" % number)
-    (reason,) = reasons(rig.processor.tend(rig.partition, 0))
+    (reason,) = reasons(rig.processor.punctuate(rig.partition, 0))
     assert ("more than 5 streams" in reason, sorted(rig.partition.streams)) == (True, list("2345678"))
 
 
@@ -85,14 +89,14 @@ def test_a_held_event_outlasts_an_encoder_that_is_down_for_long(engine):
     def wait_long():
         for _ in range(4):
             classifier.now += STREAM_EXPIRY_S
-            classifier.processor.tend(classifier.partition, classifier.now)
+            classifier.processor.punctuate(classifier.partition, classifier.now)
 
     path = performance(["star"])
     messages = (points.model_dump_json().encode() for points in path.messages(1))
     while not ((held := classifier.partition.streams.get("s")) and held.state.nms.pending):
         assert classify(encoder.feed(next(messages))) == []
     wait_long()
-    assert classify(encoder.processor.tend(encoder.partition, encoder.now + 9)) == ["star"]
+    assert classify(encoder.processor.punctuate(encoder.partition, encoder.now + 9)) == ["star"]
     wait_long()
     assert classifier.partition.streams == {}
 
@@ -104,7 +108,7 @@ def test_sensors_get_time_to_come_back_after_an_outage():
     rig.partition.note_contact(back := rig.now + 30)
     rig.now = back + 1
     rig.feed(POINT, b"new")
-    assert [rig.partition.fall_silent(back + wait) for wait in (3, PATIENCE_S + 1)] == [["new"], ["cut off"]]
+    assert [rig.partition.mark_idle(back + wait) for wait in (3, PATIENCE_S + 1)] == [["new"], ["cut off"]]
 
 
 @pytest.mark.parametrize(("stopping", "going_on", "waits"), [(2, 0, False), (3, 2, True), (3, 9, False)])
@@ -113,12 +117,12 @@ def test_most_of_a_partition_s_streams_stopping_at_once_is_taken_for_a_delay(sto
     for number in range(stopping + going_on):
         rig.now += 0.05 + 1.8 * (number == stopping)
         rig.feed(POINT, b"%d" % number)
-    assert len(rig.partition.fall_silent(102.2)) == (0 if waits else stopping)
-    assert len(rig.partition.fall_silent(105.5)) >= stopping * waits
+    assert len(rig.partition.mark_idle(102.2)) == (0 if waits else stopping)
+    assert len(rig.partition.mark_idle(105.5)) >= stopping * waits
 
 
 def test_a_partition_that_always_lags_still_knows_up_to_when_it_has_everything():
-    share, moments = Share(Snapshots("", None, Partition(0), 0), mark=0), []
+    share, moments = AssignedPartition(Snapshots("", None, Partition(0), 0), mark=0), []
     for second in range(1, 10):
         share.partition.next_offset = 100 * (second - 2)
         moments.append(share.caught_up_at(Progress(0, 0, 100 * second, 100 * second, as_of=second)))
@@ -129,7 +133,7 @@ def test_a_partition_that_always_lags_still_knows_up_to_when_it_has_everything()
 def test_deaths_that_do_not_fall_twice_on_one_record_convict_none(lives):
     mark = 0
     for steps in lives:
-        suspicion = Suspicion(mark)
+        suspicion = PoisonPillDetector(mark)
         mark = [suspicion.step() for _ in range(steps)][-1]
         assert mark < CONVICTED
 
@@ -157,13 +161,13 @@ def spoilt(sound):
 
 @pytest.mark.parametrize("service", SERVICES)
 def test_no_record_crashes_a_stage_or_changes_what_its_neighbor_gets(engine, service):
-    library = engine.library.after(engine.library.adding([Fact(object="wand", action="star")]))
+    library = engine.library.after(engine.library.plan_add([Fact(object="wand", action="star")]))
     stage, ended = (
         SERVICES[service].stage_type(library, Options(saliency="contrast")),
         STAR.replace(b'"end":false', b'"end":true'),
     )
     spikes = Rig(Encoder(library, Options())).feed(ended)[0].value
-    sound = {FRAMES: encode(WALL[:48, :64]), SPIKES: spikes, RECOGNITIONS: made_up("star").value}.get(
+    sound = {FRAMES: encode_jpeg(WALL[:48, :64]), SPIKES: spikes, RECOGNITIONS: made_up("star").value}.get(
         SERVICES[service].input, ended
     )
     alone, codec = [record.value for record in Rig(stage).feed(sound, b"neighbor")], SnapshotCodec(stage)
@@ -179,7 +183,7 @@ def test_no_record_crashes_a_stage_or_changes_what_its_neighbor_gets(engine, ser
         outgoing = rig.processor.process(rig.partition, [*records, neighbor])
         assert [record.value for record in outgoing if record.key == b"neighbor"] == alone
         assert not any(
-            "please report" in reason for reason in reasons(outgoing + rig.processor.tend(rig.partition, 999))
+            "please report" in reason for reason in reasons(outgoing + rig.processor.punctuate(rig.partition, 999))
         )
         for stream in rig.partition.streams.values():
             assert codec.dump(codec.load(codec.dump(stream))) == codec.dump(stream)

@@ -4,11 +4,11 @@ from unittest.mock import AsyncMock
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from kinestream.library.contents import Library
-from kinestream.runtime.letters import Letters
-from kinestream.runtime.metrics import ServiceMetrics, status_metrics
-from kinestream.runtime.status import Status
-from kinestream.runtime.status_pages import Merged, status_page
+from kinestream.library.library import Library
+from kinestream.monitoring.metrics import ServiceMetrics, status_metrics
+from kinestream.monitoring.status import Status
+from kinestream.monitoring.status_pages import Merged, status_page
+from kinestream.runtime.dead_letters import DeadLetterWriter
 from kinestream_schemas import Fact
 
 
@@ -36,7 +36,7 @@ def test_a_page_that_was_read_back_merges_with_our_own_and_has_only_the_newest_l
 
 
 def test_every_kind_of_dead_letter_is_counted_once():
-    letters = Letters("labeler", "test.trajectories", metrics := ServiceMetrics())
+    letters = DeadLetterWriter("labeler", "test.trajectories", metrics := ServiceMetrics())
     record = SimpleNamespace(offset=0, value=b"{")
     letters.refused(0, record, "s", "not JSON")
     letters.noticed(0, record, "s", "nothing is taught")
@@ -45,7 +45,10 @@ def test_every_kind_of_dead_letter_is_counted_once():
 
 
 def test_a_service_counts_the_entries_that_it_does_not_hold_too(engine):
-    whole, metrics = engine.library.after(engine.library.adding([Fact(object="cup", action="star")])), ServiceMetrics()
+    whole, metrics = (
+        engine.library.after(engine.library.plan_add([Fact(object="cup", action="star")])),
+        ServiceMetrics(),
+    )
     metrics.serves(Library({}, whole.digests))
     counts = {
         kind: metrics.registry.get_sample_value("kinestream_library_entries", {"kind": kind})

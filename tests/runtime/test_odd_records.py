@@ -12,8 +12,8 @@ from aiokafka.admin import NewTopic
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from confluent_kafka import Producer
 
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.reading import read_to_end
+from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.reading import read_to_end
 from kinestream_schemas.topics import MOVEMENTS, TRAJECTORIES
 from tests.support.commands import PATIENCE_S, receive, until
 

@@ -7,20 +7,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.paths.preprocess import PreprocessState
 from kinestream.registry import SERVICES
+from kinestream.runtime.kafka.assigned_partition import AssignedPartition
 from kinestream.runtime.kafka.checkpoints import Checkpoints
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.pacing import Pace
-from kinestream.runtime.kafka.shares import Share
+from kinestream.runtime.kafka.faust_consumer import Progress
+from kinestream.runtime.kafka.fetch_tuner import FetchTuner
 from kinestream.runtime.kafka.snapshots import Snapshots
-from kinestream.runtime.kafka.transport import Progress
 from kinestream.runtime.kafka.worker import Worker
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition, Stream
 from kinestream.stage import Options
 from kinestream.stages.labeler.stage import Labeler
+from kinestream.transport.kafka.cluster import Cluster
 from tests.support.rig import Rig
 
 
@@ -36,7 +36,7 @@ from tests.support.rig import Rig
     ],
 )
 def test_only_a_busy_service_gathers_and_only_an_idle_one_waits_long(linger_s, records_in_each_second, asked):
-    pace = Pace(linger_s, heard_at=0.0)
+    pace = FetchTuner(linger_s, heard_at=0.0)
     for second, records in enumerate(records_in_each_second, 1):
         pace.note(records, second)
     assert pace.request == asked
@@ -61,7 +61,7 @@ class Broker:
 
 
 def share_with(streams, number=0):
-    share = Share(Snapshots("states", SnapshotCodec(Labeler), Partition(number), base=0), mark=0)
+    share = AssignedPartition(Snapshots("states", SnapshotCodec(Labeler), Partition(number), base=0), mark=0)
     advance(share, streams)
     return share
 
@@ -124,9 +124,9 @@ async def test_no_stream_falls_silent_while_the_cluster_takes_no_writes(monkeypa
         for _ in range(5 * seconds):
             clock.now += 0.2
             broker.progress = {0: Progress(1, 1, 1, 1, clock.now)}
-            await worker.tend(rig.processor)
+            await worker.punctuate(rig.processor)
             await asyncio.sleep(0)
-        return bool(share.partition.talking)
+        return bool(share.partition.active)
 
     assert await is_talking_after(9)
     writable.set()
@@ -143,5 +143,5 @@ async def test_the_work_waits_for_a_crowd_s_checkpoint_which_lets_it_be_forgotte
     worker, broker.progress = Worker(learner, Cluster("localhost:1"), broker, broker, broker, max_lag_s=None), {}
     share = worker.shares[0] = share_with(10_001)
     broker.receipt.set_result(None)
-    await worker.tend(processor=None)
+    await worker.punctuate(processor=None)
     assert share.partition.safe_offset == 1

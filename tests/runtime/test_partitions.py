@@ -10,13 +10,13 @@ from aiokafka import OffsetAndMetadata
 from kinestream import Client
 from kinestream.gateway.access import Access
 from kinestream.gateway.server import serve_gateway
-from kinestream.runtime.bus import Extent
-from kinestream.runtime.kafka.groups import Groups
-from kinestream.runtime.kafka.starting_points import StartingPoints
 from kinestream.stage import Options
+from kinestream.transport.bus import OffsetRange
+from kinestream.transport.kafka.groups import Groups
+from kinestream.transport.kafka.starting_points import StartingPoints
 from kinestream_schemas.topics import MOVEMENTS, RECOGNITIONS
 from tests.support.clusters import add_partitions, produce, produce_events
-from tests.support.commands import receive, take, until
+from tests.support.commands import receive, take
 from tests.support.subscribers import event_source, made_up
 from tests.support.systems import http_client
 
@@ -37,7 +37,7 @@ async def test_running_subscribers_and_those_that_were_away_read_a_new_partition
             await asyncio.gather(live.take(1), left.take(1), *(take(events, 1) for events in (leaving, *running)))
         await add_partitions(cluster, "recognitions", 4)
         produce_events(cluster, 3, made_up("new"))
-        assert (await bus.extent(RECOGNITIONS)).ends == {0: 1, 1: 0, 2: 0, 3: 1}
+        assert (await bus.offset_range(RECOGNITIONS)).ends == {0: 1, 1: 0, 2: 0, 3: 1}
         async with asyncio.timeout(SOON_S), event_source(http, last_id=left.last_id) as resumed:
             for events in (*running, client.subscribe(group=f"{cluster.prefix}-away")):
                 assert (await take(events, 1))[0].id == "new"
@@ -47,22 +47,14 @@ async def test_running_subscribers_and_those_that_were_away_read_a_new_partition
 
 
 async def test_a_service_reads_a_new_partition(cluster, bus, start):
-    """It may exit to take up its larger state topic, and is then started again as `up` would."""
     async with aclosing(await bus.listen(MOVEMENTS)) as listener:
         labeler = await start("labeler")
         for topic in ("state.labeler", "trajectories"):
             await add_partitions(cluster, topic, 3)
         point = {"value": {"t": 0, "x": 0, "y": 0}, "key": "moved", "partition": 2}
         produce(cluster, f"{cluster.prefix}.trajectories", [point])
-        hearing = asyncio.create_task(receive(listener, 1))
-
-        async def has_noticed():
-            return hearing.done() or labeler.poll() is not None
-
-        await asyncio.wait_for(until(has_noticed), SOON_S)
-        if not hearing.done():
-            await start("labeler")
-        assert json.loads((await hearing)[0].value)["stream"] == "moved"
+        (record,) = await asyncio.wait_for(receive(listener, 1), SOON_S)
+        assert (json.loads(record.value)["stream"], labeler.poll()) == ("moved", None)
 
 
 @pytest.mark.parametrize(
@@ -78,4 +70,4 @@ async def test_a_service_reads_a_new_partition(cluster, bus, start):
 )
 def test_where_a_group_starts_its_second_partition(initial, commits, start):
     commits = {number: OffsetAndMetadata(*commit) for number, commit in commits.items()}
-    assert StartingPoints(initial).choose([1], commits, Extent(firsts={1: 2}, ends={1: 9})) == {1: start}
+    assert StartingPoints(initial).choose([1], commits, OffsetRange(firsts={1: 2}, ends={1: 9})) == {1: start}

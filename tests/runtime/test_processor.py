@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinestream import KinestreamError
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.stage import Options
 from kinestream.stages.classifier.stage import Classifier
@@ -60,8 +60,8 @@ def test_silence_is_judged_against_the_stream_s_own_spacing(spacing_s, silence_s
     for _ in range(5):
         rig.now += spacing_s
         rig.feed(POINT)
-    assert rig.partition.fall_silent(rig.now + silence_s - 0.1) == []
-    assert rig.partition.fall_silent(rig.now + silence_s + 0.1) == ["s"]
+    assert rig.partition.mark_idle(rig.now + silence_s - 0.1) == []
+    assert rig.partition.mark_idle(rig.now + silence_s + 0.1) == ["s"]
 
 
 def test_an_idle_stream_expires_and_a_busy_one_does_not():
@@ -70,7 +70,7 @@ def test_an_idle_stream_expires_and_a_busy_one_does_not():
     for _ in range(100):
         rig.now += 10
         rig.feed(POINT, key=b"busy")
-        rig.processor.tend(rig.partition, rig.now + 6)
+        rig.processor.punctuate(rig.partition, rig.now + 6)
     assert list(rig.partition.streams) == ["busy"]
 
 

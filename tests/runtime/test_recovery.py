@@ -9,13 +9,13 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from kinestream.vision.pictures import encode
+from kinestream.vision.pictures import encode_jpeg
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS, TRAJECTORIES
 from tests.support.clusters import committed_everything, made_again, produce, stopped, unread
 from tests.support.commands import PATIENCE_S, get, metric, receive, until
 from tests.support.props import WALL
 
-QUICK_TO_NOTICE = "from kinestream.runtime.kafka import transport as t; t.SESSION_S, t.HEARTBEAT_S = 1, 0.1\n"
+QUICK_TO_NOTICE = "from kinestream.runtime.kafka import faust_consumer as t; t.SESSION_S, t.HEARTBEAT_S = 1, 0.1\n"
 
 
 def walk(cluster, times, key="tag", partition=0):
@@ -88,12 +88,13 @@ async def test_a_flood_does_not_hold_up_other_partitions_and_sigterm_commits_wha
         await receive(moves, 1, b"calm")
     assert await metric(labeler.url, "kinestream_lag_records", "labeler") > 36_000
     assert await stopped(labeler) == 0
-    assert unread(cluster, "labeler", "trajectories") == 40_001 - sum((await bus.extent(MOVEMENTS)).ends.values())
+    assert unread(cluster, "labeler", "trajectories") == 40_001 - sum((await bus.offset_range(MOVEMENTS)).ends.values())
 
 
 async def test_health_fails_when_there_is_lag_and_no_progress(cluster, start):
     prelude = """
-from kinestream.runtime import status, tasks
+from kinestream import tasks
+from kinestream.monitoring import status
 from kinestream.runtime.kafka.service import KafkaService
 status.STALL_S, KafkaService._work = 1.5, lambda _: tasks.forever()
 """
@@ -111,7 +112,7 @@ status.STALL_S, KafkaService._work = 1.5, lambda _: tasks.forever()
 
 
 async def test_max_lag_skips_and_counts_old_frames_and_by_default_none_is_skipped(cluster, start):
-    image, now_ms = encode(WALL[:32, :32]), int(1000 * time.time())
+    image, now_ms = encode_jpeg(WALL[:32, :32]), int(1000 * time.time())
     ages_s = [600] * 500 + [0] * 5
     frames = [{"value": image, "key": "cam", "timestamp": now_ms - 1000 * age_s} for age_s in ages_s]
     produce(cluster, f"{cluster.prefix}.frames", frames)

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from kinestream.runtime import status, supervisor
-from kinestream.runtime.supervisor import Supervisor
+from kinestream.launcher import supervisor
+from kinestream.launcher.supervisor import Supervisor
+from kinestream.monitoring import status
 from tests.support.commands import until
 
 # Its library's version is its process id, and SIGUSR1 makes it unwell.

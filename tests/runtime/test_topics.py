@@ -9,14 +9,14 @@ import pytest
 from aiokafka.admin import NewTopic
 
 from kinestream import Client, KinestreamError, StreamSettings, Trajectory
-from kinestream.library.contents import Change, Library
 from kinestream.library.entries import key_of
 from kinestream.library.exports import read_export
+from kinestream.library.library import Change, Library
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.topics import check_settings, ensure_topics, existing_topics
-from kinestream.runtime.records import frame_record
+from kinestream.records import frame_record
+from kinestream.transport.kafka.bus import KafkaBus
+from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.topics import check_settings, ensure_topics, existing_topics
 from kinestream_schemas import Fact
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.limits import MAX_BATCH_BYTES, MAX_FACTS, MAX_NAME_LENGTH, MAX_RECORD_BYTES
@@ -64,7 +64,7 @@ async def test_the_largest_legal_record_fits_the_smallest_size_that_is_accepted(
     frame = Frame(image=bytes(MAX_RECORD_BYTES), t=-1.2345678901234567e-100, time_unit="ms", end=True)
     async with aclosing(KafkaBus(cluster)) as bus:
         await bus.send([frame_record("\U0001f4f7" * MAX_NAME_LENGTH + ":object", frame)] * 2)
-        assert sum((await bus.extent(FRAMES)).ends.values()) == 2
+        assert sum((await bus.offset_range(FRAMES)).ends.values()) == 2
 
 
 async def test_a_library_topic_that_would_forget_can_be_read_but_not_taught(cluster):
@@ -117,7 +117,7 @@ async def test_a_library_goes_from_a_folder_to_kafka_and_back_whole(cluster, bus
 
 async def test_a_library_at_its_limits_is_imported_as_one_change(bus):
     facts = [Fact(object=f"thing {number}", action="throw") for number in range(MAX_FACTS)]
-    lines = [Library().lesson("line", Trajectory(x=[0, number], y=[0, 1]))[1] for number in range(1000)]
+    lines = [Library().make_example("line", Trajectory(x=[0, number], y=[0, 1]))[1] for number in range(1000)]
     await bus.apply(Change({key_of(entry): entry for entry in (*facts, *lines)}))
     assert len((await bus.library()).entries) == MAX_FACTS + 1000
 
@@ -137,7 +137,7 @@ async def test_writers_at_once_lose_nothing(cluster, bus):
 DIE = "import os, signal; die = lambda *_: os.kill(os.getpid(), signal.SIGKILL)\n"
 BEFORE_ITS_COMMIT = {
     "kafka": """
-from kinestream.runtime.kafka.bus import KafkaBus
+from kinestream.transport.kafka.bus import KafkaBus
 write = KafkaBus._write_library
 async def once(self, records):
     await write(self, records)
@@ -171,4 +171,4 @@ def test_a_writer_killed_in_mid_write_leaves_the_library_as_it_was(request, tmp_
 async def test_a_newer_library_is_refused_by_name_and_left_untouched(cluster, bus, tmp_path):
     produce(cluster, f"{cluster.prefix}.library", [{"value": {"format": 2}, "key": "commit/1"}])
     assert "library format 2" in complaint("teach", write_lessons(tmp_path / "all.csv"), *place(cluster))
-    assert (await bus.extent(LIBRARY)).ends == {0: 1}
+    assert (await bus.offset_range(LIBRARY)).ends == {0: 1}

@@ -12,7 +12,7 @@ from io import BytesIO
 
 import av
 
-from kinestream.vision.pictures import encode
+from kinestream.vision.pictures import encode_jpeg
 
 LOGIN = "admin:s3cret"
 
@@ -57,7 +57,7 @@ class Http(_Camera):
             return True
         self.reply("HTTP/1.0 200 OK", "Content-Type: multipart/x-mixed-replace; boundary=frame")
         part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
-        return self.play(lambda frames: (part % (len(jpeg), jpeg) for jpeg in map(encode, frames)))
+        return self.play(lambda frames: (part % (len(jpeg), jpeg) for jpeg in map(encode_jpeg, frames)))
 
 
 class Rtsp(_Camera):

@@ -11,10 +11,10 @@ import pytest
 from aiokafka.admin import NewPartitions
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.topics import ensure_topics, existing_topics
-from kinestream.runtime.processes import free_port
+from kinestream.launcher.processes import free_port
+from kinestream.transport.kafka.bus import KafkaBus
+from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.topics import ensure_topics, existing_topics
 from tests.support.commands import PATIENCE_S, serving, until
 from tests.support.forks import Forked
 from tests.support.secured import SecuredBroker
@@ -127,7 +127,7 @@ async def made_again(cluster, bus, topic):
 
     async def is_new():
         await ensure_topics(cluster)
-        return not any((await bus.extent(topic)).ends.values())
+        return not any((await bus.offset_range(topic)).ends.values())
 
     async with cluster.admin() as admin:
         await admin.delete_topics([topic.under(cluster.prefix)])

@@ -25,24 +25,24 @@ def film(labels, rest_s=0.8, fps=25, pace=1.0, **studio):
 
 
 @cache
-def clip_lessons():
+def action_examples():
     sides = enumerate((25, 90, 155))
     studios = [{"azimuth_deg": side, "elevation_deg": 10, "height": 0.6, "seed": room} for room, side in sides]
     return [(label, film([label], rest_s=0.3, **studio)) for studio in studios for label in ACTIONS]
 
 
 @cache
-def watcher(method="fused"):
+def action_engine(method="fused"):
     """An engine that knows the ACTIONS. Tests share it, so do not teach it more."""
     engine = Engine(method=method, cache=MODELS)
-    for label, clip in clip_lessons():
+    for label, clip in action_examples():
         engine.teach(label, clip)
     return engine
 
 
 def lend_model(data):
     """Gives a data folder the watcher's model, which its services would take seconds to fit again."""
-    watcher().classify(clip_lessons()[0][1])
+    action_engine().classify(action_examples()[0][1])
     shutil.copytree(MODELS, data / "models", dirs_exist_ok=True, ignore=shutil.ignore_patterns("tmp*"))
 
 

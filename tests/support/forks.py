@@ -13,11 +13,11 @@ from kinestream.registry import SERVICES
 PRELOADED = (
     "cli.main",
     "cli.plots",
-    "cli.tour",
+    "demo.run",
     "files.media",
     "stages.detector.dinov2",
     "runtime.kafka.service",
-    "bridge.service",
+    "connectors.bridge.service",
 )
 
 _forks = multiprocessing.get_context("forkserver")

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from types import SimpleNamespace
 
-from kinestream.runtime.metrics import ServiceMetrics
+from kinestream.monitoring.metrics import ServiceMetrics
 from kinestream.runtime.processor import Processor
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition

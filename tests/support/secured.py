@@ -10,7 +10,7 @@ from confluent_kafka.admin import (
 )
 
 from kinestream import Security
-from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.transport.kafka.cluster import Cluster
 from tests.faults.brokers import LOGIN, PASSWORD, PATIENCE_S, Brokers, wait_until
 
 USERS = [f"user{number}" for number in range(40)]

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from websockets.asyncio.client import connect
 
-from kinestream.runtime.records import Outgoing
+from kinestream.records import ProducerRecord
 from kinestream_schemas import Recognition
 from kinestream_schemas.topics import RECOGNITIONS
 from tests.support.commands import PATIENCE_S
@@ -16,7 +16,7 @@ from tests.support.commands import PATIENCE_S
 def made_up(name, stream="robot", age_s=0.0, kind="gesture", **fields):
     fields = {"kind": kind, "label": name, "score": 1, "start": 0, "end": 1, "library": ""} | fields
     event = Recognition(id=name, stream=stream, received=time.time() - age_s, **fields)
-    return Outgoing(RECOGNITIONS, stream.encode(), event.model_dump_json().encode())
+    return ProducerRecord(RECOGNITIONS, stream.encode(), event.model_dump_json().encode())
 
 
 class EventSource:

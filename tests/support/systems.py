@@ -9,10 +9,10 @@ import httpx
 from kinestream import Client, Engine
 from kinestream.gateway.access import Access
 from kinestream.gateway.server import serve_gateway
-from kinestream.runtime.bus import Broker
+from kinestream.records import ProducerRecord
 from kinestream.runtime.embedded import Embedded
-from kinestream.runtime.records import Outgoing
 from kinestream.stage import Options
+from kinestream.transport.bus import Broker
 from kinestream_schemas.topics import TRAJECTORIES
 from tests.support.commands import PATIENCE_S, serving
 
@@ -32,7 +32,7 @@ class System:
         return Engine(await self.client.library()).recognize(path.replace(stream=stream))
 
     async def send(self, key, *values):
-        await self.bus.send([Outgoing(TRAJECTORIES, key, value) for value in values])
+        await self.bus.send([ProducerRecord(TRAJECTORIES, key, value) for value in values])
 
     async def call(self, method, route, status=200, **options):
         response = await self.http.request(method, f"/v1/{route}", **options)

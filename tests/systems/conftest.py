@@ -4,8 +4,8 @@ import pytest
 
 from kinestream import Client
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
+from kinestream.transport.kafka.bus import KafkaBus
+from kinestream.transport.kafka.cluster import Cluster
 from tests.support import commands
 from tests.support.drawings import lessons
 from tests.support.systems import System, embedded_system, http_client
@@ -42,7 +42,7 @@ async def kafka(broker, kafka_data, kafka_url):
 
 async def prepared(system):
     library = await system.bus.library()
-    if change := library.adding(library.lesson(*lesson)[1] for lesson in lessons(SHAPES)):
+    if change := library.plan_add(library.make_example(*lesson)[1] for lesson in lessons(SHAPES)):
         await system.bus.apply(change)
     await system.caught_up()
     return system

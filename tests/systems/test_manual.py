@@ -7,9 +7,9 @@ import subprocess
 import pytest
 from PIL import Image
 
-from kinestream.library.contents import Change
+from kinestream.library.library import Change
 from tests.support.commands import PATIENCE_S
-from tests.support.footage import film, lend_model, watcher, write_video
+from tests.support.footage import action_engine, film, lend_model, write_video
 from tests.support.manual import EXAMPLES, README, ROOT, blocks, follow, line_with, script, shell_lines, words
 from tests.support.subscribers import event_source
 
@@ -38,11 +38,11 @@ def test_the_lamp_obeys_and_says_why_it_cannot(place, tmp_path):
 
 async def test_the_camera_reports_actions(kafka, place):
     lend_model(kafka.data)
-    await kafka.bus.apply((await kafka.bus.library()).adding(watcher().library.clips.values()))
+    await kafka.bus.apply((await kafka.bus.library()).plan_add(action_engine().library.clips.values()))
     await kafka.caught_up()
     write_video("samples/hall.mp4", film(["kick", "sit"]))
     printed = await asyncio.to_thread(follow, line_with(INDEX, "camera.py"), "--stream", "lobby", *place)
-    await kafka.bus.apply(Change(remove=tuple(watcher().library.entries)))
+    await kafka.bus.apply(Change(remove=tuple(action_engine().library.entries)))
     assert [line.split()[:2] for line in printed.splitlines()] == [["lobby:", "kick"], ["lobby:", "sit"]]
 
 

@@ -14,11 +14,11 @@ from kinestream import Engine, KinestreamError, Recognition, StreamSettings
 from kinestream.gateway.access import Access
 from kinestream.gateway.intake import Intake
 from kinestream.gateway.server import serve_gateway
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.paths.samples import SHAPES
 from kinestream.runtime.embedded import Embedded
 from kinestream.stage import Options
-from kinestream.vision.pictures import encode
+from kinestream.vision.pictures import encode_jpeg
 from kinestream_schemas.topics import TRAJECTORIES
 from tests.support.commands import results
 from tests.support.drawings import offline, performance, rng, write_csv, write_lessons
@@ -85,7 +85,7 @@ async def test_a_photograph_too_large_for_a_record_is_downsized(blank):
 
 
 async def test_what_the_services_would_refuse_is_refused_with_its_cause_and_none_of_it_is_written(blank):
-    picture = encode(shown(CUP))
+    picture = encode_jpeg(shown(CUP))
     for route, body, reason in [
         ("a/points", "x=1&y=2", "not JSON"),
         ("a/points", "", "not JSON"),

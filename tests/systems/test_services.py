@@ -8,13 +8,13 @@ from contextlib import aclosing
 import pytest
 
 from kinestream import Engine, KinestreamError, LabelSettings, StreamSettings
-from kinestream.library.contents import Change
+from kinestream.library.library import Change
 from kinestream.paths.samples import SHAPES
 from kinestream_schemas import DeadLetter, Movements, Spikes
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS, RECOGNITIONS, SPIKES
 from tests.support.commands import get, metric, receive, take, until
 from tests.support.drawings import GRID_LABELS, GRID_WALK, lessons, offline, performance, rng, stroke
-from tests.support.footage import ACTIONS, MODELS, film, labels, lend_model, named, watcher
+from tests.support.footage import ACTIONS, MODELS, action_engine, film, labels, lend_model, named
 from tests.support.props import waved
 from tests.support.subscribers import made_up
 
@@ -93,7 +93,7 @@ async def test_a_bad_record_is_a_dead_letter_and_the_next_one_flows(system, key,
 async def test_live_actions_equal_offline_ones_past_a_bad_frame(system):
     lend_model(system.data)
     library = await system.bus.library()
-    await system.bus.apply(library.adding(watcher().library.clips.values()))
+    await system.bus.apply(library.plan_add(action_engine().library.clips.values()))
     await system.caught_up()
     clip, events = film(ACTIONS), system.client.subscribe(stream="door", kind="action")
     async with aclosing(await system.bus.listen(DEAD_LETTERS)) as listener:
@@ -111,7 +111,7 @@ async def test_live_actions_equal_offline_ones_past_a_bad_frame(system):
     )
     with pytest.raises(KinestreamError, match="up to 1,000,000 bytes"):
         await system.client.publish_frame("hall", bytes(2_000_000))
-    await system.bus.apply(Change(remove=tuple(watcher().library.entries)))
+    await system.bus.apply(Change(remove=tuple(action_engine().library.entries)))
 
 
 async def test_an_object_recalls_forward_and_its_gesture_backward_as_they_do_offline(system):
@@ -155,7 +155,7 @@ async def test_a_label_s_settings_reach_the_running_services(system):
     await system.caught_up()
     await system.client.publish("lefty", path.replace(x=-path.x), end=True)
     assert [event.label for event in await take(events, 1)] == ["check"]
-    await system.bus.apply((await system.client.library()).removing("label/check"))
+    await system.bus.apply((await system.client.library()).plan_remove("label/check"))
 
 
 async def test_stream_settings_reach_the_running_services(system):

@@ -8,12 +8,12 @@ import pytest
 from kinestream import StreamSettings
 from kinestream.gateway import limits
 from kinestream.gateway.sources import Sources
-from kinestream.library.contents import Library
-from kinestream.runtime.records import PlainRecord
+from kinestream.library.library import Library
+from kinestream.records import PlainRecord
 from kinestream_schemas.topics import FRAMES, TRAJECTORIES
 from tests.support.commands import until
 from tests.support.drawings import performance
-from tests.support.footage import watcher
+from tests.support.footage import action_engine
 
 
 def points(*messages, key=b"s"):
@@ -64,7 +64,7 @@ def test_a_problem_goes_as_soon_as_it_is_mended(engine, records, problem, mend):
     for record in records:
         sources.observe(TRAJECTORIES, [record], True)
     assert problem in sources.describe(library, "s").problem
-    assert sources.describe(library.after(library.setting("s", StreamSettings(**mend))), "s").problem is None
+    assert sources.describe(library.after(library.plan_set_stream("s", StreamSettings(**mend))), "s").problem is None
 
 
 def test_one_pause_or_one_bad_record_long_ago_is_no_problem_and_an_empty_library_is(engine):
@@ -75,7 +75,7 @@ def test_one_pause_or_one_bad_record_long_ago_is_no_problem_and_an_empty_library
 
 
 def test_a_camera_needs_an_action_and_a_clock():
-    sources, library = Sources(), watcher().library
+    sources, library = Sources(), action_engine().library
     for key, step in ((b"quick", 0.04), (b"slow", 40)):
         frames = [PlainRecord(0, 0, key, b"", [("t", b"%f" % t)]) for t in step * np.arange(20)]
         sources.observe(FRAMES, frames, True)

@@ -18,13 +18,13 @@ from kinestream.gateway import limits
 from kinestream.gateway.access import Access
 from kinestream.gateway.cursors import read_cursor, write_cursor
 from kinestream.gateway.server import serve_gateway
+from kinestream.records import ProducerRecord
 from kinestream.runtime.embedded import Embedded
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.groups import Groups
-from kinestream.runtime.records import Outgoing
-from kinestream.runtime.remote import Remote
 from kinestream.stage import Options
+from kinestream.transport.kafka.bus import KafkaBus
+from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.groups import Groups
+from kinestream.transport.remote import Remote
 from kinestream_schemas import Recognition
 from kinestream_schemas.topics import ASSOCIATIONS, RECOGNITIONS, TOPICS, TRAJECTORIES, Topic
 from tests.support.clusters import made_again, produce_events
@@ -43,7 +43,7 @@ async def test_a_subscription_starts_now_is_filtered_and_drops_repeats_and_nonse
     async with event_source(system.http, "from_start=true&stream=arm") as everything:
         await everything.take(1)  # the gateway has read it
     async with event_source(system.http, "stream=arm&stream=leg&kind=gesture&kind=action") as events:
-        nonsense = Outgoing(RECOGNITIONS, b"arm", b"data: {}\n\n")
+        nonsense = ProducerRecord(RECOGNITIONS, b"arm", b"data: {}\n\n")
         wanted = [made_up("sse-a", "arm"), made_up("sse-b", "arm", kind="action")]
         unwanted = [made_up("sse-c", "ear"), made_up("sse-d", "arm", kind="object"), made_up("sse-before", "arm")]
         await system.bus.send([wanted[0], nonsense, *unwanted, wanted[0], wanted[1]])

@@ -11,9 +11,9 @@ from PIL import Image
 
 from kinestream import Clip, Engine, KinestreamError, StreamSettings, Trajectory
 from kinestream.paths.samples import SHAPES
-from kinestream.runtime.lookback import TooFarBack
-from kinestream.runtime.recent import recent_runs
-from kinestream.vision.pictures import decode
+from kinestream.transport.lookback import TooFarBack
+from kinestream.transport.recent import recent_runs
+from kinestream.vision.pictures import decode_picture
 from tests.support.commands import complaint, results, take
 from tests.support.drawings import lessons, performance, rng, stroke
 from tests.support.footage import film
@@ -46,7 +46,7 @@ async def test_the_last_seconds_of_a_path_are_taught_as_the_same_points_from_a_f
     await system.send(b"noisy", *[b'{"x": 0, "y": 0}'] * 300)
 
     last = path[path.t / 1000 >= path.t[-1] / 1000 - 2]
-    expected = (await system.bus.library()).lesson("hook", last)[0]
+    expected = (await system.bus.library()).make_example("hook", last)[0]
     taught = await system.call("POST", "examples", 201, json={"label": "hook", "stream": "tag", "last": 2})
     assert taught["example"]["id"] == expected
     assert await system.client.teach("hook", await system.client.recent("tag", 2)) == expected
@@ -64,7 +64,7 @@ async def test_the_last_seconds_of_a_path_are_taught_as_the_same_points_from_a_f
 
 
 def as_received(clip):
-    return Clip(clip.t, [decode(frame.image, "RGB") for frame in clip.messages()])
+    return Clip(clip.t, [decode_picture(frame.image, "RGB") for frame in clip.messages()])
 
 
 async def test_a_camera_s_last_seconds_and_attempts_are_taught_as_clips_or_as_the_held_object_s_path(
@@ -93,7 +93,9 @@ async def test_a_camera_s_last_seconds_and_attempts_are_taught_as_clips_or_as_th
     )
     assert (await blank.http.get(f"/v1/examples/{examples[0]['id']}/thumbnail")).content.startswith(b"\xff\xd8")
     library = await blank.bus.library()
-    assert examples[1]["id"] == library.lesson("sit", as_received(clip[clip.t.searchsorted(clip.t[-1] - 2.5) :]))[0]
+    assert (
+        examples[1]["id"] == library.make_example("sit", as_received(clip[clip.t.searchsorted(clip.t[-1] - 2.5) :]))[0]
+    )
 
 
 async def test_attempts_say_why_and_a_false_event_is_corrected_and_corrected_again(system):

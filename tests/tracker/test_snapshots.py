@@ -1,6 +1,6 @@
 import numpy as np
 
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.paths.samples import SHAPES
 from kinestream.stage import Options
 from kinestream.stages.tracker.stage import Tracker

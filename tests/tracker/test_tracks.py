@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Clip, Engine, KinestreamError, StreamSettings
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.paths.samples import SHAPES
 from kinestream.stage import Options
 from kinestream.stages.encoder.stage import Encoder
@@ -121,7 +121,7 @@ def test_a_camera_that_falls_silent_ends_its_run_under_the_longest_id():
     live, key = rig(), b"c" * 200
     for frame in STAR[:50].messages(end=False):
         live.feed(frame.image, key, frame.headers())
-    (last,) = live.processor.tend(live.partition, live.now + 10)
+    (last,) = live.processor.punctuate(live.partition, live.now + 10)
     assert (last.key, Points.model_validate_json(last.value).end) == (key + b":object", True)
 
 
@@ -150,7 +150,7 @@ def test_a_tracker_that_stalls_is_no_silence_to_the_encoder(engine):
         encoder, outgoing = Rig(Encoder(engine.library, Options())), []
         for out in sent:
             outgoing += encoder.feed(out.value, out.key, out.headers)
-            outgoing += encoder.processor.tend(encoder.partition, encoder.now + 60) if stalls else []
+            outgoing += encoder.processor.punctuate(encoder.partition, encoder.now + 60) if stalls else []
         return outgoing
 
     assert spikes(stalls=True) == spikes(stalls=False) != []

@@ -3,12 +3,12 @@
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Annotated
 
-from kinestream.cli.flags import Host, PlaceFlags, Port, TimeUnitFlag, TopicFlags, field_names, flag
+from kinestream.cli.flags import Host, Port, TargetFlags, TimeUnitFlag, TopicFlags, field_names, flag
 from kinestream.errors import InputError, explain
 
 if TYPE_CHECKING:
-    from kinestream.bridge.fields import Fields
-    from kinestream.cli.place import Place
+    from kinestream.cli.target import Target
+    from kinestream.connectors.bridge.fields import Fields
 
 SHOWN = 10
 MAX_SEARCHED = 10_000  # a dry run looks this far back in each partition for records that are not tombstones
@@ -16,7 +16,7 @@ MAX_SEARCHED = 10_000  # a dry run looks this far back in each partition for rec
 
 def bridge(
     source: Annotated[str, flag("--from", "Your topic of JSON records.", metavar="TOPIC")],
-    place: PlaceFlags,
+    place: TargetFlags,
     topics: TopicFlags,
     fields: Annotated[str | None, flag("--fields", "Where things are, as in stream=tag,t=ts,x=pos.x,y=pos.y.")] = None,
     time_unit: TimeUnitFlag = None,
@@ -29,27 +29,27 @@ def bridge(
     port: Port = 0,
 ) -> None:
     """Feed the trajectories topic from a topic that you already have."""
-    from kinestream.bridge.fields import Fields
     from kinestream.cli.loop import run_async
-    from kinestream.cli.place import Place
+    from kinestream.cli.target import Target
     from kinestream.cli.workers import run_bridge
+    from kinestream.connectors.bridge.fields import Fields
 
-    where, reading = Place.of(place, topics), Fields(field_names(fields), time_unit, stream)
+    where, reading = Target.of(place, topics), Fields(field_names(fields), time_unit, stream)
     if dry_run:
         run_async(_show(where, source, reading))
     else:
         run_async(run_bridge(where, source, reading, from_now, host, port), until_stopped=True, service="bridge")
 
 
-async def _show(place: "Place", source: str, fields: "Fields") -> None:
-    from kinestream.bridge.service import source_partitions
-    from kinestream.cli.terminal import counted, say, show_points
-    from kinestream.runtime.kafka.reading import Surveyor, read_between
-    from kinestream.runtime.records import Record
+async def _show(place: "Target", source: str, fields: "Fields") -> None:
+    from kinestream.cli.terminal import counted, print_status, show_points
+    from kinestream.connectors.bridge.service import source_partitions
+    from kinestream.records import Record
     from kinestream.times import in_seconds
+    from kinestream.transport.kafka.reading import OffsetLookup, read_between
 
-    async with place.cluster() as cluster, aclosing(Surveyor(cluster)) as surveyor:
-        firsts, ends = await surveyor.extent(source, await source_partitions(cluster, source))
+    async with place.cluster() as cluster, aclosing(OffsetLookup(cluster)) as surveyor:
+        firsts, ends = await surveyor.offset_range(source, await source_partitions(cluster, source))
         for depth in (2 * SHOWN, MAX_SEARCHED):
             starts = {number: max(end - depth, firsts[number]) for number, end in ends.items()}
             latest: list[Record] = []
@@ -67,10 +67,10 @@ async def _show(place: "Place", source: str, fields: "Fields") -> None:
             stream, points = fields.read(record.key, record.value or b"", record.timestamp / 1000)
             in_seconds(points.t or [0], points.time_unit)
         except ValueError as error:
-            say(f"{where}: {explain(error)}")
+            print_status(f"{where}: {explain(error)}")
             refused += 1
         else:
             show_points(stream, points)
     if refused:
         raise InputError(f"{refused} of the last {len(latest)} would be dead letters")
-    say(f"The last {counted(len(latest), 'record')} would be sent as shown. Nothing was sent.")
+    print_status(f"The last {counted(len(latest), 'record')} would be sent as shown. Nothing was sent.")

@@ -17,7 +17,7 @@ def demo(
 ) -> None:
     """Show it all at work. Teaches drawn samples, streams others through every service, prints the events."""
     from kinestream.cli.loop import run_async
-    from kinestream.cli.tour import tour
+    from kinestream.demo.run import tour
 
     with TemporaryDirectory(prefix="kinestream-demo-", dir=data if data and data.is_dir() else None) as scratch:
         run_async(

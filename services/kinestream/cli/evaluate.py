@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from kinestream.cli.flags import FileFlags, Files, MethodFlags, PlaceFlags, flag
+from kinestream.cli.flags import FileFlags, Files, MethodFlags, TargetFlags, flag
 from kinestream.cli.offline import offline_engine
 from kinestream.cli.teaching import read_lessons
-from kinestream.errors import CannotFireWarning, InputError, about
+from kinestream.errors import CannotFireWarning, InputError, error_context
 
 if TYPE_CHECKING:
     from kinestream.arrays import Floats
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def evaluate(
     files: Files,
     reading: FileFlags,
-    place: PlaceFlags,
+    place: TargetFlags,
     methods: MethodFlags,
     label: Annotated[
         str | None, flag("--label", "What cut recordings show. [default: their label column; a clip's folder]")
@@ -33,7 +33,7 @@ def evaluate(
     plot: Annotated[Path | None, flag("--plot", "Draw the confusions.", metavar="[OUT.png]")] = None,
 ) -> None:
     """Score the library on labelled recordings that it was not taught."""
-    from kinestream.cli.terminal import say
+    from kinestream.cli.terminal import print_status
 
     if sum(map(bool, (label, truth, idle))) > 1:
         raise InputError("give only one of --label, --truth and --idle")
@@ -43,13 +43,13 @@ def evaluate(
     if plot:
         from kinestream.cli.plots import plot_confusions
 
-        with about(str(plot := plot / "confusions.png" if plot.is_dir() else plot)):
+        with error_context(str(plot := plot / "confusions.png" if plot.is_dir() else plot)):
             plot_confusions(confusions.counts, plot)
-        say(f"Drew {plot}")
+        print_status(f"Drew {plot}")
 
 
 def _cut(engine: "Engine", files: list[Path], reading: FileFlags, label: str | None) -> "Confusions":
-    from kinestream.cli.terminal import counted, result, say
+    from kinestream.cli.terminal import counted, print_status, result
     from kinestream.evaluation import Confusions
     from kinestream.files.media import is_footage
     from kinestream.matches import Match
@@ -61,13 +61,13 @@ def _cut(engine: "Engine", files: list[Path], reading: FileFlags, label: str | N
         clip = is_footage(file)
         for name, path in read_lessons(file, reading, label or (file.resolve().parent.name if clip else None), clip):
             true, source = as_label(name), str(file) if clip else path.recording
-            with about(str(file) if clip else f"{file}, {source}"):
+            with error_context(str(file) if clip else f"{file}, {source}"):
                 waved = isinstance(path, VideoSource) and _is_waved(engine, true) and engine.gesture_in(path)
                 best = next(iter(engine.classify(waved or path)), Match(BACKGROUND, 0.0, False))
             confusions.counts[true, heard := best.label if best.accepted else BACKGROUND] += 1
             first += true in (best.label, heard)
             with suppress(InputError):  # what cannot be an example is none
-                taught += library.lesson(true, waved or path)[0] in library.recordings
+                taught += library.make_example(true, waved or path)[0] in library.recordings
             if heard != true:
                 mistake = "wrong" if best.accepted else "rejected"
                 fields = {"mistake": mistake, "recording": source, "label": true}
@@ -75,7 +75,7 @@ def _cut(engine: "Engine", files: list[Path], reading: FileFlags, label: str | N
                 result(fields | {"best": best.label, "score": best.score}, text)
     _mention_untaught(engine, {true for true, _ in confusions.counts})
     if taught:
-        say(f"{counted(taught, 'recording')} among them had been taught, so this flatters the library")
+        print_status(f"{counted(taught, 'recording')} among them had been taught, so this flatters the library")
     total, accuracy = confusions.counts.total(), confusions.accuracy
     result(
         {"recordings": total, "accuracy": round(accuracy, 4), "ranked_first": round(first / total, 4)},
@@ -85,7 +85,7 @@ def _cut(engine: "Engine", files: list[Path], reading: FileFlags, label: str | N
 
 
 def _uncut(engine: "Engine", files: list[Path], reading: FileFlags, truth: Path | None) -> "Confusions":
-    from kinestream.cli.terminal import counted, result, say
+    from kinestream.cli.terminal import counted, print_status, result
     from kinestream.evaluation import Spotting
     from kinestream.files.marks import read_marks
 
@@ -96,7 +96,7 @@ def _uncut(engine: "Engine", files: list[Path], reading: FileFlags, truth: Path 
     if marks and not {mark.stream for mark in marks} & {None, *streams}:
         raise InputError(f"{truth} names the stream {marks[0].stream!r}, and the recordings are {streams[0]!r} or such")
     if others := sorted(mark.stream for mark in marks if mark.stream and mark.stream not in streams):
-        say(f"Left out {counted(len(others), 'row')} of {truth} for other streams, such as {others[0]!r}")
+        print_status(f"Left out {counted(len(others), 'row')} of {truth} for other streams, such as {others[0]!r}")
     spotting = Spotting()
     for stream, t, events in runs:
         spotting.add(events, [mark._replace(stream=stream) for mark in marks if mark.stream in (None, stream)], t)
@@ -128,7 +128,7 @@ def _runs(engine: "Engine", file: Path, reading: FileFlags) -> Iterator[tuple[st
     from kinestream.paths.examples import apply_settings
     from kinestream.paths.trajectory import nominal_times
 
-    with about(str(file)), warnings.catch_warnings(action="error", category=CannotFireWarning):
+    with error_context(str(file)), warnings.catch_warnings(action="error", category=CannotFireWarning):
         try:
             if is_footage(file):
                 clip = reading.open_footage(file, None)
@@ -151,8 +151,8 @@ def _is_waved(engine: "Engine", label: str) -> bool:
 
 
 def _mention_untaught(engine: "Engine", labels: set[str]) -> None:
-    from kinestream.cli.terminal import say
+    from kinestream.cli.terminal import print_status
     from kinestream_schemas.names import BACKGROUND
 
     if untaught := sorted(labels - {example.label for example in engine.library.recordings.values()} - {BACKGROUND}):
-        say(f"Never taught, so never right: {', '.join(map(repr, untaught[:10]))}")
+        print_status(f"Never taught, so never right: {', '.join(map(repr, untaught[:10]))}")

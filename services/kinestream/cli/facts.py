@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from kinestream.cli.flags import PlaceFlags, flag
+from kinestream.cli.flags import TargetFlags, flag
 from kinestream.cli.library import change_library, read_library
 from kinestream.errors import InputError
 
@@ -15,7 +15,7 @@ Action = Annotated[str | None, flag("--action", "The label of a gesture or an ac
 
 
 def fact(
-    place: PlaceFlags,
+    place: TargetFlags,
     name: Annotated[str | None, typer.Argument(help="Such as cup.", metavar="OBJECT")] = None,
     color: Color = None,
     shape: Shape = None,
@@ -26,7 +26,7 @@ def fact(
     forget: Annotated[bool, flag("--forget", "Remove the object's facts: all, or those that the flags pick.")] = False,
 ) -> None:
     """Say what an object looks like, and what is done with it."""
-    from kinestream.cli.terminal import say
+    from kinestream.cli.terminal import print_status
     from kinestream.files.facts import read_facts
     from kinestream.library.facts import make_fact
     from kinestream_schemas import objects
@@ -37,29 +37,31 @@ def fact(
     elif table or name is None or not (color or shape or action or forget):
         raise InputError("give an object with --color, --shape or --action; or only --from-table FILE")
     elif forget:
-        change_library(place, lambda library: library.forgetting_facts(name, color, shape, action))
+        change_library(place, lambda library: library.plan_forget_facts(name, color, shape, action))
         return
     else:
         facts = [make_fact(name, color, shape, action)]
-    change_library(place, lambda library: library.adding(facts))
+    change_library(place, lambda library: library.plan_add(facts))
     for field, known in (("color", get_args(objects.Color)), ("shape", get_args(objects.Shape))):
         given = {folded(word) for entry in facts if (word := getattr(entry, field))}
         if strange := sorted(given - set(known)):
-            say(f"No camera will recall the {field} {strange[0]!r}: the detector says only {', '.join(known)}.")
+            print_status(
+                f"No camera will recall the {field} {strange[0]!r}: the detector says only {', '.join(known)}."
+            )
 
 
 def recall(
-    place: PlaceFlags,
+    place: TargetFlags,
     name: Annotated[str | None, flag("--object", "Such as cup.")] = None,
     color: Color = None,
     shape: Shape = None,
     action: Action = None,
 ) -> None:
     """Print what goes with the cues, best first. Nothing is printed if they are unknown."""
-    from kinestream.cli.terminal import counted, say, show
-    from kinestream.stages.associator.memory import Memory
+    from kinestream.cli.terminal import counted, print_status, show
+    from kinestream.stages.associator.memory import FactMemory
 
-    recalled = list(Memory(read_library(place).facts.values()).recall(name, color, shape, action))
+    recalled = list(FactMemory(read_library(place).facts.values()).recall(name, color, shape, action))
     for found in recalled:
         show(found)
-    say(counted(len(recalled), "answer"))
+    print_status(counted(len(recalled), "answer"))

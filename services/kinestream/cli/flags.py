@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 from kinestream.files.stream_ids import stream_id_of
 from kinestream.gateway.limits import DEFAULT_RATE
 
@@ -83,7 +83,7 @@ StreamId = Annotated[str | None, flag("--stream", "The stream id. [default: the 
 
 
 @dataclass(frozen=True)
-class PlaceFlags:
+class TargetFlags:
     data: Data = None
     broker: Annotated[
         str | None,
@@ -170,7 +170,7 @@ class SettingFlags:
     def settings(self) -> "StreamSettings":
         from kinestream_schemas.library import StreamSettings
 
-        with about("a flag is out of range"):
+        with error_context("a flag is out of range"):
             return StreamSettings(**{name: getattr(self, name) for name in StreamSettings.model_fields})
 
 
@@ -202,7 +202,7 @@ class FileFlags(SettingFlags):
                 paths = [path for path in paths if path.stream == stream]
                 if not paths:
                     raise InputError(f"{file} holds several streams, and {stream!r} is not among them")
-            with about(f"{file}: a stream id"):
+            with error_context(f"{file}: a stream id"):
                 named = [
                     p.replace(stream=check_stream_id(stream_id_of(file, stream or p.stream, p.recording)))
                     for p in paths
@@ -214,7 +214,7 @@ class FileFlags(SettingFlags):
         from kinestream.files.media import open_video
         from kinestream_schemas.names import check_stream_id
 
-        with about(f"{file}: a stream id"):
+        with error_context(f"{file}: a stream id"):
             stream = check_stream_id(stream_id_of(file, stream))
         return open_video(file, self.fps, stream)
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from kinestream.cli.flags import FileFlags, PlaceFlags, StreamId, flag
+from kinestream.cli.flags import FileFlags, StreamId, TargetFlags, flag
 from kinestream.cli.library import read_library
-from kinestream.errors import about
+from kinestream.errors import error_context
 
 if TYPE_CHECKING:
     from kinestream.engine import Engine
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def label(
     file: Path,
     reading: FileFlags,
-    place: PlaceFlags,
+    place: TargetFlags,
     stream: StreamId = None,
     table: Annotated[bool, flag("--table", "Print rows of X Y U L R D N.")] = False,
     plot: Annotated[Path | None, flag("--plot", "Draw the path with its labels.", metavar="[OUT.png]")] = None,
@@ -31,10 +31,10 @@ def label(
     from kinestream.files.movements import read_movement_table
 
     with reading.open_streams(file, stream) as paths:
-        engine = Engine(read_library(place).overriding(reading.settings()))
+        engine = Engine(read_library(place).with_overrides(reading.settings()))
         if train:
             engine.teach_movements(read_movement_table(train))
-        with about(str(file)):
+        with error_context(str(file)):
             for path in paths:
                 path.check_times(engine.library.settings_for(path.stream_id).time_unit)
         sys.stdout.writelines(_as_table(engine, paths) if table else _as_lines(engine, paths))
@@ -77,13 +77,13 @@ def _array(name: str, pieces: Iterable[Sequence[object]], after: str) -> Iterato
 
 def _draw(engine: "Engine", paths: list["StoredPath"], file: Path, plot: Path) -> None:
     from kinestream.cli.plots import picture_file, plot_labels
-    from kinestream.cli.terminal import say
+    from kinestream.cli.terminal import print_status
     from kinestream.paths.examples import apply_settings
 
     wholes = (path.whole() for path in paths)
     drawn = [
         (apply_settings(p, engine.library.settings_for(p.stream_id), keep_lost=True), engine.label(p)) for p in wholes
     ]
-    with about(str(plot := picture_file(plot, file, "labels"))):
+    with error_context(str(plot := picture_file(plot, file, "labels"))):
         plot_labels(drawn, file.name, plot)
-    say(f"Drew {plot}")
+    print_status(f"Drew {plot}")

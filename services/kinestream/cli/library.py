@@ -6,33 +6,33 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kinestream.cli.flags import PlaceFlags, flag
+from kinestream.cli.flags import TargetFlags, flag
 from kinestream.errors import InputError
 
 if TYPE_CHECKING:
-    from kinestream.library.contents import Change, Library
+    from kinestream.library.library import Change, Library
 
 
-def read_library(flags: PlaceFlags) -> "Library":
+def read_library(flags: TargetFlags) -> "Library":
     from kinestream.cli.loop import run_async
-    from kinestream.cli.place import Place
+    from kinestream.cli.target import Target
 
     async def read() -> "Library":
-        async with Place.of(flags).bus() as bus:
+        async with Target.of(flags).bus() as bus:
             return await bus.library()
 
     return run_async(read())
 
 
-def change_library(flags: PlaceFlags, plan: Callable[["Library"], "Change"]) -> "Library":
+def change_library(flags: TargetFlags, plan: Callable[["Library"], "Change"]) -> "Library":
     """Applies one change, says what it did and where it went, and returns the library after it."""
     from kinestream.cli.loop import run_async
-    from kinestream.cli.place import Place
+    from kinestream.cli.target import Target
     from kinestream.cli.terminal import result
     from kinestream.teaching import apply_plan
 
     async def write() -> "Library":
-        async with Place.of(flags).bus() as bus:
+        async with Target.of(flags).bus() as bus:
             changed, after = await apply_plan(bus, plan)
             counts, version = {"added": changed.added, "removed": changed.removed}, changed.library
             done = " and ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing new"
@@ -45,9 +45,9 @@ def change_library(flags: PlaceFlags, plan: Callable[["Library"], "Change"]) -> 
     return run_async(write())
 
 
-def list_(place: PlaceFlags) -> None:
+def list_(place: TargetFlags) -> None:
     """Show every example, fact and setting."""
-    from kinestream.cli.terminal import counted, described, result, say
+    from kinestream.cli.terminal import counted, described, print_status, result
     from kinestream.library.entries import identity_of, kind_of
     from kinestream.library.summaries import summary_of
     from kinestream_schemas.library import LabelRule, StreamRule
@@ -74,11 +74,11 @@ def list_(place: PlaceFlags) -> None:
     for key, entry in library.unusable.items():
         fields = {"kind": kind_of(key), "id": identity_of(key), "label": entry.label, "problem": entry.reason}
         result(fields, f"{identity_of(key)}  {entry.label or kind_of(key):20} unusable: {entry.reason}")
-    say(f"{counted(len(library.recordings), 'example')}, version {library.version}")
+    print_status(f"{counted(len(library.recordings), 'example')}, version {library.version}")
 
 
 def forget(
-    place: PlaceFlags,
+    place: TargetFlags,
     name: Annotated[str | None, typer.Argument(help="A label, or one example's id.")] = None,
     movements: Annotated[bool, flag("--movements", "Forget the labeler's table instead.")] = False,
 ) -> None:
@@ -87,16 +87,16 @@ def forget(
 
     if movements == (name is not None):
         raise InputError("give a label, an example's id, or --movements")
-    change_library(place, lambda library: library.forgetting(name) if name else library.removing(MOVEMENTS_KEY))
+    change_library(place, lambda library: library.plan_forget(name) if name else library.plan_remove(MOVEMENTS_KEY))
 
 
-def export(file: Path, place: PlaceFlags) -> None:
+def export(file: Path, place: TargetFlags) -> None:
     """Write the whole library to one JSON file."""
-    from kinestream.cli.place import Place
+    from kinestream.cli.target import Target
     from kinestream.cli.terminal import result
     from kinestream.library.exports import write_export
 
-    where, library = Place.of(place), read_library(place)
+    where, library = Target.of(place), read_library(place)
     if where.folder.owns(file):
         raise InputError(f"{file} is one of the data folder's own files; name another")
     if not (library.digests or where.url or where.broker or where.folder.has_library):
@@ -106,9 +106,9 @@ def export(file: Path, place: PlaceFlags) -> None:
     result(fields, f"Exported {len(library.entries)} to {file} (version {library.version})")
 
 
-def import_(file: Path, place: PlaceFlags) -> None:
+def import_(file: Path, place: TargetFlags) -> None:
     """Add everything in an exported file, or nothing if any of it is wrong."""
     from kinestream.library.exports import read_export
 
     entries = read_export(file)
-    change_library(place, lambda library: library.adding(entries))
+    change_library(place, lambda library: library.plan_add(entries))

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from kinestream.cli.flags import FileFlags, Files, MethodFlags, PlaceFlags, StreamId, flag
+from kinestream.cli.flags import FileFlags, Files, MethodFlags, StreamId, TargetFlags, flag
 from kinestream.cli.library import read_library
-from kinestream.errors import CannotFireWarning, InputError, about
+from kinestream.errors import CannotFireWarning, InputError, error_context
 
 if TYPE_CHECKING:
     from kinestream.engine import Engine
@@ -16,19 +16,19 @@ if TYPE_CHECKING:
     from kinestream_schemas.trajectories import Points
 
 
-def offline_engine(place: PlaceFlags, reading: FileFlags, methods: MethodFlags) -> "Engine":
+def offline_engine(place: TargetFlags, reading: FileFlags, methods: MethodFlags) -> "Engine":
     """On a copy of the library, wherever that is, with the flags on top of its settings."""
-    from kinestream.cli.place import Place
+    from kinestream.cli.target import Target
     from kinestream.engine import Engine
 
-    library, cache = read_library(place).overriding(reading.settings()), Place.of(place).folder.models
+    library, cache = read_library(place).with_overrides(reading.settings()), Target.of(place).folder.models
     return Engine(library, methods.method, saliency=methods.saliency, provider=methods.provider, cache=cache)
 
 
 def recognize(
     files: Files,
     reading: FileFlags,
-    place: PlaceFlags,
+    place: TargetFlags,
     methods: MethodFlags,
     stream: StreamId = None,
     kind: Annotated[Literal["gesture", "action", "object"] | None, flag("--kind", "Only these events.")] = None,
@@ -37,7 +37,7 @@ def recognize(
     ] = None,
 ) -> None:
     """Print the events in uncut recordings or a photograph. A `stream` column splits a table into streams."""
-    from kinestream.cli.terminal import counted, progress, say
+    from kinestream.cli.terminal import counted, print_status, progress
     from kinestream.files.media import has_pictures, is_footage
 
     if plot and not (all(map(is_footage, files)) and (len(files) == 1 or plot.is_dir())):
@@ -60,16 +60,19 @@ def recognize(
             if plot:
                 from kinestream.cli.plots import picture_file, plot_recurrence
 
-                with about(str(picture := picture_file(plot, file, "recurrence"))), progress(f"Drawing {picture}"):
+                with (
+                    error_context(str(picture := picture_file(plot, file, "recurrence"))),
+                    progress(f"Drawing {picture}"),
+                ):
                     actions = [event for event in events if event.kind == "action"]
                     plot_recurrence(*engine.recurrence_plot(footage), actions, file.name, picture)
-                say(f"Drew {picture}")
+                print_status(f"Drew {picture}")
     problems = [str(warning.message) for warning in caught if warning.category is CannotFireWarning]
     if problems:
         raise InputError(problems[0] + (f" (and {len(problems) - 1} more like it)" if problems[1:] else ""))
     if not (kind or library.clips or library.gestures()):
-        say("No action or gesture has been taught, so only objects were looked for; use `kinestream teach`")
-    say(counted(found, "event"))
+        print_status("No action or gesture has been taught, so only objects were looked for; use `kinestream teach`")
+    print_status(counted(found, "event"))
 
 
 def _show_all(events: Iterable["Recognition"]) -> int:
@@ -84,7 +87,7 @@ def _gestures_in(file: Path, reading: FileFlags, stream: str | None, engine: "En
     with ExitStack() as stack:
         with progress(f"Reading {file.name}"):
             paths = stack.enter_context(reading.open_streams(file, stream))
-        with about(str(file)), progress(f"Searching {file.name}", sum(map(len, paths))) as advance:
+        with error_context(str(file)), progress(f"Searching {file.name}", sum(map(len, paths))) as advance:
             for path in paths:
                 path.check_times(engine.library.settings_for(path.stream_id).time_unit)
             for path in paths:

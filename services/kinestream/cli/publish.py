@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kinestream.cli.flags import FileFlags, PlaceFlags, StreamId, flag
-from kinestream.errors import ForbiddenError, about
+from kinestream.cli.flags import FileFlags, StreamId, TargetFlags, flag
+from kinestream.errors import ForbiddenError, error_context
 
 if TYPE_CHECKING:
     from kinestream.files.stored import StoredPath
-    from kinestream.library.contents import Library
-    from kinestream.runtime.bus import Bus
+    from kinestream.library.library import Library
+    from kinestream.transport.bus import Bus
     from kinestream.vision.video import VideoSource
 
 Source = Annotated[
@@ -27,7 +27,7 @@ Source = Annotated[
 def publish(
     source: Source,
     reading: FileFlags,
-    place: PlaceFlags,
+    place: TargetFlags,
     stream: StreamId = None,
     fast: Annotated[bool, flag("--fast", "Send it all at once, not at the pace it was recorded.")] = False,
     camera_ca: Annotated[
@@ -52,28 +52,30 @@ def publish(
 
 async def _stream_settings(bus: "Bus") -> "Library":
     """A sensor's account may have the right to write its topic and no other."""
-    from kinestream.cli.terminal import say
-    from kinestream.library.contents import Library
+    from kinestream.cli.terminal import print_status
+    from kinestream.library.library import Library
 
     try:
         return await bus.library("stream")
     except ForbiddenError:
-        say("This user may not read the streams' settings. The services apply them on top of any flags given here.")
+        print_status(
+            "This user may not read the streams' settings. The services apply them on top of any flags given here."
+        )
         return Library()
 
 
 async def _send_points(
-    paths: list["StoredPath"], file: Path, reading: FileFlags, place: PlaceFlags, fast: bool
+    paths: list["StoredPath"], file: Path, reading: FileFlags, place: TargetFlags, fast: bool
 ) -> None:
-    from kinestream.cli.place import Place
     from kinestream.cli.replay import prepare, replay
+    from kinestream.cli.target import Target
     from kinestream.cli.terminal import counted, progress, result
     from kinestream.client import Client
 
     points, streams = sum(map(len, paths)), list(dict.fromkeys(path.stream_id for path in paths))
-    async with Place.of(place).bus(live=True) as bus:
+    async with Target.of(place).bus(live=True) as bus:
         library = await _stream_settings(bus)
-        with about(str(file)):
+        with error_context(str(file)):
             takes = [prepare(path, reading.settings(), library.settings_for(path.stream_id)) for path in paths]
         with progress(f"Publishing {file.name}", points) as advance:
             await replay(Client(bus), takes, fast, advance)
@@ -81,19 +83,19 @@ async def _send_points(
         result({"points": points, "streams": streams, "where": bus.where}, text)
 
 
-async def _send_frames(footage: "VideoSource", name: str, reading: FileFlags, place: PlaceFlags, fast: bool) -> None:
-    from kinestream.cli.place import Place
+async def _send_frames(footage: "VideoSource", name: str, reading: FileFlags, place: TargetFlags, fast: bool) -> None:
     from kinestream.cli.playback import Playback
     from kinestream.cli.replay import own_settings
-    from kinestream.cli.terminal import counted, progress, result, say
+    from kinestream.cli.target import Target
+    from kinestream.cli.terminal import counted, print_status, progress, result
     from kinestream.client import Client
     from kinestream.files.cameras import Camera
 
     stream = footage.stream_id
-    async with Place.of(place).bus(live=True) as bus:
-        with about(name):
+    async with Target.of(place).bus(live=True) as bus:
+        with error_context(name):
             mirror = own_settings(reading.settings(), (await _stream_settings(bus)).settings_for(stream)).mirror
-        say(f"Publishing as the stream {stream}")
+        print_status(f"Publishing as the stream {stream}")
         playback = Playback(footage, bool(mirror), fast)
         with progress(f"Publishing {name}"):
             await Client(bus).publish(stream, playback, end=not isinstance(footage, Camera))

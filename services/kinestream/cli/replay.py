@@ -57,12 +57,15 @@ async def replay(client: Client, takes: Sequence[Take], fast: bool, advance: Cal
 
 
 async def _play(client: Client, take: Take, fast: bool, advance: Callable[[int], None]) -> None:
-    cursor, unsent, last_due = PreprocessState(), len(take.path), time.monotonic()
+    preprocess_state, unsent, last_due = PreprocessState(), len(take.path), time.monotonic()
     for raw in take.path.pieces(MESSAGE_POINTS if fast else PACED_POINTS):
-        last_t, piece = cursor.t, apply_settings(raw, take.settings, keep_lost=True, cursor=cursor)
-        assert piece.t is not None
+        last_t, piece = (
+            preprocess_state.t,
+            apply_settings(raw, take.settings, keep_lost=True, preprocess_state=preprocess_state),
+        )
         if raw.t is not None and not (raw.time_unit or take.settings.time_unit):
             piece = piece.replace(time_unit=None)  # The stream may have a unit that we were not allowed to read.
+        assert piece.t is not None
         steps_s = np.diff(piece.t, prepend=piece.t[0] if last_t is None else last_t)
         due, sent = last_due + np.cumsum(np.clip(steps_s, 0, LONGEST_WAIT_S)), 0
         while sent < len(piece):

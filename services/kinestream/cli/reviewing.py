@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kinestream.cli.flags import PlaceFlags, flag
+from kinestream.cli.flags import TargetFlags, flag
 from kinestream.cli.library import change_library, read_library
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 
 if TYPE_CHECKING:
-    from kinestream.library.contents import Library
+    from kinestream.library.library import Library
 
 
 def advise(library: "Library", labels: set[str]) -> None:
     """Says what the review finds about these labels."""
-    from kinestream.cli.terminal import progress, say
+    from kinestream.cli.terminal import print_status, progress
     from kinestream.engine import Engine
 
     if any(example.label in labels for example in library.examples.values()):
@@ -22,12 +22,12 @@ def advise(library: "Library", labels: set[str]) -> None:
             findings = Engine(library).review()
         for finding in findings:
             if labels & set(finding.labels):
-                say(f"Note: {finding.text}")
+                print_status(f"Note: {finding.text}")
 
 
 def set_(
     label: Annotated[str, typer.Argument(help="A gesture's label.")],
-    place: PlaceFlags,
+    place: TargetFlags,
     any_rotation: Annotated[bool | None, flag("--any-rotation/--no-any-rotation", "At any angle.")] = None,
     any_mirror: Annotated[bool | None, flag("--any-mirror/--no-any-mirror", "Its mirror image too.")] = None,
     any_start: Annotated[bool | None, flag("--any-start/--no-any-start", "From any point of a closed path.")] = None,
@@ -37,7 +37,7 @@ def set_(
     """Say what counts as a gesture's label, and when it fires."""
     from kinestream_schemas.library import LabelSettings
 
-    with about("a flag is out of range"):
+    with error_context("a flag is out of range"):
         settings = LabelSettings(
             any_rotation=any_rotation,
             any_mirror=any_mirror,
@@ -47,12 +47,12 @@ def set_(
         )
     if settings == LabelSettings():
         raise InputError("give a setting, such as --any-rotation or --cool-down 2")
-    advise(change_library(place, lambda library: library.setting_label(label, settings)), {label})
+    advise(change_library(place, lambda library: library.plan_set_label(label, settings)), {label})
 
 
 def unset(
     label: Annotated[str, typer.Argument(help="A gesture's label.")],
-    place: PlaceFlags,
+    place: TargetFlags,
     any_rotation: Annotated[bool, typer.Option("--any-rotation")] = False,
     any_mirror: Annotated[bool, typer.Option("--any-mirror")] = False,
     any_start: Annotated[bool, typer.Option("--any-start")] = False,
@@ -67,15 +67,15 @@ def unset(
         "threshold": threshold,
         "cool_down": cool_down,
     }
-    change_library(place, lambda library: library.unsetting_label(label, [name for name in flags if flags[name]]))
+    change_library(place, lambda library: library.plan_unset_label(label, [name for name in flags if flags[name]]))
 
 
-def check(place: PlaceFlags) -> None:
+def check(place: TargetFlags) -> None:
     """Find examples that stand apart, labels that will be confused, and labels that fire on `none`."""
-    from kinestream.cli.terminal import counted, result, say
+    from kinestream.cli.terminal import counted, print_status, result
     from kinestream.engine import Engine
 
     findings = Engine(read_library(place)).review()
     for finding in findings:
         result(finding._asdict(), finding.text)
-    say(counted(len(findings), "finding"))
+    print_status(counted(len(findings), "finding"))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kinestream.cli.flags import Data, GatewayFlags, MaxLag, MethodFlags, PlaceFlags, Port, TopicFlags, flag
+from kinestream.cli.flags import Data, GatewayFlags, MaxLag, MethodFlags, Port, TargetFlags, TopicFlags, flag
 from kinestream.errors import InputError
 from kinestream.registry import SERVICES, services_named
 
@@ -12,7 +12,7 @@ GATEWAY, GATEWAY_PORT = "gateway", 8080
 
 
 def up(
-    place: PlaceFlags,
+    place: TargetFlags,
     methods: MethodFlags,
     gateway: GatewayFlags,
     topics: TopicFlags,
@@ -27,10 +27,10 @@ def up(
 ) -> None:
     """Run every service and the console. With no broker they share this process; `--broker local` starts Kafka."""
     from kinestream.cli.loop import run_async
-    from kinestream.cli.place import Place
     from kinestream.cli.systems import serve_embedded, serve_supervised
+    from kinestream.cli.target import Target
 
-    where, access = Place.of(place, topics, follow=False), gateway.access(place.token)
+    where, access = Target.of(place, topics, follow=False), gateway.access(place.token)
     if stdin and where.broker:
         raise InputError("--stdin is for the embedded runtime; with a broker, use `kinestream publish`")
     options = where.options(methods, max_lag)
@@ -45,7 +45,7 @@ def up(
 
 def run(
     service: Annotated[str, typer.Argument(help=f"One of {', '.join(SERVICES)}, {GATEWAY}.")],
-    place: PlaceFlags,
+    place: TargetFlags,
     methods: MethodFlags,
     gateway: GatewayFlags,
     topics: TopicFlags,
@@ -57,12 +57,12 @@ def run(
 ) -> None:
     """Run one service on Kafka. Replicas share its partitions."""
     from kinestream.cli.loop import run_async
-    from kinestream.cli.place import Place
+    from kinestream.cli.target import Target
     from kinestream.cli.workers import run_gateway, run_stage
 
     if service not in (*SERVICES, GATEWAY):
         raise InputError(f"there is no service {service!r}; choose from {', '.join(SERVICES)}, {GATEWAY}")
-    where = Place.of(place, topics)
+    where = Target.of(place, topics)
     options = where.options(methods, max_lag)
     if service == GATEWAY:
         work = run_gateway(where, options, gateway.access(place.token), GATEWAY_PORT if port is None else port)
@@ -74,12 +74,12 @@ def run(
 def broker(data: Data = None, port: Port = 9092) -> None:
     """Run only a local Apache Kafka. It listens on loopback, and its topics are in the data folder."""
     from kinestream.cli.loop import run_async
-    from kinestream.cli.place import Place
+    from kinestream.cli.target import Target
     from kinestream.cli.terminal import result
-    from kinestream.runtime.tasks import forever
+    from kinestream.tasks import forever
 
     async def serve() -> None:
-        async with Place.of(PlaceFlags(data, broker="local"), follow=False).cluster(port=port) as cluster:
+        async with Target.of(TargetFlags(data, broker="local"), follow=False).cluster(port=port) as cluster:
             address = cluster.address
             result({"ready": True, "broker": address}, f"Kafka is ready at {address}. Ctrl-C stops it.")
             await forever()

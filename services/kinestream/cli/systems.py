@@ -9,24 +9,24 @@ from contextlib import AsyncExitStack, aclosing
 
 from pydantic_core import from_json
 
+from kinestream.addresses import LOOPBACK
 from kinestream.cli.flags import variable_for
-from kinestream.cli.place import Place
+from kinestream.cli.target import Target
 from kinestream.cli.terminal import counted, result
 from kinestream.cli.watch import print_records
 from kinestream.gateway.access import Access
 from kinestream.gateway.server import serve_gateway
+from kinestream.launcher.supervisor import Supervisor
 from kinestream.library.data_folder import LOCAL
 from kinestream.library.folder_library import FolderLibrary
+from kinestream.records import ProducerRecord
 from kinestream.registry import SERVICES
-from kinestream.runtime.bus import Bus
 from kinestream.runtime.embedded import Embedded
-from kinestream.runtime.kafka.bus import KafkaBus
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.processes import LOOPBACK
-from kinestream.runtime.records import Outgoing
-from kinestream.runtime.supervisor import Supervisor
-from kinestream.runtime.tasks import forever, in_background, running
 from kinestream.stage import Options
+from kinestream.tasks import forever, in_background, running
+from kinestream.transport.bus import Bus
+from kinestream.transport.kafka.bus import KafkaBus
+from kinestream.transport.kafka.cluster import Cluster
 from kinestream_schemas.limits import MAX_RECORD_BYTES
 from kinestream_schemas.topics import RECOGNITIONS, TRAJECTORIES
 
@@ -35,7 +35,7 @@ STARTING = "Starting the services. The first start on a machine compiles their k
 log = logging.getLogger(__name__)
 
 
-def supervisor(place: Place, cluster: Cluster, options: Options, services: Iterable[str] = SERVICES) -> Supervisor:
+def supervisor(place: Target, cluster: Cluster, options: Options, services: Iterable[str] = SERVICES) -> Supervisor:
     def command(service: str, port: int) -> list[str]:
         flags = {
             "data": place.data,
@@ -53,7 +53,7 @@ def supervisor(place: Place, cluster: Cluster, options: Options, services: Itera
     return Supervisor(command, os.environ | variables, services)
 
 
-async def serve_supervised(place: Place, names: list[str], options: Options, access: Access, port: int) -> None:
+async def serve_supervised(place: Target, names: list[str], options: Options, access: Access, port: int) -> None:
     async with place.cluster() as cluster, aclosing(KafkaBus(cluster)) as bus:
         services = supervisor(place, cluster, options, names)
         async with serve_gateway(bus, services, access, port, options) as url:
@@ -67,7 +67,7 @@ async def serve_supervised(place: Place, names: list[str], options: Options, acc
 
 
 async def serve_embedded(
-    place: Place, names: list[str], options: Options, access: Access, port: int, from_stdin: bool
+    place: Target, names: list[str], options: Options, access: Access, port: int, from_stdin: bool
 ) -> None:
     system = Embedded(place.data, options, place.prefix, names)
     listener = await system.listen(RECOGNITIONS)
@@ -80,12 +80,14 @@ async def serve_embedded(
             await forever()
         async with running(print_records(listener, RECOGNITIONS)):
             async for lines in _stdin_lines():
-                await system.send([Outgoing(TRAJECTORIES, _stream_key(line), line) for line in lines if line.strip()])
+                await system.send(
+                    [ProducerRecord(TRAJECTORIES, _stream_key(line), line) for line in lines if line.strip()]
+                )
             await system.flush()
             await asyncio.sleep(0)  # the printer empties its queue in one turn
 
 
-async def _mention_own_library(place: Place, bus: Bus) -> None:
+async def _mention_own_library(place: Target, bus: Bus) -> None:
     """A cluster is shared with other people, so nothing of the folder's goes there unless the user sends it."""
     own, served = FolderLibrary(place.folder).read(), await bus.library()
     missing = {

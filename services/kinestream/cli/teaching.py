@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
-from kinestream.cli.flags import FileFlags, Files, PlaceFlags, flag
+from kinestream.cli.flags import FileFlags, Files, TargetFlags, flag
 from kinestream.cli.library import change_library
 from kinestream.cli.reviewing import advise
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 
 if TYPE_CHECKING:
-    from kinestream.library.contents import Change, Library
+    from kinestream.library.library import Change, Library
     from kinestream.paths.trajectory import Trajectory
-    from kinestream.runtime.bus import Broker
+    from kinestream.transport.bus import Broker
     from kinestream.vision.video import VideoSource
 
 
 def teach(
     reading: FileFlags,
-    place: PlaceFlags,
+    place: TargetFlags,
     files: Files = [],  # noqa: B006
     stream: Annotated[str | None, flag("--stream", "Teach from this live stream, with --last.", metavar="ID")] = None,
     last: Annotated[float | None, flag("--last", "So many of its last seconds.", metavar="SECONDS")] = None,
@@ -52,7 +52,7 @@ def teach(
         if len(files) > 1:
             raise InputError("a library has one movement table; give one file")
         table = read_movement_table(files[0])
-        change_library(place, lambda library: library.adding([table]))
+        change_library(place, lambda library: library.plan_add([table]))
         return
 
     lessons: list[tuple[str, Trajectory | VideoSource]] = []
@@ -64,34 +64,34 @@ def teach(
     def plan(library: "Library") -> "Change":
         from kinestream.teaching import example_from
 
-        flagged, examples = library.overriding(reading.settings()), []
+        flagged, examples = library.with_overrides(reading.settings()), []
         with progress("Teaching", len(lessons)) as advance:
             for name, path in lessons:
                 examples.append(example_from(flagged, name, path, "gesture" if kind == "gesture" else None)[1])
                 advance(1)
-        return library.adding(examples)
+        return library.plan_add(examples)
 
     advise(change_library(place, plan), {as_label(name) for name, _ in lessons})
 
 
-def _teach_live(place: PlaceFlags, fields: dict[str, object]) -> None:
+def _teach_live(place: TargetFlags, fields: dict[str, object]) -> None:
     from kinestream import teaching
     from kinestream.cli.loop import run_async
-    from kinestream.cli.place import Place
+    from kinestream.cli.target import Target
     from kinestream.cli.terminal import result
-    from kinestream.runtime.recent import last_seconds
-    from kinestream.runtime.remote import Remote
-    from kinestream_schemas.gateway import Lesson, Taught
+    from kinestream.transport.recent import last_seconds
+    from kinestream.transport.remote import Remote
+    from kinestream_schemas.gateway import Taught, TeachRequest
 
-    with about("the example"):
-        lesson = Lesson.model_validate(fields)
+    with error_context("the example"):
+        lesson = TeachRequest.model_validate(fields)
 
     async def through(broker: "Broker") -> Taught:
         recording = await last_seconds(broker, await broker.library(), lesson.stream or "", lesson.last or 0)
         return await teaching.teach(broker, lesson.label, recording, lesson.kind)
 
     async def write() -> None:
-        async with Place.of(place).bus(live=True) as bus:
+        async with Target.of(place).bus(live=True) as bus:
             taught = await (bus.teach(lesson) if isinstance(bus, Remote) else through(cast("Broker", bus)))
             done = f"Added {taught.example.seconds:g} s of {lesson.stream}" if taught.added else "Nothing new"
             text = f"{done} in {bus.where} (version {taught.library})"

@@ -49,7 +49,7 @@ def described(fact: Fact | Recalled) -> str:
     return f"{fact.object}: {', '.join(filter(None, (look, fact.action)))}"
 
 
-def say(text: str) -> None:
+def print_status(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 

@@ -4,11 +4,11 @@ import json
 
 from pydantic import BaseModel
 
-from kinestream.cli.terminal import say, show, show_points
+from kinestream.cli.terminal import print_status, show, show_points
 from kinestream.errors import explain
-from kinestream.runtime.bus import Listener
-from kinestream.runtime.events import SeenEvents
-from kinestream.runtime.filters import EVERYTHING, Filter
+from kinestream.transport.bus import Listener
+from kinestream.transport.deduplication import SeenIds
+from kinestream.transport.filters import EVERYTHING, Filter
 from kinestream_schemas.associations import Event
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.topics import Topic
@@ -19,7 +19,7 @@ async def print_records(
     listener: Listener, topic: Topic[BaseModel], wanted: Filter = EVERYTHING, count: int | None = None
 ) -> None:
     """Returns after `count` records, or never."""
-    seen, printed = SeenEvents(), 0
+    seen, printed = SeenIds(), 0
     while printed != count:
         record, is_history = await listener.receive()
         key = (record.key or b"").decode(errors="replace")
@@ -28,7 +28,7 @@ async def print_records(
         try:
             value = topic.read(record.value or b"", record.headers)
         except ValueError as error:
-            say(f"partition {record.partition}, offset {record.offset}: {explain(error)}")
+            print_status(f"partition {record.partition}, offset {record.offset}: {explain(error)}")
             continue
         if isinstance(value, Event):
             if not wanted.covers_event(value) or (listener.has_repeats and value in seen):

@@ -6,31 +6,31 @@ import sys
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from kinestream.cli.place import Place
-from kinestream.runtime.status_pages import serve_status
-from kinestream.runtime.tasks import forever
+from kinestream.cli.target import Target
+from kinestream.monitoring.status_pages import serve_status
 from kinestream.stage import Options
+from kinestream.tasks import forever
 
 if TYPE_CHECKING:
-    from kinestream.bridge.fields import Fields
-    from kinestream.bridge.service import Bridge
+    from kinestream.connectors.bridge.fields import Fields
+    from kinestream.connectors.bridge.service import Bridge
     from kinestream.gateway.access import Access
     from kinestream.runtime.kafka.service import KafkaService
 
 log = logging.getLogger(__name__)
 
 
-async def run_stage(service: str, place: Place, options: Options, host: str, port: int) -> None:
+async def run_stage(service: str, place: Target, options: Options, host: str, port: int) -> None:
     from kinestream.runtime.kafka.service import KafkaService
 
     async with place.cluster() as cluster:
         await _serve(service, KafkaService(service, cluster, options), host, port)
 
 
-async def run_gateway(place: Place, options: Options, access: "Access", port: int) -> None:
+async def run_gateway(place: Target, options: Options, access: "Access", port: int) -> None:
     from kinestream.gateway.server import serve_gateway
-    from kinestream.runtime.kafka.bus import KafkaBus
-    from kinestream.runtime.kafka.groups import Groups
+    from kinestream.transport.kafka.bus import KafkaBus
+    from kinestream.transport.kafka.groups import Groups
 
     async with place.cluster() as cluster, aclosing(KafkaBus(cluster)) as bus:
         await cluster.wait_for_broker()
@@ -38,8 +38,8 @@ async def run_gateway(place: Place, options: Options, access: "Access", port: in
             await _stay("gateway", url)
 
 
-async def run_bridge(place: Place, source: str, fields: "Fields", from_now: bool, host: str, port: int) -> None:
-    from kinestream.bridge.service import Bridge
+async def run_bridge(place: Target, source: str, fields: "Fields", from_now: bool, host: str, port: int) -> None:
+    from kinestream.connectors.bridge.service import Bridge
 
     async with place.cluster() as cluster:
         await _serve("bridge", Bridge(cluster, source, fields, from_now), host, port)

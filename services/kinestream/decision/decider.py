@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from kinestream.arrays import Floats
-from kinestream.decision.detection import Detection
+from kinestream.decision.detection import TemporalDetection
 from kinestream.matches import GESTURE_THRESHOLD, Match
 from kinestream_schemas.library import LabelRule
 from kinestream_schemas.recognitions import Kind, Recognition, recognition_id
@@ -59,7 +59,7 @@ class Decider:
 
     def publish(
         self,
-        detections: Iterable[Detection],
+        detections: Iterable[TemporalDetection],
         stream: str,
         run: int,
         received: float | None,
@@ -88,7 +88,9 @@ class Decider:
             for detection in self._after_cool_down(detections, last_fired)
         ]
 
-    def _after_cool_down(self, detections: Iterable[Detection], last_fired: dict[str, float]) -> Iterator[Detection]:
+    def _after_cool_down(
+        self, detections: Iterable[TemporalDetection], last_fired: dict[str, float]
+    ) -> Iterator[TemporalDetection]:
         for detection in detections:
             if cool_down_s := self._cool_downs_s.get(detection.label):
                 if detection.end - last_fired.get(detection.label, -inf) < cool_down_s:

@@ -8,7 +8,7 @@ from kinestream.matches import Match
 
 
 @dataclass(frozen=True, slots=True)
-class Detection:
+class TemporalDetection:
     """A stretch of a stream that passed its label's threshold. Snapshots hold it, so a new field needs a migration."""
 
     label: str

@@ -7,7 +7,7 @@ relate. An L begins with a stroke down, so "down" waits to see whether an L foll
 from dataclasses import dataclass, field
 from typing import Self
 
-from kinestream.decision.detection import Detection
+from kinestream.decision.detection import TemporalDetection
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class LabelRelations:
 class PendingDetection:
     """A detection that may still be replaced. It copies its label's relations, since the library may change."""
 
-    detection: Detection
+    detection: TemporalDetection
     strength: float  # Its score before clipping and rounding, which still tells two very good fits apart.
     due: float  # Once the stream is past this time, nothing can replace it.
     parts: frozenset[str]
@@ -47,7 +47,7 @@ class PendingDetection:
     end: float
 
     @classmethod
-    def of(cls, detection: Detection, strength: float, relations: LabelRelations) -> Self:
+    def of(cls, detection: TemporalDetection, strength: float, relations: LabelRelations) -> Self:
         """A label that begins a longer movement is held until that movement could have ended."""
         start, end = detection.start, detection.end
         durations = NMS.remainder_slack * relations.remainder + NMS.poor_fit_hold * (1 - detection.score)
@@ -93,7 +93,7 @@ class TemporalNMS:
             new.absorb(rival)
         self.pending = [held for held in self.pending if held not in rivals and not _is_wind_up(held, new)] + [new]
 
-    def release(self, watermark: float) -> list[Detection]:
+    def release(self, watermark: float) -> list[TemporalDetection]:
         """The detections that are final, given that none offered from now on will end before `watermark`."""
         released = []
         while self.pending and self.pending[0].due < watermark:

@@ -8,19 +8,19 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-from kinestream.decision.detection import Detection
+from kinestream.decision.detection import TemporalDetection
 
 MAX_MERGED_S = 30.0  # A movement that goes on for longer is published in pieces.
 
 
 @dataclass(frozen=True, slots=True)
 class WeightedDetection:
-    detection: Detection
+    detection: TemporalDetection
     weight: float  # What choosing it adds to the sum that is maximized.
     joins_from: float  # It continues a detection of its label that ended at this time or later.
     peak: float  # The most activity within it, in the recognizer's own unit. Only the recognizer's `is_due` reads it.
 
-    def continues(self, earlier: Detection) -> bool:
+    def continues(self, earlier: TemporalDetection) -> bool:
         same_label = self.detection.label == earlier.label
         return same_label and earlier.end >= self.joins_from and self.detection.end - earlier.start <= MAX_MERGED_S
 
@@ -31,7 +31,7 @@ class IntervalScheduler:
 
     pending: list[WeightedDetection] = field(default_factory=list)
     decided_until: float | None = None  # A detection that is offered must start after this time.
-    last: Detection | None = None  # The last one chosen, which the next may continue.
+    last: TemporalDetection | None = None  # The last one chosen, which the next may continue.
     released: bool = False  # Whether `last` has been released. What continues it after that gives no new event.
 
     def offer(self, new: WeightedDetection) -> None:
@@ -47,9 +47,9 @@ class IntervalScheduler:
             best.append(max(best[-1], (weight + held.weight, [*earlier, held]), key=lambda choice: choice[0]))
         return best[-1][1]
 
-    def release(self, is_due: Callable[[WeightedDetection], bool]) -> list[Detection]:
+    def release(self, is_due: Callable[[WeightedDetection], bool]) -> list[TemporalDetection]:
         """The detections that are final. `is_due` says whether one has waited long enough for a better one."""
-        released: list[Detection] = []
+        released: list[TemporalDetection] = []
         for chosen in self.best_set():
             continued = self.last if self.last and chosen.continues(self.last) else None
             if not continued:
@@ -64,13 +64,13 @@ class IntervalScheduler:
             self.pending = [held for held in self.pending if held.detection.start > self.decided_until]
         return [*released, *self._release_last()]
 
-    def _release_last(self) -> Iterator[Detection]:
+    def _release_last(self) -> Iterator[TemporalDetection]:
         if self.last and not self.released:
             self.released = True
             yield self.last
 
 
-def _merged(earlier: Detection, later: Detection) -> Detection:
+def _merged(earlier: TemporalDetection, later: TemporalDetection) -> TemporalDetection:
     """One detection that spans both, with the score and the explanation of the better."""
     better = later if later.score > earlier.score else earlier
     return replace(better, start=earlier.start, end=later.end)

@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 from kinestream.files.tables import MISSING, read_headed_table
 from kinestream_schemas.library import Fact
 
@@ -20,7 +20,7 @@ def read_facts(file: str | PathLike[str]) -> list[Fact]:
     def is_header(cells: list[str]) -> bool:
         return "object" in (named := set(roles_of(cells)) - {None}) and len(named) > 1
 
-    with about(str(file)):
+    with error_context(str(file)):
         header, table = read_headed_table(Path(file), is_header, wanted="object, and color, shape or action")
         roles = roles_of(header)
         if twice := [role for role in roles if role and roles.count(role) > 1]:
@@ -29,6 +29,6 @@ def read_facts(file: str | PathLike[str]) -> list[Fact]:
         facts = []
         for row, line in enumerate(table.lines):
             cells = {role: texts[row] for role, texts in columns.items()}
-            with about(f"line {line}"):
+            with error_context(f"line {line}"):
                 facts.append(Fact.model_validate({r: c for r, c in cells.items() if c.lower() not in MISSING | {"-"}}))
         return facts

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 from kinestream.files.columns import numbers_in
 from kinestream.files.tables import read_headed_table
 
@@ -23,7 +23,7 @@ def read_marks(file: str | PathLike[str]) -> list[Mark]:
     def is_header(cells: list[str]) -> bool:
         return {"label", "start", "end"} <= set(names_of(cells))
 
-    with about(str(file)):
+    with error_context(str(file)):
         header, table = read_headed_table(Path(file), is_header, wanted="label, start and end, in seconds")
         column = {name: number for number, name in enumerate(names_of(header))}
         texts = {name: table.texts(column[name]) for name in column.keys() & {"stream", "label"}}

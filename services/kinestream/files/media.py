@@ -109,7 +109,7 @@ def pictures(
     """
     from av.video.reformatter import VideoReformatter
 
-    from kinestream.vision.pictures import fitted
+    from kinestream.vision.pictures import fitted_size
 
     if not container.streams.video:
         raise InputError("it holds no picture")
@@ -117,7 +117,7 @@ def pictures(
     video.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     converter = VideoReformatter()
     for frame in _frames(container, video, wait_s):
-        width, height = fitted(frame.width, frame.height) if downsized else (frame.width, frame.height)
+        width, height = fitted_size(frame.width, frame.height) if downsized else (frame.width, frame.height)
         pixels = converter.reformat(frame, width, height, "rgb24", interpolation="AREA").to_ndarray()
         yield frame.time, np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), dtype=np.uint8)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 from kinestream.files.columns import numbers_in
 from kinestream.files.tables import read_table
 from kinestream.paths.trajectory import Trajectory
@@ -20,7 +20,7 @@ def read_movement_table(file: str | PathLike[str]) -> MovementTable:
     def is_header(cells: list[str]) -> bool:
         return len(cells) > 2 and {"x", "y"} <= {cell.strip().lower() for cell in cells}
 
-    with about(str(file)):
+    with error_context(str(file)):
         table = read_table(Path(file), is_header, wanted="X, Y and then each label")
         names = [name.strip() for name in table.header or ("X", "Y", *PLAIN_LABELS)]
         if len(table.columns) != len(names):

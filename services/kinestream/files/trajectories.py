@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from kinestream.arrays import Floats, Integers
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 from kinestream.files.clocks import Clock
 from kinestream.files.columns import Names, Numbers
 from kinestream.files.roles import Roles
@@ -54,7 +54,7 @@ def open_trajectories(
     roles = Roles(fields)
     if fps is not None and not 0 < fps < np.inf:
         raise InputError("--fps must be above 0")
-    with about(str(file)), closing(Spool(len(COLUMNS))) as raw:
+    with error_context(str(file)), closing(Spool(len(COLUMNS))) as raw:
         survey = Survey(read_chunks(file, roles.is_header, roles.wanted), roles, raw, fps, unit)
         paths = _gather(raw, survey, by_label, fps)
     with closing(paths[0].rows.spool):

@@ -8,10 +8,9 @@ from secrets import compare_digest
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
+from kinestream.addresses import LOOPBACK, is_loopback
 from kinestream.errors import InputError
 from kinestream.gateway.limits import DEFAULT_RATE
-from kinestream.runtime.addresses import is_loopback
-from kinestream.runtime.processes import LOOPBACK
 
 LOCAL_PROXIES = ("127.0.0.1", "::1")
 

@@ -15,8 +15,8 @@ from kinestream.gateway.problems import EXPLAINED, problem
 from kinestream.gateway.queries import QueryCheck
 from kinestream.gateway.routes import events, examples, facts, library, publishing, socket, streams
 from kinestream.gateway.system import System
-from kinestream.runtime.status import Monitored
-from kinestream.runtime.status_pages import PAGES, status_page
+from kinestream.monitoring.status import Monitored
+from kinestream.monitoring.status_pages import PAGES, status_page
 from kinestream_schemas.gateway import Problem
 
 CONSOLE = Path(__file__).with_name("console")

@@ -10,14 +10,14 @@ from cachetools import LRUCache
 
 from kinestream.engine import Engine
 from kinestream.errors import InputError, MissingError
-from kinestream.gateway.bursts import Burst, bursts_of
-from kinestream.library.contents import Library
+from kinestream.gateway.activity_segments import Burst, bursts_of
+from kinestream.library.library import Library
 from kinestream.matches import GESTURE_THRESHOLD, Match
 from kinestream.recordings import BY_TOPIC
 from kinestream.recordings.modality import LiveRecording, Run
-from kinestream.runtime.bus import Broker
-from kinestream.runtime.lookback import TooFarBack, look_back
-from kinestream.runtime.recent import name_for, recent_runs
+from kinestream.transport.bus import Broker
+from kinestream.transport.lookback import TooFarBack, look_back
+from kinestream.transport.recent import name_for, recent_runs
 from kinestream_schemas.gateway import Attempt
 from kinestream_schemas.names import BACKGROUND, as_label
 from kinestream_schemas.recognitions import Recognition
@@ -74,7 +74,7 @@ class Attempts:
 
     async def _events(self, stream: str, since: float) -> list[Recognition]:
         events: list[Recognition] = []
-        extents = {RECOGNITIONS: await self._broker.extent(RECOGNITIONS)}
+        extents = {RECOGNITIONS: await self._broker.offset_range(RECOGNITIONS)}
         with suppress(TooFarBack):
             async with aclosing(look_back(self._broker, dict(extents.items()), stream, EFFORT_BYTES)) as tails:
                 async for _, records in tails:

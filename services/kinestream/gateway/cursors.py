@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from kinestream.errors import InputError
 from kinestream.registry import all_topics
-from kinestream.runtime.bus import Offsets
+from kinestream.transport.bus import Offsets
 from kinestream_schemas.topics import Topic
 
 _CURSOR = re.compile(r"[\da-f]+(_[a-z][a-z\d-]*(\.\d{1,18})+)+", re.ASCII)

@@ -11,13 +11,13 @@ from kinestream.errors import BrokerError
 from kinestream.gateway import limits
 from kinestream.gateway.messages import Reader, stream_of
 from kinestream.gateway.subscriptions import Subscription, TooSlow, Wanted
+from kinestream.monitoring.metrics import GatewayMetrics
 from kinestream.recordings import BY_TOPIC
+from kinestream.records import Record
 from kinestream.registry import all_topics
-from kinestream.runtime.bus import Broker, Offsets
-from kinestream.runtime.events import HISTORY
-from kinestream.runtime.metrics import GatewayMetrics
-from kinestream.runtime.records import Record
-from kinestream.runtime.tasks import running
+from kinestream.tasks import running
+from kinestream.transport.bus import Broker, Offsets
+from kinestream.transport.deduplication import HISTORY
 from kinestream_schemas.topics import DEAD_LETTERS, EVENT_TOPICS, Topic
 
 # These are always read, from so many records back in each partition. The rest are read while somebody listens.
@@ -43,7 +43,7 @@ class Channel:
         self._broker, self._topic, self._observe, self._reader = broker, topic, observe, Reader(topic)
 
     async def read_back(self, count: int) -> None:
-        self.front |= (await self._broker.extent(self._topic)).ends
+        self.front |= (await self._broker.offset_range(self._topic)).ends
         starts = {number: max(end - count, 0) for number, end in self.front.items()}
         async with aclosing(self._broker.read(self._topic, starts, self.front)) as batches:
             async for records in batches:
@@ -116,7 +116,7 @@ class Feed:
         channels = {topic: self._channels[topic] for topic in wanted.topics}
         for topic, channel in channels.items():
             if not channel.needed.is_set():
-                ends = (await self._broker.extent(topic)).ends
+                ends = (await self._broker.offset_range(topic)).ends
                 if not channel.needed.is_set():  # nor did another subscriber come meanwhile
                     channel.front |= ends
         if self._subscribers >= limits.MAX_SUBSCRIBERS:

@@ -10,8 +10,8 @@ from kinestream.gateway import limits
 from kinestream.gateway.access import Access
 from kinestream.gateway.problems import problem
 from kinestream.gateway.rates import Rates
-from kinestream.runtime.metrics import GatewayMetrics
-from kinestream.runtime.status_pages import PAGES
+from kinestream.monitoring.metrics import GatewayMetrics
+from kinestream.monitoring.status_pages import PAGES
 
 # These paths reveal none of the user's data. Every other path needs the token.
 OPEN_PATHS, CONSOLE_FILES = {"/", "/docs", "/openapi.json", *(f"/{page}" for page in PAGES)}, "/console/"

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable
 
 from pydantic import TypeAdapter
 
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 from kinestream.gateway.limits import MAX_POINTS_BYTES
-from kinestream.library.contents import Library
-from kinestream.runtime.records import Outgoing, frame_record, points_record
+from kinestream.library.library import Library
+from kinestream.records import ProducerRecord, frame_record, points_record
 from kinestream.times import in_seconds
-from kinestream.vision.pictures import decode, encode
+from kinestream.vision.pictures import decode_picture, encode_jpeg
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.limits import MAX_MESSAGE_POINTS, MAX_RECORD_BYTES, MAX_TIME_S
 from kinestream_schemas.topics import TRAJECTORIES
@@ -24,9 +24,9 @@ class Intake:
     def __init__(self, library: Callable[[], Awaitable[Library]]) -> None:
         self._library = library
 
-    async def points(self, stream: str, body: bytes) -> list[Outgoing]:
+    async def points(self, stream: str, body: bytes) -> list[ProducerRecord]:
         """One message of the `trajectories` topic, or an array of them."""
-        with about("the points"):
+        with error_context("the points"):
             if len(body) > MAX_POINTS_BYTES:
                 raise InputError(f"they may have up to {MAX_POINTS_BYTES:,} bytes; send them in parts")
             if body.lstrip().startswith(b"["):
@@ -40,13 +40,13 @@ class Intake:
             await self._check_times(stream, message.t, message.time_unit)
         return [points_record(stream, value) for value in values]
 
-    async def frame(self, stream: str, frame: Frame) -> list[Outgoing]:
+    async def frame(self, stream: str, frame: Frame) -> list[ProducerRecord]:
         """One that is too large for a record, as a phone's photograph is, is downsized as the services would."""
         await self._check_times(stream, [] if frame.t is None else [frame.t], frame.time_unit)
         if len(frame.image) > MAX_RECORD_BYTES:
             frame = frame.model_copy(update={"image": await asyncio.to_thread(_downsized, frame.image)})
         else:
-            await asyncio.to_thread(decode, frame.image, "L", CHECKED_SIDE)
+            await asyncio.to_thread(decode_picture, frame.image, "L", CHECKED_SIDE)
         return [frame_record(stream, frame)]
 
     async def _check_times(self, stream: str, times: list[float], unit: TimeUnit | None) -> None:
@@ -55,4 +55,4 @@ class Intake:
 
 
 def _downsized(image: bytes) -> bytes:
-    return encode(decode(image, "RGB"))
+    return encode_jpeg(decode_picture(image, "RGB"))

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from kinestream.recordings import BY_TOPIC
-from kinestream.runtime.events import SeenEvents
-from kinestream.runtime.records import Record
+from kinestream.records import Record
+from kinestream.transport.deduplication import SeenIds
 from kinestream_schemas.associations import Event
 from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.topics import Topic
@@ -27,7 +27,7 @@ class Reader:
     """Reads one topic's records, in order."""
 
     def __init__(self, topic: Topic[BaseModel]) -> None:
-        self._topic, self._seen = topic, SeenEvents()
+        self._topic, self._seen = topic, SeenIds()
 
     def read(self, record: Record) -> Message | None:
         """None for a repeated event, and for a record that is not what its topic carries."""

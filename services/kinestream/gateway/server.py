@@ -12,10 +12,10 @@ from kinestream.gateway.access import Access
 from kinestream.gateway.app import make_app
 from kinestream.gateway.connections import Connection
 from kinestream.gateway.system import System
-from kinestream.runtime.bus import Broker
-from kinestream.runtime.status import Monitored
-from kinestream.runtime.status_pages import listening
+from kinestream.monitoring.status import Monitored
+from kinestream.monitoring.status_pages import listening
 from kinestream.stage import Options
+from kinestream.transport.bus import Broker
 
 DRAIN_S = 5
 KEEP_ALIVE_S = 75  # longer than clients keep an idle connection, so that we never close one as they reuse it

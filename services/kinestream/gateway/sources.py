@@ -12,10 +12,10 @@ from pydantic import BaseModel
 from kinestream.diagnostics import CANNOT_FIRE
 from kinestream.errors import MissingError, explain
 from kinestream.gateway import limits
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.recordings import BY_TOPIC
 from kinestream.recordings.modality import Excerpt
-from kinestream.runtime.records import Record
+from kinestream.records import Record
 from kinestream.runtime.streams import SILENCE_S
 from kinestream_schemas.gateway import Source
 from kinestream_schemas.names import check_stream_id

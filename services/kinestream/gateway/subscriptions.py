@@ -13,9 +13,9 @@ from pydantic_core import to_json
 from kinestream.gateway import limits
 from kinestream.gateway.cursors import read_cursor, write_cursor
 from kinestream.gateway.messages import Message, Reader, stream_of
-from kinestream.runtime.bus import Broker, Offsets
-from kinestream.runtime.events import HISTORY
-from kinestream.runtime.filters import EVERYTHING, Filter
+from kinestream.transport.bus import Broker, Offsets
+from kinestream.transport.deduplication import HISTORY
+from kinestream.transport.filters import EVERYTHING, Filter
 from kinestream_schemas.topics import EVENT_TOPICS, Topic
 
 HEARTBEAT_S = 15.0
@@ -62,13 +62,13 @@ class Subscription:
             if cursor:
                 if topic not in cursor.places:
                     continue
-                firsts, ends = await self._broker.extent(topic)
+                firsts, ends = await self._broker.offset_range(topic)
                 starts = dict.fromkeys(ends, 0) | cursor.places[topic]  # it lacks the partitions added since
                 kept = {n: starts[n] for n in ends if cursor.is_ours and firsts[n] <= starts[n] <= ends[n]}
                 place |= firsts | kept
                 self._gaps += [topic] if len(kept) < len(ends) else []
             elif self.wanted.from_start:
-                place |= (await self._broker.extent(topic)).firsts
+                place |= (await self._broker.offset_range(topic)).firsts
 
     def offer(self, message: Message) -> None:
         if self.wanted.covers(message) and not self._overflowed.is_set():

@@ -14,14 +14,14 @@ from kinestream.gateway.feed import Feed
 from kinestream.gateway.intake import Intake
 from kinestream.gateway.rates import Rates
 from kinestream.gateway.sources import Sources
-from kinestream.library.contents import Library
-from kinestream.runtime.bus import Broker
-from kinestream.runtime.metrics import GatewayMetrics
-from kinestream.runtime.records import Outgoing
-from kinestream.runtime.status import Monitored, Status
-from kinestream.runtime.tasks import running
+from kinestream.library.library import Library
+from kinestream.monitoring.metrics import GatewayMetrics
+from kinestream.monitoring.status import Monitored, Status
+from kinestream.records import ProducerRecord
 from kinestream.stage import Options
+from kinestream.tasks import running
 from kinestream.teaching import Plan, apply_plan
+from kinestream.transport.bus import Broker
 from kinestream_schemas.gateway import Changed
 
 NAME = "gateway"
@@ -49,7 +49,7 @@ class System:
         async with self.feed.following(), running(self._poll(), self.broker.keep_tidy()):
             yield
 
-    async def send(self, records: Sequence[Outgoing]) -> None:
+    async def send(self, records: Sequence[ProducerRecord]) -> None:
         await self.broker.send(records)
         self.measures.records_in.inc(len(records))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 from kinestream.library.private_files import make_private, make_private_folder, replacing
 from kinestream_schemas.topics import DEFAULT_PREFIX, LIBRARY
 
@@ -92,7 +92,7 @@ class DataFolder:
     def saved_connection(self) -> SavedConnection:
         if not (file := self.path / "broker.json").exists():
             return SavedConnection()
-        with about(f"cannot read {file}; delete it"):
+        with error_context(f"cannot read {file}; delete it"):
             return SavedConnection.model_validate_json(file.read_bytes())
 
     def save_connection(self, connection: SavedConnection) -> None:

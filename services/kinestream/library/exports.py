@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import orjson
 
-from kinestream.errors import InputError, KinestreamError, LibraryError, about
-from kinestream.library.contents import Library
+from kinestream.errors import InputError, KinestreamError, LibraryError, error_context
 from kinestream.library.entries import Unusable, check_format, digest, dump_entry, key_of, load_entry
+from kinestream.library.library import Library
 from kinestream.library.private_files import replacing
 from kinestream_schemas.library import LIBRARY_FORMAT, Entry, Export
 
@@ -37,7 +37,7 @@ def write_export(library: Library, file: Path) -> None:
 
 
 def read_export(file: Path) -> list[Entry]:
-    with about(f"{file} is not a library export"):
+    with error_context(f"{file} is not a library export"):
         return load_export(file.read_text(encoding="utf-8-sig"), str(file), Export).entries
 
 

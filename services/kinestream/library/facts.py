@@ -1,12 +1,12 @@
 """Facts as users give them."""
 
-from kinestream.errors import about
+from kinestream.errors import error_context
 from kinestream_schemas.library import Fact
 from kinestream_schemas.names import folded
 
 
 def make_fact(object: str, color: str | None, shape: str | None, action: str | None) -> Fact:
-    with about("the fact"):
+    with error_context("the fact"):
         return Fact(object=object, color=color, shape=shape, action=action)
 
 

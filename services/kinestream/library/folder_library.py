@@ -14,10 +14,10 @@ from threading import RLock
 from filelock import FileLock, Timeout
 
 from kinestream.errors import LibraryError
-from kinestream.library.contents import Change, Library
 from kinestream.library.data_folder import DataFolder
 from kinestream.library.entries import identity_of, key_of, kind_of
 from kinestream.library.exports import write_export
+from kinestream.library.library import Change, Library
 from kinestream.library.merging import MergeBase, merge, unpublished
 from kinestream.library.model_files import erase_models_of_forgotten_clips
 from kinestream.library.segments import listing_of, read_topic

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from kinestream.library.contents import Change, Library
+from kinestream.library.library import Change, Library
 from kinestream.library.segments import StoredTopic
 from kinestream_schemas.library import Entry, LabelRule, StreamRule
 

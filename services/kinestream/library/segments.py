@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from kinestream.library.log import LibraryLog, entry_key_of
+from kinestream.library.changelog import LibraryLog, entry_key_of
 
 ATTEMPTS = 5  # Kafka may be appending to the segments, or compacting them, while they are read.
 

@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from kinestream.errors import LibraryError
-from kinestream.library.contents import Change, Library
 from kinestream.library.entries import Unusable, check_format, digest, dump_entry, load_entry, warn_about
+from kinestream.library.library import Change, Library
 from kinestream.library.private_files import make_private_folder
 from kinestream_schemas.library import LIBRARY_FORMAT, Entry
 

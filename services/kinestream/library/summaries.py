@@ -1,7 +1,7 @@
 """An example in a line."""
 
-from kinestream.library.contents import Library
 from kinestream.library.entries import identity_of, kind_of
+from kinestream.library.library import Library
 from kinestream.recordings import BY_KIND
 from kinestream.recordings.modality import AnyExample
 from kinestream_schemas.gateway import ExampleSummary

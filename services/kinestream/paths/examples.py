@@ -18,7 +18,7 @@ from kinestream_schemas.library import Example, StreamSettings
 from kinestream_schemas.limits import MAX_EXAMPLE_POINTS
 from kinestream_schemas.names import BACKGROUND
 
-INK = 0  # The column of a trace that is 1 where the step to a point was drawn, and 0 where the pen was up.
+PEN_DOWN = 0  # The column of a trace that is 1 where the step to a point was drawn, and 0 where the pen was up.
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ EXAMPLES = ExampleTuning()
 
 
 def apply_settings(
-    path: Trajectory, settings: StreamSettings, keep_lost: bool = False, cursor: PreprocessState | None = None
+    path: Trajectory, settings: StreamSettings, keep_lost: bool = False, preprocess_state: PreprocessState | None = None
 ) -> Trajectory:
     """The recording with its settings applied. Lost points are left out, or kept as NaN.
 
-    A `cursor` carries a long recording on from one piece to the next.
+    A `preprocess_state` carries a long recording on from one piece to the next.
     """
-    times, positions = _preprocessed(path, settings, cursor or PreprocessState())
+    times, positions = _preprocessed(path, settings, preprocess_state or PreprocessState())
     ready = path_through(None if path.t is None else times, positions, path.stroke)
     return ready if keep_lost else ready[~np.isnan(ready.x)]
 
@@ -72,7 +72,7 @@ def make_example(label: str, name: str | None, path: Trajectory, settings: Strea
         raise InputError(f"every step is a gap; {GAP_ADVICE}")
     if label != BACKGROUND:
         trace = trace_of(clean := _without_idle_ends(clean))
-    strokes = np.cumsum(trace[:, INK] == 0) - 1  # Renumbered, so that the same drawing always has the same id.
+    strokes = np.cumsum(trace[:, PEN_DOWN] == 0) - 1  # Renumbered, so that the same drawing always has the same id.
     columns = {"t": clean.t, "x": clean.x, "y": clean.y, "z": clean.z, "stroke": strokes if strokes[-1] else None}
     return Example(
         label=label,
@@ -105,7 +105,7 @@ def ends_meet(trace: Floats) -> bool:
 
 def is_closed(trace: Floats) -> bool:
     """Whether it is one stroke that ends near where it began."""
-    return bool(trace[1:, INK].all()) and ends_meet(trace)
+    return bool(trace[1:, PEN_DOWN].all()) and ends_meet(trace)
 
 
 def moving_span(points: Floats) -> tuple[int, int]:
@@ -116,9 +116,9 @@ def moving_span(points: Floats) -> tuple[int, int]:
 
 
 def _preprocessed(
-    path: Trajectory, settings: StreamSettings, cursor: PreprocessState
+    path: Trajectory, settings: StreamSettings, preprocess_state: PreprocessState
 ) -> tuple[list[float], list[Position]]:
-    return joined(preprocess(cursor, points, settings) for points in path.messages(end=False))[:2]
+    return joined(preprocess(preprocess_state, points, settings) for points in path.messages(end=False))[:2]
 
 
 def _points(positions: list[Position]) -> Floats:
@@ -132,7 +132,7 @@ def _points(positions: list[Position]) -> Floats:
 
 def _as_trace(points: Floats, strokes: ArrayLike | None) -> Floats:
     trace = np.zeros((len(points), 1 + points.shape[1]))
-    trace[1:, INK], trace[:, INK + 1 :] = 1 if strokes is None else np.diff(strokes) == 0, points
+    trace[1:, PEN_DOWN], trace[:, PEN_DOWN + 1 :] = 1 if strokes is None else np.diff(strokes) == 0, points
     return trace
 
 
@@ -142,7 +142,7 @@ def _without_idle_ends(path: Trajectory) -> Trajectory:
         return path
     trace = trace_of(path)
     starts_moving, stops_moving = moving_span(trace[:, 1:])
-    lifts, kept_s = np.flatnonzero(trace[1:, INK] == 0), EXAMPLES.kept_idle_s
+    lifts, kept_s = np.flatnonzero(trace[1:, PEN_DOWN] == 0), EXAMPLES.kept_idle_s
     first = min([starts_moving, *lifts[:1], int((path.t > path.t[starts_moving] - kept_s).argmax())])
     last = max([stops_moving, *lifts[-1:] + 1, int(np.flatnonzero(path.t < path.t[stops_moving] + kept_s)[-1])])
     return path[first : last + 1]

@@ -19,7 +19,7 @@ import numpy as np
 
 from kinestream.arrays import BoolArray, Floats, Integers, Packed
 from kinestream.kernel import kernel
-from kinestream.paths.examples import INK
+from kinestream.paths.examples import PEN_DOWN
 from kinestream.paths.geometry import TINY, resample_shape
 from kinestream.paths.rejection_features import REJECTION_NEURONS, rejection_activations
 from kinestream.spiking.coding import pack
@@ -56,7 +56,7 @@ FEATURES = VolleyTuning()
 def _normalize(shape: Floats) -> None:
     """In place: smooths a resampled trace, centers what was drawn, partly whitens it and scales it to radius 1."""
     axes = shape.shape[1] - 1
-    weights = shape[1:, INK] + 1e-6  # The constant gives a weight to a path that has only dots.
+    weights = shape[1:, PEN_DOWN] + 1e-6  # The constant gives a weight to a path that has only dots.
     weights /= weights.sum()
     variances = np.zeros(axes)
     for axis in range(1, axes + 1):
@@ -97,7 +97,7 @@ def _direction_drives(shape: Floats, directions: Floats) -> tuple[Floats, Floats
             forward = exp(FEATURES.sharpness * (along / sqrt(squared_length) - 1))
             backward = exp(-2 * FEATURES.sharpness) / forward
             signed[i, cell], signed[i, -1 - cell] = forward, backward
-            unsigned[i, cell] = max(forward, backward) * shape[i + 1, INK]
+            unsigned[i, cell] = max(forward, backward) * shape[i + 1, PEN_DOWN]
     return signed, unsigned
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from kinestream.arrays import Floats
 from kinestream.kernel import kernel
-from kinestream.paths.examples import INK
+from kinestream.paths.examples import PEN_DOWN
 
 TINY = 1e-300  # Keeps a divisor above zero without changing any real length, whatever its unit.
 
@@ -51,7 +51,7 @@ def roughness(trace: Floats) -> float:
     """The mean length of the second difference within strokes: about 3σ for white noise of σ."""
     total, count = 0.0, 0
     for i in range(1, len(trace) - 1):
-        if trace[i, INK] and trace[i + 1, INK]:
+        if trace[i, PEN_DOWN] and trace[i + 1, PEN_DOWN]:
             squared = 0.0
             for axis in range(1, trace.shape[1]):
                 squared += (trace[i + 1, axis] - 2 * trace[i, axis] + trace[i - 1, axis]) ** 2
@@ -69,7 +69,7 @@ def remove_jitter(trace: Floats) -> Floats:
     kept = np.empty(trace.shape)
     count = last = 0
     for i in range(len(trace)):
-        ends_stroke = i == 0 or i == len(trace) - 1 or not trace[i, INK] or not trace[i + 1, INK]
+        ends_stroke = i == 0 or i == len(trace) - 1 or not trace[i, PEN_DOWN] or not trace[i + 1, PEN_DOWN]
         if ends_stroke or distance(trace, i, last) > radius:
             for column in range(trace.shape[1]):
                 kept[count, column] = trace[i, column]
@@ -86,7 +86,7 @@ def resample_by_arc_length(trace: Floats, segments: int) -> Floats:
     along, drawn = np.zeros(len(trace)), np.zeros(len(trace))
     for i in range(1, len(trace)):
         step = distance(trace, i, i - 1)
-        along[i], drawn[i] = along[i - 1] + step, drawn[i - 1] + step * trace[i, INK]
+        along[i], drawn[i] = along[i - 1] + step, drawn[i - 1] + step * trace[i, PEN_DOWN]
     spacing = max(along[-1] / segments, TINY)
 
     even = np.empty((segments + 1, trace.shape[1]))
@@ -98,7 +98,7 @@ def resample_by_arc_length(trace: Floats, segments: int) -> Floats:
         for axis in range(1, trace.shape[1]):
             even[point, axis] = trace[i - 1, axis] + share * (trace[i, axis] - trace[i - 1, axis])
         drawn_here = drawn[i - 1] + share * (drawn[i] - drawn[i - 1])
-        even[point, INK], drawn_before = max(drawn_here - drawn_before, 0.0) / spacing, drawn_here
+        even[point, PEN_DOWN], drawn_before = max(drawn_here - drawn_before, 0.0) / spacing, drawn_here
     return even
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from kinestream.arrays import Floats, Integers, Packed
 from kinestream.kernel import kernel
-from kinestream.paths.examples import INK
+from kinestream.paths.examples import PEN_DOWN
 from kinestream.paths.features import extract_span_volleys
 from kinestream.paths.geometry import TINY, distance, resample_by_arc_length
 from kinestream.paths.rejection_features import (
@@ -69,7 +69,7 @@ class Proposals(NamedTuple):
 def _is_breakpoint(rows: Floats, i: int) -> bool:
     """Whether a gesture may begin or end at point i. The breakpoints before it must already be marked."""
     t, trace = rows[:, TIME], rows[:, TRACE:]
-    if i == 0 or i == len(t) - 1 or not trace[i, INK] or not trace[i + 1, INK]:
+    if i == 0 or i == len(t) - 1 or not trace[i, PEN_DOWN] or not trace[i + 1, PEN_DOWN]:
         return True
     previous = i - 1
     while previous > 0 and not rows[previous, IS_BREAKPOINT]:
@@ -93,7 +93,7 @@ def _rests(t: Floats, trace: Floats, i: int, seconds: float, radius: float) -> b
     """Whether the pen stays down and near point i for so many seconds after it, or, if negative, before."""
     side = 1 if seconds > 0 else -1
     j = i + side
-    while 0 <= j < len(t) and trace[max(j, j - side), INK] and distance(trace, i, j) <= radius:
+    while 0 <= j < len(t) and trace[max(j, j - side), PEN_DOWN] and distance(trace, i, j) <= radius:
         if (t[j] - t[i]) / seconds > 1:
             return True
         j += side
@@ -135,7 +135,7 @@ def _best_starts(
     similarities = np.empty(labels.max() + 1)
     best = np.zeros((len(similarities) + SEARCH.proposals, 3))
     shortest_s, longest_s = durations_s.min(), durations_s.max()
-    ends_stroke = end == len(t) - 1 or not trace[end + 1, INK]
+    ends_stroke = end == len(t) - 1 or not trace[end + 1, PEN_DOWN]
 
     # `walked` holds the path without its jitter. It is filled from its last row backward, as the start moves back.
     walked = np.ones((min(end + 2, SEARCH.max_points + 1), trace.shape[1]))
@@ -148,7 +148,7 @@ def _best_starts(
         reach = max(reach, distance(trace, start, end))
         if duration_s > longest_s:
             break
-        lifts += not trace[start + 1, INK]
+        lifts += not trace[start + 1, PEN_DOWN]
         for axis in range(1, trace.shape[1]):
             walked[head - 1, axis] = trace[start, axis]
         first, step = head - 1, distance(trace, start, kept)
@@ -160,7 +160,7 @@ def _best_starts(
             continue
 
         speed = so_far / max(duration_s, TINY)
-        if ends_stroke and not trace[start, INK] and 0 < lifts <= min(strokes, SEARCH.proposals) and strokes > 1:
+        if ends_stroke and not trace[start, PEN_DOWN] and 0 < lifts <= min(strokes, SEARCH.proposals) and strokes > 1:
             # A template matches only the order of strokes that was taught. The classifier also knows other orders.
             best[-lifts, 0], best[-lifts, 1], best[-lifts, 2] = WHOLE_STROKES, start, speed
         elif so_far > (1 + SEARCH.start_spacing) * tried_length:

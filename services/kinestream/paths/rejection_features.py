@@ -10,7 +10,7 @@ import numpy as np
 
 from kinestream.arrays import BoolArray, Floats
 from kinestream.kernel import kernel
-from kinestream.paths.examples import INK
+from kinestream.paths.examples import PEN_DOWN
 from kinestream.paths.geometry import TINY, distance, extent, roughness
 
 REJECTION_FEATURES = ("lead_in", "lead_out", "roughness", "longest_step", "pause")  # In their order in a volley.
@@ -48,9 +48,9 @@ def _ramp(measured: float, begins: float, full: float) -> float:
 def displacement(t: Floats, trace: Floats, i: int, before_s: float, after_s: float) -> float:
     """The distance between where the pen was `before_s` before point i and `after_s` after, in its stroke."""
     early, late = i, i
-    while early > 0 and trace[early, INK] and t[early] > t[i] - before_s:
+    while early > 0 and trace[early, PEN_DOWN] and t[early] > t[i] - before_s:
         early -= 1
-    while late < len(t) - 1 and trace[late + 1, INK] and t[late] < t[i] + after_s:
+    while late < len(t) - 1 and trace[late + 1, PEN_DOWN] and t[late] < t[i] + after_s:
         late += 1
     # Both points lie beyond the times that were asked for, so each is interpolated toward its inner neighbor.
     after_early, before_late = min(early + 1, i), max(late - 1, i)
@@ -73,14 +73,14 @@ def lead_in(t: Floats, trace: Floats, start: int, speed: float) -> float:
 
 @kernel()
 def _drawn_step(trace: Floats, i: int) -> float:
-    return distance(trace, i, i - 1) if 0 < i < len(trace) and trace[i, INK] else 0.0
+    return distance(trace, i, i - 1) if 0 < i < len(trace) and trace[i, PEN_DOWN] else 0.0
 
 
 @kernel()
 def _longest_rest_s(t: Floats, trace: Floats, start: int, end: int, radius: float) -> float:
     longest_s, since = 0.0, start
     for i in range(start + 1, end + 1):
-        if not trace[i, INK]:  # The time between two strokes does not count as a rest.
+        if not trace[i, PEN_DOWN]:  # The time between two strokes does not count as a rest.
             since = i
         while since < i - 1 and distance(trace, i, since) > radius:
             since += 1

@@ -12,7 +12,7 @@ import numpy as np
 
 from kinestream.arrays import Floats, Integers
 from kinestream.kernel import kernel
-from kinestream.paths.examples import INK, moving_span, times_of, trace_of
+from kinestream.paths.examples import PEN_DOWN, moving_span, times_of, trace_of
 from kinestream.paths.geometry import TINY, distance, resample_shape
 from kinestream_schemas.library import Example
 
@@ -72,7 +72,7 @@ def make_templates(examples: Sequence[Example]) -> Templates:
         descriptors=np.column_stack([coarse_descriptor_of(trace) for trace in traces]),
         labels=np.unique([example.label for example in examples], return_inverse=True)[1],
         durations_s=durations_s,
-        strokes=max(int((trace[:, INK] == 0).sum()) for trace in traces),
+        strokes=max(int((trace[:, PEN_DOWN] == 0).sum()) for trace in traces),
         longest_s=float(durations_s.max()),
     )
 

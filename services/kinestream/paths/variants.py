@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinestream.arrays import Floats
-from kinestream.paths.examples import INK, is_closed, trace_of
+from kinestream.paths.examples import PEN_DOWN, is_closed, trace_of
 from kinestream.paths.geometry import resample_shape
 from kinestream.paths.templates import Templates, coarse_descriptor_of, make_templates
 from kinestream_schemas.library import Example, LabelRule, LabelSettings
@@ -42,7 +42,7 @@ def cluster_variants(
     clusters = []
     for label, group in groupby(examples.items(), key=lambda pair: pair[1].label):
         settings = settings_of(label)
-        if max(settings.ways) > 1:
+        if max(settings.variant_counts) > 1:
             variants = [(example_id, v) for example_id, example in group for v in _variants(example, settings)]
             clusters += _clustered(label, variants)
         else:
@@ -52,7 +52,7 @@ def cluster_variants(
 
 def variant_counts(rules: Iterable[LabelRule]) -> dict[str, tuple[int, int, int]]:
     """All that the variants depend on in the labels' settings. A threshold or a cool-down leaves it unchanged."""
-    return {rule.label: rule.settings.ways for rule in rules if max(rule.settings.ways) > 1}
+    return {rule.label: rule.settings.variant_counts for rule in rules if max(rule.settings.variant_counts) > 1}
 
 
 def templates_of(clusters: list[VariantCluster]) -> Templates:
@@ -78,17 +78,17 @@ def _clustered(label: str, variants: list[tuple[str, Example]]) -> list[VariantC
 
 def _variants(example: Example, settings: LabelSettings) -> Iterator[Example]:
     """In 3-D, rotation is about z. A variant keeps the example's times, of which only the duration is used."""
-    trace, (starts, mirrorings, rotations) = trace_of(example), settings.ways
+    trace, (starts, mirrorings, rotations) = trace_of(example), settings.variant_counts
     allowed_starts = range(starts if is_closed(trace) else 1)
     for start, sign, rotation in product(allowed_starts, (1, -1)[:mirrorings], range(rotations)):
-        x, y, *z = _started_at(trace, start / starts).T if start else trace[:, INK + 1 :].T
+        x, y, *z = _started_at(trace, start / starts).T if start else trace[:, PEN_DOWN + 1 :].T
         flat = (sign * x + 1j * y) * np.exp(2j * np.pi * rotation / rotations)
         yield example.model_copy(update={"x": flat.real, "y": flat.imag, "z": z[0] if z else None})
 
 
 def _started_at(trace: Floats, share: float) -> Floats:
     """(points, axes): a closed path, started at that share of its length and followed once around."""
-    loop = resample_shape(trace, VARIANTS.loop_segments)[:, INK + 1 :]
+    loop = resample_shape(trace, VARIANTS.loop_segments)[:, PEN_DOWN + 1 :]
     along = (share + np.linspace(0, 1, len(trace))) % 1
     known = np.linspace(0, 1, len(loop) + 1)
     return np.column_stack([np.interp(along, known, [*axis, axis[0]]) for axis in loop.T])

@@ -14,13 +14,13 @@ from pydantic import BaseModel
 
 from kinestream.arrays import BoolArray, Floats, Integers
 from kinestream.recordings.thumbnails import Picture
-from kinestream.runtime.records import Headers, Outgoing, Record
+from kinestream.records import Headers, ProducerRecord, Record
 from kinestream_schemas.library import ClipExample, Example, StreamSettings
 from kinestream_schemas.topics import Topic
 from kinestream_schemas.trajectories import TimeUnit
 
 if TYPE_CHECKING:
-    from kinestream.library.contents import Library
+    from kinestream.library.library import Library
 
 TopicPartition = tuple[Topic[BaseModel], int]
 AnyExample = Example | ClipExample
@@ -126,7 +126,7 @@ class Modality(ABC, Generic[Recorded, Stored]):
         """The kinds of recognition to look for in such a recording, unless the user names one."""
 
     @abstractmethod
-    def records(self, stream: str, recording: Recorded, end: bool) -> Iterator[Outgoing]:
+    def records(self, stream: str, recording: Recorded, end: bool) -> Iterator[ProducerRecord]:
         """The records that publish a recording."""
 
     def count_samples(self, message: Any) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinestream.arrays import Floats
-from kinestream.paths.examples import INK
+from kinestream.paths.examples import PEN_DOWN
 
 SIDE = 128
 SKETCH_POINTS = 200
@@ -28,9 +28,9 @@ class Picture(NamedTuple):
 
 
 def middle_frame(images: Sequence[bytes]) -> Picture:
-    from kinestream.vision.pictures import decode, encode
+    from kinestream.vision.pictures import decode_picture, encode_jpeg
 
-    return Picture(encode(decode(images[len(images) // 2], "RGB", SIDE)), "image/jpeg")
+    return Picture(encode_jpeg(decode_picture(images[len(images) // 2], "RGB", SIDE)), "image/jpeg")
 
 
 def sketch(trace: Floats) -> Picture:
@@ -38,7 +38,7 @@ def sketch(trace: Floats) -> Picture:
     places = trace[:, 1:3] - (trace[:, 1:3].max(axis=0) + trace[:, 1:3].min(axis=0)) / 2
     places *= np.array([50, -50]) / (np.abs(places).max() or 1)
     shown = np.linspace(0, len(trace) - 1, min(len(trace), SKETCH_POINTS)).astype(int)
-    lifts = np.diff(np.cumsum(trace[:, INK] == 0)[shown], prepend=0)
+    lifts = np.diff(np.cumsum(trace[:, PEN_DOWN] == 0)[shown], prepend=0)
     path = "".join(f"{'M' if lift else 'L'}{x:.0f} {y:.0f}" for lift, (x, y) in zip(lifts, places[shown], strict=True))
     return Picture(SKETCH.format(path=path, x=places[0, 0], y=places[0, 1]).encode(), "image/svg+xml")
 

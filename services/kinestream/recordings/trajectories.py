@@ -15,7 +15,7 @@ from kinestream.paths.preprocess import LIFT, RESTART, PreprocessState, Samples,
 from kinestream.paths.trajectory import Trajectory
 from kinestream.recordings.modality import Excerpt, Modality, Run, TopicPartition, parse_excerpts
 from kinestream.recordings.thumbnails import Picture, sketch
-from kinestream.runtime.records import Outgoing, Record, points_record
+from kinestream.records import ProducerRecord, Record, points_record
 from kinestream_schemas.library import Example, StreamSettings
 from kinestream_schemas.limits import MAX_GAP_S
 from kinestream_schemas.names import BACKGROUND
@@ -23,7 +23,7 @@ from kinestream_schemas.topics import TRAJECTORIES
 from kinestream_schemas.trajectories import Points, TimeUnit
 
 if TYPE_CHECKING:
-    from kinestream.library.contents import Library
+    from kinestream.library.library import Library
 
 MIN_EXTENT = 1e-150  # The square of a distance much smaller than this is zero, so the path would have no length.
 MAX_EXCERPT_BYTES = 2048  # A record up to this size is kept whole, and parsed only if someone asks about its stream.
@@ -59,7 +59,7 @@ class TrajectoryModality(Modality[Trajectory, Example]):
     def event_kinds(self, library: "Library") -> set[str]:
         return {self.kind}
 
-    def records(self, stream: str, recording: Trajectory, end: bool) -> Iterator[Outgoing]:
+    def records(self, stream: str, recording: Trajectory, end: bool) -> Iterator[ProducerRecord]:
         """A trajectory with no times has a clock of its own, so it always ends its run."""
         for points in recording.messages(end=end or recording.t is None):
             yield points_record(stream, points.model_dump_json(exclude_unset=True).encode())

@@ -17,16 +17,16 @@ from kinestream.diagnostics import MAX_UNUSABLE_STEPS, count_unusable_steps, dia
 from kinestream.errors import InputError
 from kinestream.recordings.modality import Excerpt, Modality, Run, TopicPartition, parse_excerpts
 from kinestream.recordings.thumbnails import Picture, middle_frame
-from kinestream.runtime.records import Outgoing, Record, frame_record
+from kinestream.records import ProducerRecord, Record, frame_record
 from kinestream.times import RESTART_S, frame_time
-from kinestream.vision.video import SPACING_S, EncodedClip, VideoSource
+from kinestream.vision.video import MIN_FRAME_SPACING_S, EncodedClip, VideoSource
 from kinestream_schemas.frames import HEADERS
 from kinestream_schemas.library import ClipExample, StreamSettings
 from kinestream_schemas.topics import FRAMES
 from kinestream_schemas.trajectories import TimeUnit
 
 if TYPE_CHECKING:
-    from kinestream.library.contents import Library
+    from kinestream.library.library import Library
 
 IMAGE_SIGNATURES = (b"\xff\xd8", b"\x89PNG")
 MAX_HEADER_BYTES = 40  # No valid header of a frame is longer.
@@ -59,10 +59,10 @@ class VideoModality(Modality[VideoSource, ClipExample]):
         if not all(frame.startswith(IMAGE_SIGNATURES) for frame in example.frames):
             raise InputError("a frame is not a JPEG or PNG image")
         if thoroughly:
-            from kinestream.vision.pictures import decode
+            from kinestream.vision.pictures import decode_picture
 
             for frame in example.frames:
-                decode(frame)
+                decode_picture(frame)
 
     def thumbnail(self, example: ClipExample) -> Picture:
         return middle_frame(example.frames)
@@ -70,7 +70,7 @@ class VideoModality(Modality[VideoSource, ClipExample]):
     def event_kinds(self, library: "Library") -> set[str]:
         return {"object", *library.clip_kinds}
 
-    def records(self, stream: str, recording: VideoSource, end: bool) -> Iterator[Outgoing]:
+    def records(self, stream: str, recording: VideoSource, end: bool) -> Iterator[ProducerRecord]:
         return (frame_record(stream, frame) for frame in recording.messages(end=end))
 
     def runs(
@@ -97,13 +97,15 @@ class VideoModality(Modality[VideoSource, ClipExample]):
         yield from close_run(ended=False)
 
     def is_moving(self, live: EncodedClip) -> BoolArray:
-        from kinestream.vision.change import SMALL_SIDE
-        from kinestream.vision.examples import LEAST_PIXELS, changed_pixels
-        from kinestream.vision.pictures import decode
+        from kinestream.vision.examples import MIN_CHANGED_PIXELS, changed_pixels
+        from kinestream.vision.frame_difference import DIFFERENCE_SIDE
+        from kinestream.vision.pictures import decode_picture
 
-        small: Callable[[bytes], ImageArray] = lru_cache(maxsize=2)(lambda image: decode(image, "L", SMALL_SIDE))
+        small: Callable[[bytes], ImageArray] = lru_cache(maxsize=2)(
+            lambda image: decode_picture(image, "L", DIFFERENCE_SIDE)
+        )
         changes = np.zeros(len(live.t))
-        for index, earlier in enumerate((live.t.searchsorted(live.t - SPACING_S, side="right") - 1).tolist()):
+        for index, earlier in enumerate((live.t.searchsorted(live.t - MIN_FRAME_SPACING_S, side="right") - 1).tolist()):
             pair = live.images[max(earlier, 0)], live.images[index]
             if (key := (hash(pair[0]), hash(pair[1]))) not in _changed_pixels:
                 _changed_pixels[key] = 0.0
@@ -111,7 +113,7 @@ class VideoModality(Modality[VideoSource, ClipExample]):
                     _changed_pixels[key] = changed_pixels(*map(small, pair))
             changes[index] = _changed_pixels[key]
         return np.asarray(
-            changes > max(MIN_SHARE_OF_BUSIEST * np.percentile(changes, BUSIEST_PERCENTILE), LEAST_PIXELS)
+            changes > max(MIN_SHARE_OF_BUSIEST * np.percentile(changes, BUSIEST_PERCENTILE), MIN_CHANGED_PIXELS)
         )
 
     def preview(self, live: EncodedClip, settings: StreamSettings) -> Picture:

@@ -14,20 +14,20 @@ from prometheus_client import Metric
 from pydantic import BaseModel
 
 from kinestream.errors import BrokerError, LibraryError
-from kinestream.library.contents import Change, Library
 from kinestream.library.data_folder import DataFolder
 from kinestream.library.folder_library import FolderLibrary
+from kinestream.library.library import Change, Library
+from kinestream.monitoring.status import Heartbeat, Status
+from kinestream.records import PlainRecord, ProducerRecord, Record
 from kinestream.registry import SERVICES, all_topics
-from kinestream.runtime.bus import Extent, Listener, Offsets
-from kinestream.runtime.learner import Learner
-from kinestream.runtime.logs import Log, LogListener
+from kinestream.runtime.memory_topic import MemoryListener, MemoryTopic
+from kinestream.runtime.model_reloader import ModelReloader
 from kinestream.runtime.processor import Processor
-from kinestream.runtime.records import Outgoing, PlainRecord, Record
-from kinestream.runtime.status import Pulse, Status
 from kinestream.runtime.streams import MAX_SPAN_S, SILENT_SPANS, Partition
-from kinestream.runtime.tasks import running
 from kinestream.runtime.turns import STEP_BYTES, KeyedQueue, in_steps
 from kinestream.stage import Options
+from kinestream.tasks import running
+from kinestream.transport.bus import Listener, OffsetRange, Offsets
 from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Topic
 
@@ -53,16 +53,18 @@ class Embedded:
         self.identity = uuid4().hex[:8]
         self._store, self._options = FolderLibrary(DataFolder(folder, prefix)), options or Options()
         self._library, self._is_unreadable = Library(), False
-        self._services: list[tuple[Learner, Partition]] = []
+        self._services: list[tuple[ModelReloader, Partition]] = []
         self._serving = False
-        self._logs = {t: Log(KEPT_FRAME_BYTES if t.carries_images else KEPT_BYTES) for t in all_topics().values()}
+        self._logs = {
+            t: MemoryTopic(KEPT_FRAME_BYTES if t.carries_images else KEPT_BYTES) for t in all_topics().values()
+        }
         self._groups: dict[tuple[Topic[BaseModel], str], Listener] = {}
         # There is one of each for every topic. The topics form no cycle, so waiting on these cannot deadlock.
         self._queues: dict[Topic[BaseModel], KeyedQueue] = defaultdict(KeyedQueue)
         self._threads: dict[Topic[BaseModel], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._yield_at = 0.0
         self._reading = asyncio.Lock()
-        self._pulses = {service: Pulse() for service in services}
+        self._pulses = {service: Heartbeat() for service in services}
 
     @property
     def where(self) -> str:
@@ -73,7 +75,7 @@ class Embedded:
         """Enters once every service is ready."""
         await self.library()
         prefix = self._store.folder.prefix
-        learners = [await asyncio.to_thread(Learner, service, prefix, self._options) for service in self._pulses]
+        learners = [await asyncio.to_thread(ModelReloader, service, prefix, self._options) for service in self._pulses]
         self._services = [(learner, Partition(0, breadth=DEFAULT_PARTITIONS)) for learner in learners]
         tending = [self._keep_tending(*service) for service in self._services]
         async with running(self._keep_house(), *tending, *(learner.run() for learner in learners)):
@@ -85,18 +87,18 @@ class Embedded:
             finally:
                 self._serving = False
 
-    async def send(self, records: Sequence[Outgoing]) -> None:
+    async def send(self, records: Sequence[ProducerRecord]) -> None:
         """Returns once every service has processed them."""
         if not self._serving:
             raise BrokerError("the services are starting or stopping; try again in a moment")
         await asyncio.shield(self._deliver(records))  # a sender that goes away must not leave a stage half-way
 
     async def listen(self, topic: Topic[BaseModel], group: str | None = None, from_start: bool = False) -> Listener:
-        listener = LogListener(self._logs[topic], from_start)
+        listener = MemoryListener(self._logs[topic], from_start)
         return self._groups.setdefault((topic, group), listener) if group else listener
 
-    async def extent(self, topic: Topic[BaseModel]) -> Extent:
-        return Extent({0: self._logs[topic].first}, {0: self._logs[topic].end})
+    async def offset_range(self, topic: Topic[BaseModel]) -> OffsetRange:
+        return OffsetRange({0: self._logs[topic].first}, {0: self._logs[topic].end})
 
     async def read(
         self, topic: Topic[BaseModel], starts: Offsets, ends: Offsets | None = None
@@ -151,7 +153,7 @@ class Embedded:
                 learner.offer(self._library)
         return self._library
 
-    async def _deliver(self, outgoing: Sequence[Outgoing]) -> None:
+    async def _deliver(self, outgoing: Sequence[ProducerRecord]) -> None:
         by_topic = defaultdict(list)
         for record in outgoing:
             by_topic[record.topic].append(record)
@@ -164,7 +166,7 @@ class Embedded:
                         while await self._take_step(topic, partial(next, steps, None)):
                             pass
 
-    async def _take_step(self, topic: Topic[BaseModel], step: Callable[[], list[Outgoing] | None]) -> bool:
+    async def _take_step(self, topic: Topic[BaseModel], step: Callable[[], list[ProducerRecord] | None]) -> bool:
         """Runs the step, delivers its outputs, and gives other work a turn. False if there was no step left."""
         # A frame would hold the event loop for too long. For points, a thread costs more than the work.
         if topic.carries_images:
@@ -185,27 +187,27 @@ class Embedded:
                 kept.expire(int(1000 * (time.time() - STREAM_EXPIRY_S)))
             await asyncio.sleep(POLL_S)
 
-    async def _keep_tending(self, learner: Learner, partition: Partition) -> None:
+    async def _keep_tending(self, learner: ModelReloader, partition: Partition) -> None:
         while True:
             await self._tend(learner, partition, time.time())
             self._pulses[learner.service].beat()
             await asyncio.sleep(POLL_S)
 
-    async def _tend(self, learner: Learner, partition: Partition, now: float) -> None:
-        def tend() -> list[Outgoing]:
+    async def _tend(self, learner: ModelReloader, partition: Partition, now: float) -> None:
+        def punctuate() -> list[ProducerRecord]:
             # A stream whose records are waiting for their turn is not silent.
             waiting = ((key or b"").decode(errors="replace") for key in list(self._queues[learner.input].busy_keys))
             partition.heard(partition.streams.keys() & set(waiting), now)
-            outgoing = processor.tend(partition, now)
+            outgoing = processor.punctuate(partition, now)
             partition.changed.clear()  # There are no snapshots to write.
             return outgoing
 
         if partition.streams:
             processor = await learner.processor()
-            await self._take_step(learner.input, tend)
+            await self._take_step(learner.input, punctuate)
 
 
-def _steps(processor: Processor, partition: Partition, records: list[PlainRecord]) -> Iterator[list[Outgoing]]:
+def _steps(processor: Processor, partition: Partition, records: list[PlainRecord]) -> Iterator[list[ProducerRecord]]:
     for step in in_steps(records):
         if len(step[0].value) > STEP_BYTES:
             yield from processor.process_in_pieces(partition, step[0])

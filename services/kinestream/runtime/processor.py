@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, cast, get_args
 
 from pydantic import BaseModel
 
-from kinestream.errors import InputError, about, explain
+from kinestream.errors import InputError, error_context, explain
+from kinestream.monitoring.metrics import ServiceMetrics
+from kinestream.records import Headers, ProducerRecord, RecordLike
 from kinestream.registry import SERVICES
-from kinestream.runtime.letters import Letters
-from kinestream.runtime.metrics import ServiceMetrics
-from kinestream.runtime.records import Content, Headers, Outgoing
+from kinestream.runtime.dead_letters import DeadLetterWriter
 from kinestream.runtime.streams import SILENCE_S, Partition, Stream
 from kinestream.stage import Fault, Item, Keyed, Refusal, Stage, StageError, Written
 from kinestream_schemas.limits import MAX_RECORD_BYTES, MAX_TIME_S
@@ -35,7 +35,7 @@ class Admitted(NamedTuple):
     """A record that was decoded and is not a repeat."""
 
     item: Item[Any, Any]
-    record: Content
+    record: RecordLike
     stream: Stream[Any]
     received_ms: int
     previous_ms: int  # The `received_ms` of the stream's record before it.
@@ -59,17 +59,17 @@ class Processor:
         self._outputs = {topic.model: topic for topic in SERVICES[stage.name].outputs}
         # Only a service that reads a topic needs its records' origins, by which it drops repeats.
         self._read_by_services = {service.input for service in SERVICES.values()}
-        self.letters = Letters(stage.name, self._input.under(prefix), metrics)
+        self.letters = DeadLetterWriter(stage.name, self._input.under(prefix), metrics)
         self._metrics, self._clock = metrics, clock
 
-    def process(self, partition: Partition, records: Sequence[Content]) -> list[Outgoing]:
+    def process(self, partition: Partition, records: Sequence[RecordLike]) -> list[ProducerRecord]:
         outgoing = []
         for first in range(0, len(records), BATCH_RECORDS):
             refusals, admitted = self._admit(partition, records[first : first + BATCH_RECORDS])
             outgoing += refusals + self._run(partition, admitted)
         return outgoing
 
-    def process_in_pieces(self, partition: Partition, record: Content) -> Iterator[list[Outgoing]]:
+    def process_in_pieces(self, partition: Partition, record: RecordLike) -> Iterator[list[ProducerRecord]]:
         """Does what `process` does for one record, but yields the outputs after each piece that the stage cuts."""
         refusals, admitted = self._admit(partition, [record])
         if refusals:
@@ -80,9 +80,9 @@ class Processor:
                 yield self._run(partition, [piece], first_index=whole.stream.outputs)
                 whole = whole._replace(previous_ms=whole.received_ms)
 
-    def tend(self, partition: Partition, caught_up_at: float) -> list[Outgoing]:
+    def punctuate(self, partition: Partition, caught_up_at: float) -> list[ProducerRecord]:
         """Settles silent streams and forgets idle ones. Nothing was left to read at `caught_up_at`."""
-        outgoing = [output for s in partition.fall_silent(caught_up_at) for output in self._settle(partition, s)]
+        outgoing = [output for s in partition.mark_idle(caught_up_at) for output in self._settle(partition, s)]
         for stream_id in partition.expired(caught_up_at):
             if (stream := partition.streams[stream_id]).origins and self.stage.has_pending(stream.state):
                 partition.heard([stream_id], caught_up_at)
@@ -90,12 +90,12 @@ class Processor:
                 partition.forget(stream_id)
         return self._counted([*outgoing, *self._make_room(partition)])
 
-    def pass_over(self, partition: Partition, record: Content) -> list[Outgoing]:
+    def skip_poison_pill(self, partition: Partition, record: RecordLike) -> list[ProducerRecord]:
         """A record that has killed the process that read it, again and again."""
         partition.next_offset, stream_id = record.offset + 1, None
         with suppress(InputError):
             stream_id = _stream_id(record.key)
-        closing: list[Outgoing] = []
+        closing: list[ProducerRecord] = []
         if stream_id is not None and stream_id in partition.streams:
             closing += self._write_late(
                 partition, stream_id, self.stage.restart(stream_id, partition.streams[stream_id].state)
@@ -111,7 +111,7 @@ class Processor:
             offset for stream in partition.streams.values() for offset in self.stage.offsets_to_replay(stream.state)
         )
 
-    def restore(self, partition: Partition, records: Sequence[Content]) -> None:
+    def restore(self, partition: Partition, records: Sequence[RecordLike]) -> None:
         """Completes those snapshots from such of the records as the broker still has."""
         found = {(record.key, record.offset): record for record in records}
         for stream_id, stream in partition.streams.items():
@@ -123,9 +123,11 @@ class Processor:
                     log.warning("%s, stream %r: its last frames are gone", self.stage.name, stream_id)
                     self.stage.restore(stream_id, stream.state, None)
 
-    def _admit(self, partition: Partition, records: Sequence[Content]) -> tuple[list[Outgoing], list[Admitted]]:
+    def _admit(
+        self, partition: Partition, records: Sequence[RecordLike]
+    ) -> tuple[list[ProducerRecord], list[Admitted]]:
         """Decodes records and drops repeats. Returns dead letters for the invalid ones, and the rest."""
-        streams, refusals, admitted = partition.streams, list[Outgoing](), list[Admitted]()
+        streams, refusals, admitted = partition.streams, list[ProducerRecord](), list[Admitted]()
         for record in records:
             stream_id, headers = None, record.headers
             try:
@@ -149,11 +151,11 @@ class Processor:
             self._metrics.repeats.inc(repeats)
         return refusals, admitted
 
-    def _run(self, partition: Partition, admitted: list[Admitted], first_index: int = 0) -> list[Outgoing]:
+    def _run(self, partition: Partition, admitted: list[Admitted], first_index: int = 0) -> list[ProducerRecord]:
         """Calls the stage and encodes what it returns. Each record's outputs are numbered from `first_index`."""
         if not admitted:
             return []
-        began, batch, outgoing = self._clock(), [each.item for each in admitted], list[Outgoing]()
+        began, batch, outgoing = self._clock(), [each.item for each in admitted], list[ProducerRecord]()
         results, encode, number = self.stage.process(batch), self._encode, partition.number
         for (item, record, stream, received_ms, previous_ms), outputs in zip(admitted, results, strict=True):
             index = first_index
@@ -177,7 +179,7 @@ class Processor:
         metrics.delay.observe(max(ended - admitted[0].received_ms / 1000, 0))
         return self._counted(outgoing)
 
-    def _settle(self, partition: Partition, stream_id: str) -> Iterator[Outgoing]:
+    def _settle(self, partition: Partition, stream_id: str) -> Iterator[ProducerRecord]:
         stream = partition.streams[stream_id]
         if stream.origins:  # Another service watches its sensor, and that service may only be slow.
             return
@@ -189,7 +191,7 @@ class Processor:
             yield self.letters.about(partition.number, stream.offset, stream_id, self._crashed(error))
         yield from self._write_late(partition, stream_id, outputs)
 
-    def _write_late(self, partition: Partition, stream_id: str, outputs: list[Written]) -> Iterator[Outgoing]:
+    def _write_late(self, partition: Partition, stream_id: str, outputs: list[Written]) -> Iterator[ProducerRecord]:
         """Encodes outputs that no new record caused. They count as further outputs of the stream's last record."""
         stream = partition.streams[stream_id]
         for output in outputs:
@@ -197,11 +199,11 @@ class Processor:
             stream.outputs += 1
             partition.changed.add(stream_id)
 
-    def _make_room(self, partition: Partition) -> Iterator[Outgoing]:
+    def _make_room(self, partition: Partition) -> Iterator[ProducerRecord]:
         """Only streams that may still have been sending are news."""
         surplus = partition.surplus(self.stage.max_streams)
-        if talking := [stream_id for stream_id in surplus if stream_id in partition.talking]:
-            last, newest = (partition.streams[s] for s in (talking[-1], next(reversed(partition.talking))))
+        if talking := [stream_id for stream_id in surplus if stream_id in partition.active]:
+            last, newest = (partition.streams[s] for s in (talking[-1], next(reversed(partition.active))))
             if newest.last_ms - last.last_ms < 1000 * SILENCE_S[1]:
                 reason = (
                     f"the partition has more than {partition.breadth * self.stage.max_streams:,} streams, so this one "
@@ -222,7 +224,7 @@ class Processor:
             raise InputError(f"the record has {len(value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
         return self._input.read(value, headers)
 
-    def _encode(self, stream_id: str, output: Any, place: tuple[int, int, int, int]) -> Outgoing:
+    def _encode(self, stream_id: str, output: Any, place: tuple[int, int, int, int]) -> ProducerRecord:
         if type(output) is Keyed:
             stream_id, output = output.stream, output.value
         topic, headers = self._outputs[type(output)], []
@@ -233,9 +235,9 @@ class Processor:
             headers += output.cloud_event_headers()
             self._metrics.events.labels(getattr(output, "kind", "association")).inc()
         value = output.__pydantic_serializer__.to_json(output, exclude_none=True)
-        return new_tuple(Outgoing, (topic, stream_id.encode(), value, headers))
+        return new_tuple(ProducerRecord, (topic, stream_id.encode(), value, headers))
 
-    def _dead_letter(self, partition: int, record: Content, stream_id: str, fault: Fault) -> Outgoing:
+    def _dead_letter(self, partition: int, record: RecordLike, stream_id: str, fault: Fault) -> ProducerRecord:
         if isinstance(fault, StageError):
             return self.letters.about(partition, record.offset, stream_id, self._crashed(fault.error), record.value)
         write = self.letters.refused if isinstance(fault, Refusal) else self.letters.noticed
@@ -246,7 +248,7 @@ class Processor:
         log.error("%s failed on a record", self.stage.name, exc_info=error)
         return f"the service failed on it, so its stream begins anew; please report this: {error!r}"
 
-    def _counted(self, outgoing: list[Outgoing]) -> list[Outgoing]:
+    def _counted(self, outgoing: list[ProducerRecord]) -> list[ProducerRecord]:
         if outgoing:
             self._metrics.records_out.inc(len([None for record in outgoing if record.topic is not DEAD_LETTERS]))
         return outgoing
@@ -256,7 +258,7 @@ class Processor:
 def _stream_id(key: bytes | None) -> str:
     if not key:
         raise InputError("the record has no key; the key is the stream id")
-    with about("the key is no stream id"):
+    with error_context("the key is no stream id"):
         return check_stream_id(key.decode())
 
 

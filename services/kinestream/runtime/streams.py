@@ -86,13 +86,13 @@ class Partition:
     safe_offset: float = inf  # the records before it will not be read again
     breadth: int = 1  # how many partitions' worth of streams it may hold
     changed: set[str] = field(default_factory=set)  # since the last checkpoint; forgotten streams too
-    talking: OrderedDict[str, float] = field(default_factory=OrderedDict)  # when each was last heard, oldest first
+    active: OrderedDict[str, float] = field(default_factory=OrderedDict)  # when each was last heard, oldest first
     _silent: OrderedDict[str, float] = field(default_factory=OrderedDict)  # when each was found silent, likewise
     _contact: float = inf
     _outage_ended: float = -inf
 
     def heard(self, stream_ids: Iterable[str], now: float) -> None:
-        talking = self.talking
+        talking = self.active
         for stream_id in stream_ids:
             if stream_id in talking:
                 talking.move_to_end(stream_id)
@@ -102,29 +102,29 @@ class Partition:
 
     def note_contact(self, answered_at: float) -> None:
         if answered_at - self._contact > OUTAGE_S:
-            self.be_patient(answered_at)
-        self._contact = answered_at if answered_at and self.talking else inf  # at rest, it is seldom asked
+            self.start_grace_period(answered_at)
+        self._contact = answered_at if answered_at and self.active else inf  # at rest, it is seldom asked
 
-    def be_patient(self, now: float) -> None:
+    def start_grace_period(self, now: float) -> None:
         """With the streams that were last heard before now."""
         self._outage_ended = max(self._outage_ended, now)
 
-    def is_patient(self, now: float) -> bool:
+    def in_grace_period(self, now: float) -> bool:
         return now < self._outage_ended + PATIENCE_S
 
     def unheard_s(self, now: float) -> float:
         """The longest among the streams that are not yet silent."""
-        return now - next(iter(self.talking.values()), now)
+        return now - next(iter(self.active.values()), now)
 
-    def fall_silent(self, now: float) -> list[str]:
+    def mark_idle(self, now: float) -> list[str]:
         """The streams that have just become silent."""
-        excused_until = self._outage_ended if self.is_patient(now) else -inf
-        unheard = takewhile(lambda pair: now - pair[1] > SILENCE_S[0], self.talking.items())
+        excused_until = self._outage_ended if self.in_grace_period(now) else -inf
+        unheard = takewhile(lambda pair: now - pair[1] > SILENCE_S[0], self.active.items())
         quiet = [s for s, heard in unheard if heard > excused_until and now - heard > self.streams[s].silence_s]
-        if quiet and now - (stopped := self.talking[quiet[0]]) < SILENCE_S[1] and self._stopped_together(stopped):
+        if quiet and now - (stopped := self.active[quiet[0]]) < SILENCE_S[1] and self._stopped_together(stopped):
             return []
         for stream_id in quiet:
-            del self.talking[stream_id]
+            del self.active[stream_id]
             self._silent[stream_id] = now
         return quiet
 
@@ -133,15 +133,15 @@ class Partition:
 
     def surplus(self, capacity: int) -> list[str]:
         """The longest unheard of the streams that it has no room for. A replay must not meet one that is forgotten."""
-        oldest = islice(chain(self._silent, self.talking), max(len(self.streams) - self.breadth * capacity, 0))
+        oldest = islice(chain(self._silent, self.active), max(len(self.streams) - self.breadth * capacity, 0))
         return [stream_id for stream_id in oldest if self.streams[stream_id].offset < self.safe_offset]
 
     def forget(self, stream_id: str) -> None:
         self._silent.pop(stream_id, None)
-        self.talking.pop(stream_id, None)
+        self.active.pop(stream_id, None)
         del self.streams[stream_id]
         self.changed.add(stream_id)
 
     def _stopped_together(self, since: float) -> bool:
-        crowd = sum(heard >= since for heard in takewhile(lambda at: at <= since + TOGETHER_S, self.talking.values()))
-        return crowd >= max(CROWD, len(self.talking) / 2)
+        crowd = sum(heard >= since for heard in takewhile(lambda at: at <= since + TOGETHER_S, self.active.values()))
+        return crowd >= max(CROWD, len(self.active) / 2)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator, KeysView, Sequence
 from contextlib import asynccontextmanager
 
-from kinestream.runtime.records import PlainRecord
+from kinestream.records import PlainRecord
 
 STEP_BYTES = 2048  # About 50 points. Other streams may have a turn after each step.
 

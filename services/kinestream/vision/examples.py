@@ -8,14 +8,14 @@ import numpy as np
 from kinestream.arrays import ImageArray
 from kinestream.errors import InputError
 from kinestream.times import RESTART_S
-from kinestream.vision.change import compare, shrink
-from kinestream.vision.pictures import decode, encode
-from kinestream.vision.video import LONGEST_STEP_S, SLOW_FRAMES, VideoSource, survives_thinning
+from kinestream.vision.frame_difference import compare_frames, shrink_and_blur
+from kinestream.vision.pictures import decode_picture, encode_jpeg
+from kinestream.vision.video import FRAME_RATE_ADVICE, MAX_FRAME_GAP_S, VideoSource, survives_thinning
 from kinestream_schemas.library import ClipExample, StreamSettings
 from kinestream_schemas.limits import MAX_CLIP_S
 from kinestream_schemas.names import BACKGROUND
 
-LEAST_PIXELS = 2.0  # If fewer pixels change from one frame to the next, nothing moved in that step.
+MIN_CHANGED_PIXELS = 2.0  # If fewer pixels change from one frame to the next, nothing moved in that step.
 MIN_MOVING_STEPS = 4  # A clip of an action must move in this many steps.
 
 
@@ -24,8 +24,8 @@ def make_clip_example(label: str, name: str | None, video: VideoSource, settings
     times, images = thinned_jpegs(video, settings)
     if len(times) <= MIN_MOVING_STEPS:
         raise InputError("it is too short to show a movement; an action needs half a second")
-    if min(np.diff(times)) > LONGEST_STEP_S:
-        raise InputError(SLOW_FRAMES)
+    if min(np.diff(times)) > MAX_FRAME_GAP_S:
+        raise InputError(FRAME_RATE_ADVICE)
     if label != BACKGROUND and len(list(islice(_moving_steps(images), MIN_MOVING_STEPS))) < MIN_MOVING_STEPS:
         raise InputError("nothing moves in it")
     return ClipExample(label=label, name=name, t=times, frames=images)
@@ -42,17 +42,21 @@ def thinned_jpegs(video: VideoSource, settings: StreamSettings) -> tuple[list[fl
             raise InputError(f"it is longer than {MAX_CLIP_S:.0f} s; cut it, and check that its times are seconds")
         if survives_thinning(t, times[-1] if times else None):
             times.append(t)
-            images.append(encode(np.flip(picture, axis=1) if settings.mirror else picture))
+            images.append(encode_jpeg(np.flip(picture, axis=1) if settings.mirror else picture))
     return times, images
 
 
 def _moving_steps(images: list[bytes]) -> Iterator[float]:
-    return (pixels for pixels in starmap(changed_pixels, pairwise(map(decode, images))) if pixels >= LEAST_PIXELS)
+    return (
+        pixels
+        for pixels in starmap(changed_pixels, pairwise(map(decode_picture, images)))
+        if pixels >= MIN_CHANGED_PIXELS
+    )
 
 
 def changed_pixels(before: ImageArray, after: ImageArray) -> float:
     """How many pixels changed between two gray frames, counted at the size at which frames are compared."""
     if before.shape != after.shape:
         return 0.0
-    changed, _ = compare(shrink(before), shrink(after), after.shape)
+    changed, _ = compare_frames(shrink_and_blur(before), shrink_and_blur(after), after.shape)
     return float(changed.sum())

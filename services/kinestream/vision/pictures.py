@@ -20,17 +20,17 @@ JPEG_QUALITY = 90  # The quality of the files that this module writes, on Pillow
 ColorMode = Literal["L", "RGB"]  # Pillow's names for gray and for color.
 
 
-def fitted(width: int, height: int, side: int = MAX_SIDE) -> tuple[int, int]:
+def fitted_size(width: int, height: int, side: int = MAX_SIDE) -> tuple[int, int]:
     """The width and height of a picture once it is shrunk to fit in a square. It is never enlarged.
 
-    >>> fitted(3840, 2160), fitted(48, 64)
+    >>> fitted_size(3840, 2160), fitted_size(48, 64)
     ((320, 180), (48, 64))
     """
     scale = min(side / max(width, height), 1.0)
     return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
-def checked(picture: ImageArray) -> ImageArray:
+def check_picture(picture: ImageArray) -> ImageArray:
     """Returns a user's picture as an array, or raises an InputError if it is not 8-bit gray or RGB."""
     picture = np.asarray(picture)
     if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (3,)) or not picture.size:
@@ -38,13 +38,13 @@ def checked(picture: ImageArray) -> ImageArray:
     return picture
 
 
-def encode(picture: ImageArray) -> bytes:
+def encode_jpeg(picture: ImageArray) -> bytes:
     """Encodes an RGB or gray picture as a JPEG file, after shrinking it to `MAX_SIDE`."""
-    _downsized(Pillow.fromarray(checked(picture)), MAX_SIDE).save(file := BytesIO(), "JPEG", quality=JPEG_QUALITY)
+    _downsized(Pillow.fromarray(check_picture(picture)), MAX_SIDE).save(file := BytesIO(), "JPEG", quality=JPEG_QUALITY)
     return file.getvalue()
 
 
-def decode(data: bytes, mode: ColorMode = "L", side: int = MAX_SIDE) -> ImageArray:
+def decode_picture(data: bytes, mode: ColorMode = "L", side: int = MAX_SIDE) -> ImageArray:
     """Decodes a JPEG or PNG file, turns it upright by its EXIF orientation, and shrinks it to `side`.
 
     Raises an InputError for a bad file. The size in the header is checked before any pixel is read, so a small file
@@ -54,7 +54,7 @@ def decode(data: bytes, mode: ColorMode = "L", side: int = MAX_SIDE) -> ImageArr
         with Pillow.open(BytesIO(data), formats=("JPEG", "PNG")) as file:
             if file.width * file.height > MAX_FRAME_PIXELS:
                 raise Pillow.DecompressionBombError
-            file.draft(mode, fitted(*file.size, side))  # A JPEG can be decoded at a reduced size, which is faster.
+            file.draft(mode, fitted_size(*file.size, side))  # A JPEG can be decoded at a reduced size, which is faster.
             ImageOps.exif_transpose(file, in_place=True)
             image = file.point(lambda level: level / 256) if file.mode == "I;16" else file
             return np.asarray(_downsized(image if image.mode == mode else image.convert(mode), side))
@@ -67,4 +67,4 @@ def decode(data: bytes, mode: ColorMode = "L", side: int = MAX_SIDE) -> ImageArr
 
 
 def _downsized(image: Pillow.Image, side: int) -> Pillow.Image:
-    return image.resize(fitted(*image.size, side), Pillow.Resampling.BOX) if max(image.size) > side else image
+    return image.resize(fitted_size(*image.size, side), Pillow.Resampling.BOX) if max(image.size) > side else image

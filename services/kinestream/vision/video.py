@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from kinestream.arrays import Floats, ImageArray
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 from kinestream_schemas.frames import Frame
 
-SPACING_S = 0.06  # The matcher thins frames to this spacing, because an action needs no more of them.
-LONGEST_STEP_S = 0.5  # Movement cannot be followed from one frame to the next across a longer gap.
-SLOW_FRAMES = "its frames need rising times, at least 2 to a second; check that they are in seconds"
+MIN_FRAME_SPACING_S = 0.06  # The matcher thins frames to this spacing, because an action needs no more of them.
+MAX_FRAME_GAP_S = 0.5  # Movement cannot be followed from one frame to the next across a longer gap.
+FRAME_RATE_ADVICE = "its frames need rising times, at least 2 to a second; check that they are in seconds"
 
 TimedFrame = tuple[float, ImageArray]  # A time in seconds, and an upright picture.
 
@@ -25,7 +25,7 @@ def survives_thinning(t: float, last_kept_t: float | None) -> bool:
     >>> survives_thinning(0.0, None), survives_thinning(0.04, 0.0), survives_thinning(0.08, 0.0)
     (True, False, True)
     """
-    return last_kept_t is None or t - last_kept_t >= SPACING_S
+    return last_kept_t is None or t - last_kept_t >= MIN_FRAME_SPACING_S
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,9 +44,9 @@ class VideoSource(ABC):
 
     def messages(self, end: bool = True) -> Iterator[Frame]:
         """The records that a camera would publish. With `end` it marks the last one, and so reads one frame ahead."""
-        from kinestream.vision.pictures import encode
+        from kinestream.vision.pictures import encode_jpeg
 
-        frames = (Frame(image=encode(picture), t=t, time_unit="s") for t, picture in self.timed_frames())
+        frames = (Frame(image=encode_jpeg(picture), t=t, time_unit="s") for t, picture in self.timed_frames())
         if end and (last := next(frames, None)):
             for frame in frames:
                 yield last
@@ -63,7 +63,7 @@ class Clip(VideoSource):
     frames: Sequence[ImageArray]
 
     def __post_init__(self) -> None:
-        with about("t"):
+        with error_context("t"):
             vars(self)["t"] = np.array(self.t, dtype=np.float64)
         if self.t.shape != (len(self.frames),) or not np.isfinite(self.t).all():
             raise InputError(f"t must hold one finite time for each of the {len(self.frames)} frames")
@@ -94,8 +94,8 @@ class EncodedClip(VideoSource):
 
     def timed_frames(self) -> Iterator[TimedFrame]:
         """Skips the frames that cannot be decoded, as the services do."""
-        from kinestream.vision.pictures import decode
+        from kinestream.vision.pictures import decode_picture
 
         for t, image in zip(self.t.tolist(), self.images, strict=True):
             with suppress(InputError):
-                yield t, decode(image, "RGB")
+                yield t, decode_picture(image, "RGB")

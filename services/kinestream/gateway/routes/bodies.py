@@ -5,14 +5,14 @@ from typing import Any, TypeVar
 from fastapi import Request
 from pydantic import BaseModel
 
-from kinestream.errors import about
+from kinestream.errors import error_context
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 async def body_of(request: Request, model: type[Model], subject: str) -> Model:
     body = await request.body()
-    with about(subject):
+    with error_context(subject):
         return model.model_validate_json(body)
 
 

@@ -10,8 +10,8 @@ from kinestream.gateway.feed import Feed
 from kinestream.gateway.subscriptions import CURSOR, Note, Subscription, Wanted
 from kinestream.gateway.system import System
 from kinestream.registry import TopicName, all_topics
-from kinestream.runtime.filters import Filter
-from kinestream.runtime.tasks import until_one_ends
+from kinestream.tasks import until_one_ends
+from kinestream.transport.filters import Filter
 from kinestream_schemas.recognitions import Kind
 from kinestream_schemas.topics import RECOGNITIONS
 

@@ -9,13 +9,13 @@ from kinestream import teaching
 from kinestream.errors import MissingError
 from kinestream.gateway.routes.bodies import body_of, takes
 from kinestream.gateway.system import System
-from kinestream.library.contents import Change, Library
+from kinestream.library.library import Change, Library
 from kinestream.library.summaries import summaries_of
 from kinestream.paths.trajectory import Trajectory
 from kinestream.recordings import BY_KIND
 from kinestream.recordings.modality import AnyExample, Recording
-from kinestream.runtime.recent import last_seconds
-from kinestream_schemas.gateway import Changed, ExampleSummary, Lesson, Taught
+from kinestream.transport.recent import last_seconds
+from kinestream_schemas.gateway import Changed, ExampleSummary, Taught, TeachRequest
 from kinestream_schemas.names import as_label
 
 router = APIRouter(prefix="/examples", tags=["Teaching"])
@@ -28,13 +28,15 @@ async def list_examples(request: Request, label: str | None = None) -> list[Exam
     return [summary for summary in summaries if label is None or summary.label in (label, as_label(label))]
 
 
-@router.post("", status_code=201, response_model_exclude_none=True, openapi_extra=takes(Lesson.model_json_schema()))
+@router.post(
+    "", status_code=201, response_model_exclude_none=True, openapi_extra=takes(TeachRequest.model_json_schema())
+)
 async def teach(request: Request) -> Taught:
     """From columns, from the last seconds of a live stream, or from an attempt.
 
     An attempt that was taught before takes the new label in place of the old.
     """
-    system, lesson = System.of(request), await body_of(request, Lesson, "the example")
+    system, lesson = System.of(request), await body_of(request, TeachRequest, "the example")
     recording = await _recording(system, await system.library(), lesson)
     async with system.changing():
         return await teaching.teach(system.broker, lesson.label, recording, lesson.kind, relabel=bool(lesson.attempt))
@@ -43,7 +45,7 @@ async def teach(request: Request) -> Taught:
 @router.delete("")
 async def forget_label(request: Request, label: Annotated[str, Query(min_length=1)]) -> Changed:
     """All of a label's examples, and its settings."""
-    return await System.of(request).change(lambda library: library.forgetting(label))
+    return await System.of(request).change(lambda library: library.plan_forget(label))
 
 
 @router.delete("/{id}")
@@ -66,7 +68,7 @@ async def show_thumbnail(id: str, request: Request) -> Response:
     return Response(picture.data, media_type=picture.media_type)
 
 
-async def _recording(system: System, library: Library, lesson: Lesson) -> Recording:
+async def _recording(system: System, library: Library, lesson: TeachRequest) -> Recording:
     if lesson.stream and lesson.attempt is not None:
         return await system.attempts.find(library, lesson.stream, lesson.attempt, lesson.label)
     if lesson.stream and lesson.last is not None:

@@ -5,7 +5,7 @@ import asyncio
 from fastapi import APIRouter, Request
 from pydantic import TypeAdapter
 
-from kinestream.errors import about
+from kinestream.errors import error_context
 from kinestream.gateway.routes.bodies import one_or_many, takes
 from kinestream.gateway.system import System
 from kinestream_schemas.associations import Recalled
@@ -28,15 +28,15 @@ async def list_facts(request: Request) -> list[StoredFact]:
 async def add_facts(request: Request) -> Changed:
     """One, or an array. If one is wrong, none is added."""
     body = await request.body()
-    with about("the fact"):
+    with error_context("the fact"):
         facts = _FACTS.validate_json(body) if body.lstrip().startswith(b"[") else [Fact.model_validate_json(body)]
-    return await System.of(request).change(lambda library: library.adding(facts))
+    return await System.of(request).change(lambda library: library.plan_add(facts))
 
 
 @router.delete("/facts/{id}")
 async def forget_fact(id: str, request: Request) -> Changed:
     """One fact."""
-    return await System.of(request).change(lambda library: library.removing(f"fact/{id}"))
+    return await System.of(request).change(lambda library: library.plan_remove(f"fact/{id}"))
 
 
 @router.get("/recall", response_model_exclude_none=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from kinestream.errors import InputError, LibraryError, about
+from kinestream.errors import InputError, LibraryError, error_context
 from kinestream.gateway.routes.bodies import takes
 from kinestream.gateway.system import System
 from kinestream.library.exports import dump_export, load_export
@@ -31,7 +31,7 @@ async def change_library(request: Request) -> Changed:
     """Adds everything in an export, or nothing if any of it is wrong."""
     body = await request.body()
     try:
-        with about("the body is not a library export"):
+        with error_context("the body is not a library export"):
             asked = await asyncio.to_thread(load_export, body, "the body", LibraryChange)
     except LibraryError as error:
         raise InputError(str(error)) from error

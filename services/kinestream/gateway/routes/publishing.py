@@ -5,10 +5,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 from kinestream.gateway.routes.bodies import one_or_many, takes
 from kinestream.gateway.system import System
-from kinestream.runtime.records import Outgoing
+from kinestream.records import ProducerRecord
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.gateway import Accepted
 from kinestream_schemas.trajectories import Points, TimeUnit
@@ -38,12 +38,12 @@ async def publish_frame(
     """One JPEG or PNG file. The parameters may be headers instead. The answer comes once the broker has it."""
     system, image = System.of(request), await request.body()
     given = [*request.headers.items(), *request.query_params.items()]
-    with about("the frame"):
+    with error_context("the frame"):
         frame = Frame.from_record(image, [(name, text.encode()) for name, text in given])
     return await _publish(system, system.intake.frame(stream, frame))
 
 
-async def _publish(system: System, reading: Awaitable[list[Outgoing]]) -> Response:
+async def _publish(system: System, reading: Awaitable[list[ProducerRecord]]) -> Response:
     with system.measures.errors.count_exceptions(InputError):
         records = await reading
     await system.send(records)

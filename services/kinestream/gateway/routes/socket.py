@@ -8,13 +8,13 @@ from fastapi import APIRouter, Depends, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
-from kinestream.errors import InputError, KinestreamError, about
+from kinestream.errors import InputError, KinestreamError, error_context
 from kinestream.gateway.guard import READ_ONLY
 from kinestream.gateway.routes.events import wanted
 from kinestream.gateway.subscriptions import Subscription, TooSlow, Wanted
 from kinestream.gateway.system import System
-from kinestream.runtime.records import Outgoing
-from kinestream.runtime.tasks import forever, until_one_ends
+from kinestream.records import ProducerRecord
+from kinestream.tasks import forever, until_one_ends
 from kinestream_schemas.frames import Frame
 
 router = APIRouter()
@@ -30,7 +30,7 @@ class Envelope(BaseModel):
 
 class Received(NamedTuple):
     seq: int | str | None
-    records: list[Outgoing]
+    records: list[ProducerRecord]
     fault: str | None = None
 
 
@@ -71,7 +71,7 @@ class Session:
             header, _, data = data.partition(b"\n") if data.startswith(b"{") else (b"{}", b"", data)
         envelope, named, intake = Envelope(), self._subscription.wanted.filter, self._system.intake
         try:
-            with about("the message"):
+            with error_context("the message"):
                 envelope = envelope if header.lstrip().startswith(b"[") else Envelope.model_validate_json(header)
                 frame = Frame.model_validate(from_json(header) | {"image": data}) if text is None else None
             if not self._socket.state.may_write:

@@ -11,12 +11,12 @@ from kinestream.engine import Engine
 from kinestream.errors import MissingError
 from kinestream.gateway import limits
 from kinestream.gateway.system import System
+from kinestream.monitoring.status import Status
 from kinestream.paths.examples import trace_with_settings
 from kinestream.paths.trajectory import Trajectory
 from kinestream.recordings.modality import LiveRecording
 from kinestream.recordings.thumbnails import Picture, shaded
-from kinestream.runtime.recent import last_seconds
-from kinestream.runtime.status import Status
+from kinestream.transport.recent import last_seconds
 from kinestream.vision.video import EncodedClip
 from kinestream_schemas.gateway import Attempt, Source
 

@@ -5,8 +5,8 @@ import logging
 import faust
 from faust.app.base import BootStrategy
 
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.transport import BatchScheduler, Transport
+from kinestream.runtime.kafka.faust_consumer import BatchScheduler, Transport
+from kinestream.transport.kafka.cluster import Cluster
 
 # A subclass of Faust's logs under its own module's name, and announces every start and stop.
 for _module in (__name__, Transport.__module__):

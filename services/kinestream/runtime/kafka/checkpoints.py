@@ -10,10 +10,10 @@ from collections.abc import Collection, Mapping
 from math import ceil
 from operator import attrgetter
 
-from kinestream.runtime.kafka.outbox import Outbox, Receipts
-from kinestream.runtime.kafka.shares import Share
+from kinestream.runtime.kafka.assigned_partition import AssignedPartition
+from kinestream.runtime.kafka.batch_producer import BatchProducer, Receipts
+from kinestream.runtime.kafka.faust_consumer import Consumer
 from kinestream.runtime.kafka.snapshots import Draft
-from kinestream.runtime.kafka.transport import Consumer
 from kinestream.runtime.streams import OUTAGE_S
 
 # Each stream that changed costs a snapshot, so many wait for longer.
@@ -25,14 +25,14 @@ SAVED_AT = attrgetter("saved_at")
 class Checkpoints:
     """One is written at a time, while the work goes on. If one fails, so does every later call."""
 
-    def __init__(self, topic: str, consumer: Consumer, outputs: Outbox, states: Outbox) -> None:
+    def __init__(self, topic: str, consumer: Consumer, outputs: BatchProducer, states: BatchProducer) -> None:
         """States have a producer of their own, so that outputs never wait behind them."""
         self._topic, self._consumer, self._outputs, self._states = topic, consumer, outputs, states
         self._writing: asyncio.Task[None] | None = None
         self.confirmed_at = 0.0  # when the last commit that went through was begun, in epoch seconds
         self.stalled_until = 0.0  # and when the last that was slow ended
 
-    def due(self, shares: Collection[Share]) -> list[Share]:
+    def due(self, shares: Collection[AssignedPartition]) -> list[AssignedPartition]:
         """Partitions with many streams take turns, because nothing is processed while their states are taken."""
         if self._is_busy():
             return []
@@ -42,7 +42,7 @@ class Checkpoints:
             return []
         return oldest[: ceil(len(oldest) / TURNS)] if changed > STREAMS_A_SECOND else oldest
 
-    async def begin(self, shares: Collection[Share], marks: Mapping[int, int] | None = None) -> None:
+    async def begin(self, shares: Collection[AssignedPartition], marks: Mapping[int, int] | None = None) -> None:
         """Takes the partitions as they are now. All their outputs so far must be in the outbox."""
         await self.finish()
         for share in shares:
@@ -50,7 +50,7 @@ class Checkpoints:
         cuts = [(share, share.partition.next_offset, share.snapshots.draft()) for share in shares]
         self._writing = asyncio.create_task(self._write(self._outputs.take_receipts(), cuts, marks or {}))
 
-    def probe(self, shares: Collection[Share]) -> None:
+    def probe(self, shares: Collection[AssignedPartition]) -> None:
         """Commits again what was committed, to learn whether the cluster takes writes."""
         offsets = {share.partition.number: share.committed for share in shares if share.committed}
         if offsets and not self._is_busy():
@@ -80,7 +80,9 @@ class Checkpoints:
             self.stalled_until = time.time()
         return committed
 
-    async def _write(self, outputs: Receipts, cuts: list[tuple[Share, int, Draft]], marks: Mapping[int, int]) -> None:
+    async def _write(
+        self, outputs: Receipts, cuts: list[tuple[AssignedPartition, int, Draft]], marks: Mapping[int, int]
+    ) -> None:
         began = time.time()
         # 1. The outputs are on the broker.
         await asyncio.gather(*outputs)
@@ -95,5 +97,5 @@ class Checkpoints:
                 share.committed, share.partition.safe_offset = commit, commit[0]
 
 
-def changed_streams(shares: Collection[Share]) -> int:
+def changed_streams(shares: Collection[AssignedPartition]) -> int:
     return sum(len(share.partition.changed) for share in shares)

@@ -9,20 +9,20 @@ from typing import Any, cast
 from faust import StreamT
 from prometheus_client import Metric
 
+from kinestream.library.changelog import LibraryLog
 from kinestream.library.entries import kind_of
-from kinestream.library.log import LibraryLog
+from kinestream.monitoring.status import Heartbeat, Status
 from kinestream.registry import SERVICES
 from kinestream.runtime.kafka.app import App
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.outbox import Outbox
-from kinestream.runtime.kafka.reading import read_to_end
-from kinestream.runtime.kafka.topics import check_settings, ensure_topics
-from kinestream.runtime.kafka.transport import Consumer
+from kinestream.runtime.kafka.batch_producer import BatchProducer
+from kinestream.runtime.kafka.faust_consumer import Consumer
 from kinestream.runtime.kafka.worker import Worker
-from kinestream.runtime.learner import Learner
-from kinestream.runtime.status import Pulse, Status
-from kinestream.runtime.tasks import running
+from kinestream.runtime.model_reloader import ModelReloader
 from kinestream.stage import Options
+from kinestream.tasks import running
+from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.reading import read_to_end
+from kinestream.transport.kafka.topics import check_settings, ensure_topics
 from kinestream_schemas.topics import DEAD_LETTERS, LIBRARY, state_topic
 
 TEND_S, RESTING_TEND_S = 0.2, 0.8  # the second is shorter than any silence
@@ -33,7 +33,7 @@ RESTORE_S = 300.0  # a takeover may last so much longer than any other pause bef
 class KafkaService:
     def __init__(self, service: str, cluster: Cluster, options: Options) -> None:
         self._cluster, self._options = cluster, options
-        self._learner = Learner(service, cluster.prefix, options)
+        self._learner = ModelReloader(service, cluster.prefix, options)
         self._input = self._learner.input.under(cluster.prefix)
         self._app = self._make_app(f"{cluster.prefix}.{service}")
         self._worker: Worker
@@ -41,7 +41,7 @@ class KafkaService:
         self._assigned, self._arrived = asyncio.Event(), asyncio.Event()
         self._turn = asyncio.Lock()  # a checkpoint must never see a state whose outputs are not yet sent
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._pulse = Pulse()
+        self._pulse = Heartbeat()
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
@@ -54,7 +54,7 @@ class KafkaService:
         await check_settings(cluster, [self._input, states, *(topic.under(cluster.prefix) for topic in others)])
         with cluster.explaining():
             async with cluster.producer() as first, cluster.producer() as second:
-                outboxes = Outbox(first, partitions), Outbox(second, partitions)
+                outboxes = BatchProducer(first, partitions), BatchProducer(second, partitions)
                 self._worker = Worker(learner, cluster, self._consumer, *outboxes, self._options.max_lag_s)
                 async with (
                     aclosing(self._worker),
@@ -96,11 +96,11 @@ class KafkaService:
 
     async def _keep_house(self, *_: Any) -> None:
         while True:
-            talking = any(share.partition.talking for share in self._worker.shares.values())
+            talking = any(share.partition.active for share in self._worker.shares.values())
             await asyncio.sleep(TEND_S if talking else RESTING_TEND_S)
             processor = await self._learner.processor()
             async with self._exclusively():
-                await self._worker.tend(processor)
+                await self._worker.punctuate(processor)
                 if self._assigned.is_set() and not self._worker.lag():
                     self._pulse.beat(self._consumer.answered_at(self._worker.shares))
 

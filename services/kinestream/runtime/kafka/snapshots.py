@@ -8,11 +8,11 @@ from contextlib import aclosing
 from typing import Any, NamedTuple
 
 from kinestream.errors import explain
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.outbox import Outbox, Sendable
-from kinestream.runtime.kafka.reading import read_to_end
+from kinestream.runtime.kafka.batch_producer import BatchProducer, Sendable
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition, Stream
+from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.reading import read_to_end
 
 ROUNDS_BETWEEN_FULL = 20  # a restore reads about this many snapshots for each stream, at most
 
@@ -58,7 +58,7 @@ class Snapshots:
                         partition.changed.add(stream_id)  # write it again, or compaction keeps the stale one
         now = time.time()
         partition.heard(sorted(streams, key=lambda stream_id: streams[stream_id].offset), now)
-        partition.be_patient(now)  # the last owner may have gone in an outage that cut off the sensors too
+        partition.start_grace_period(now)  # the last owner may have gone in an outage that cut off the sensors too
 
     def draft(self) -> Draft:
         """The streams that changed, and a tombstone for each that expired. Once taken, it must be saved."""
@@ -72,7 +72,7 @@ class Snapshots:
         changed.clear()
         return Draft(records, full)
 
-    async def save(self, draft: Draft, outbox: Outbox) -> None:
+    async def save(self, draft: Draft, outbox: BatchProducer) -> None:
         first, *_ = await asyncio.gather(*await outbox.write(self._topic, self.partition.number, draft.records))
         if draft.full and first is not None and first.offset >= 0:
             self.base, self._since_base = first.offset, 0

@@ -9,18 +9,18 @@ from itertools import groupby
 from operator import attrgetter
 
 from kinestream.errors import BrokerError
+from kinestream.records import ProducerRecord, RecordLike
+from kinestream.runtime.kafka.assigned_partition import AssignedPartition, read_note
+from kinestream.runtime.kafka.batch_producer import BatchProducer
 from kinestream.runtime.kafka.checkpoints import Checkpoints, changed_streams
-from kinestream.runtime.kafka.cluster import Cluster
-from kinestream.runtime.kafka.outbox import Outbox
-from kinestream.runtime.kafka.reading import ELECTION_S, Surveyor, read_at
-from kinestream.runtime.kafka.shares import Share, read_note
+from kinestream.runtime.kafka.faust_consumer import Consumer
 from kinestream.runtime.kafka.snapshots import Snapshots
-from kinestream.runtime.kafka.transport import Consumer
-from kinestream.runtime.learner import Learner
+from kinestream.runtime.model_reloader import ModelReloader
 from kinestream.runtime.processor import Processor
-from kinestream.runtime.records import Content, Outgoing
 from kinestream.runtime.snapshot_format import SnapshotCodec
 from kinestream.runtime.streams import Partition
+from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.reading import ELECTION_S, OffsetLookup, read_at
 from kinestream_schemas.topics import state_topic
 
 TURN_S = 0.025  # for one partition, before the others have theirs
@@ -34,19 +34,19 @@ TOPIC, TOPIC_NAME = attrgetter("topic"), attrgetter("topic.name")
 class Worker:
     def __init__(
         self,
-        learner: Learner,
+        learner: ModelReloader,
         cluster: Cluster,
         consumer: Consumer,
-        outbox: Outbox,
-        states: Outbox,
+        outbox: BatchProducer,
+        states: BatchProducer,
         max_lag_s: float | None,
     ) -> None:
-        self.shares: dict[int, Share] = {}
+        self.shares: dict[int, AssignedPartition] = {}
         self._learner, self._cluster, self._consumer, self._outbox = learner, cluster, consumer, outbox
         self._input = learner.input.under(cluster.prefix)
         self._state_topic = state_topic(cluster.prefix, learner.service)
         self._max_lag_s = max_lag_s if learner.input.carries_images else None
-        self._codec, self._surveyor = SnapshotCodec(learner.stage_type), Surveyor(cluster)
+        self._codec, self._surveyor = SnapshotCodec(learner.stage_type), OffsetLookup(cluster)
         self._checkpoints = Checkpoints(self._input, consumer, outbox, states)
 
     async def aclose(self) -> None:
@@ -61,23 +61,25 @@ class Worker:
         numbers = [place.partition for place in self._consumer.assignment()]
         counts = self._outbox.partitions
         if numbers and max(numbers) >= counts[self._state_topic]:
-            counts[self._state_topic] = len((await self._surveyor.extent(self._state_topic, None, ELECTION_S)).ends)
+            counts[self._state_topic] = len(
+                (await self._surveyor.offset_range(self._state_topic, None, ELECTION_S)).ends
+            )
             if max(numbers) >= counts[self._state_topic]:
                 raise BrokerError(f"{self._input} has gained partitions; {self._state_topic} must match")
         commits = await self._consumer.committed(self._input, numbers) if numbers else {}
-        firsts, ends = await self._surveyor.extent(self._input, numbers, ELECTION_S)
+        firsts, ends = await self._surveyor.offset_range(self._input, numbers, ELECTION_S)
         shares = {}
         for number in numbers:
             offset, note = commits.get(number, (firsts[number], ""))
             start = offset if offset <= ends[number] else firsts[number]  # or the topic was made again
             base, mark = read_note(note)
             partition = Partition(number, next_offset=start, safe_offset=start)
-            shares[number] = Share(Snapshots(self._state_topic, self._codec, partition, base), mark)
+            shares[number] = AssignedPartition(Snapshots(self._state_topic, self._codec, partition, base), mark)
         await asyncio.gather(*map(self._restore, shares.values()))
         self.shares = shares
         self._hold_back()
 
-    def accept(self, fetched: dict[int, list[Content]]) -> None:
+    def accept(self, fetched: dict[int, list[RecordLike]]) -> None:
         for number, records in fetched.items():
             if share := self.shares.get(number):
                 share.inbox.append(records)
@@ -94,15 +96,15 @@ class Worker:
         self._hold_back()
         return bool(busy)
 
-    async def _take_turn(self, processor: Processor, share: Share) -> None:
-        partition, outgoing, until = share.partition, list[Outgoing](), time.monotonic() + TURN_S
+    async def _take_turn(self, processor: Processor, share: AssignedPartition) -> None:
+        partition, outgoing, until = share.partition, list[ProducerRecord](), time.monotonic() + TURN_S
         while share.inbox and time.monotonic() < until:
             records = share.take()
             if records[0].offset != partition.next_offset:
                 outgoing += await self._reach(processor, partition, records[0].offset)
             if share.suspicion.convicts:
                 share.suspicion.step()
-                await self._send(partition, [*outgoing, *processor.pass_over(partition, records[0])])
+                await self._send(partition, [*outgoing, *processor.skip_poison_pill(partition, records[0])])
                 await self.checkpoint()
                 return
             if mark := share.suspicion.step():
@@ -113,7 +115,7 @@ class Worker:
             partition.next_offset = records[-1].offset + 1
         await self._send(partition, outgoing)
 
-    async def tend(self, processor: Processor) -> None:
+    async def punctuate(self, processor: Processor) -> None:
         """Silence counts only up to a moment whose records have all been processed, and at which writes went through.
 
         When a follower dies, its leader answers readers as ever, but shows nothing new until that one is dropped.
@@ -128,11 +130,11 @@ class Worker:
                 ):
                     outgoing = await self._reach(processor, partition, progress.position)
                 partition.note_contact(progress.as_of)
-                partition.be_patient(checkpoints.stalled_until)
+                partition.start_grace_period(checkpoints.stalled_until)
                 known_at = share.caught_up_at(progress)
-                if partition.talking:
+                if partition.active:
                     known_at = min(known_at, checkpoints.confirmed_at + TRUSTED_S)
-                await self._send(partition, outgoing + processor.tend(partition, known_at))
+                await self._send(partition, outgoing + processor.punctuate(partition, known_at))
         if changed_streams(self.shares.values()) > CROWD:
             await self.checkpoint()
         elif due := checkpoints.due(self.shares.values()):
@@ -144,19 +146,19 @@ class Worker:
         await self._checkpoints.begin(self.shares.values(), marks)
         await self._checkpoints.finish()
 
-    async def _restore(self, share: Share) -> None:
+    async def _restore(self, share: AssignedPartition) -> None:
         await share.snapshots.restore(self._cluster)
         processor, partition = await self._learner.processor(), share.partition
         if offsets := processor.offsets_to_replay(partition):
             records = await read_at(self._cluster, self._input, partition.number, offsets)
             await asyncio.to_thread(processor.restore, partition, records)
 
-    async def _reach(self, processor: Processor, partition: Partition, offset: int) -> list[Outgoing]:
+    async def _reach(self, processor: Processor, partition: Partition, offset: int) -> list[ProducerRecord]:
         gone = await self._surveyor.expired(self._input, partition.number, range(partition.next_offset, offset))
         partition.next_offset = offset
         return [processor.letters.expired(partition.number, gone)] if gone else []
 
-    def _fresh(self, share: Share, records: list[Content]) -> list[Content]:
+    def _fresh(self, share: AssignedPartition, records: list[RecordLike]) -> list[RecordLike]:
         """Only a service that is behind skips frames, so a camera's wrong clock alone loses none."""
         progress = self._consumer.progress.get(share.partition.number)
         if self._max_lag_s is None or not (progress and progress.lag(records[-1].offset + 1)):
@@ -169,6 +171,6 @@ class Worker:
     def _hold_back(self) -> None:
         self._consumer.hold_back({number for number, share in self.shares.items() if share.is_full})
 
-    async def _send(self, partition: Partition, outgoing: list[Outgoing]) -> None:
+    async def _send(self, partition: Partition, outgoing: list[ProducerRecord]) -> None:
         for topic, records in groupby(sorted(outgoing, key=TOPIC_NAME), TOPIC):
             await self._outbox.send(topic.under(self._cluster.prefix), partition.number, records)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinestream.arrays import BitWords, BoolArray, Floats, Integers
-from kinestream.errors import InputError, about
+from kinestream.errors import InputError, error_context
 from kinestream.spiking.coding import firing_states
 from kinestream.spiking.neurons import agreements, count_bits
 
@@ -50,7 +50,7 @@ class BamLayer:
 
     def to_volley(self, pattern: ArrayLike) -> Volley:
         """A value above 0 is on, and any other number is off. NaN or None is unknown, and sends no spike."""
-        with about("the pattern"):
+        with error_context("the pattern"):
             values = np.asarray(pattern, np.float32)
         if values.shape != self.shape:
             raise InputError(f"this side's patterns have the shape {self.shape}, not {values.shape}")

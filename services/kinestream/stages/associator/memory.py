@@ -61,7 +61,7 @@ class _Chain(NamedTuple):
     score: float  # The score in the memory that was cued first.
 
 
-class Memory:
+class FactMemory:
     def __init__(self, facts: Iterable[Fact]) -> None:
         self._appearances = NameCodec("color", "shape")
         self._objects = NameCodec("object")

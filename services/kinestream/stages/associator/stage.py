@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import islice
 
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.stage import Item, Options, Output, Refusal, Stage
-from kinestream.stages.associator.memory import Memory
+from kinestream.stages.associator.memory import FactMemory
 from kinestream_schemas.associations import Association, Recalled, association_id
 from kinestream_schemas.limits import MAX_NAME_LENGTH, MAX_RECALLED
 from kinestream_schemas.recognitions import Recognition
@@ -28,7 +28,7 @@ class Associator(Stage[Recognition, AssociatorState]):
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
-        self.memory = Memory(library.facts.values())
+        self.memory = FactMemory(library.facts.values())
         # Caching a bound method would make a reference cycle, which would keep a replaced stage's memory alive.
         self._cached_recall = lru_cache(maxsize=2000)(partial(_recall, self.memory))
 
@@ -54,5 +54,5 @@ class Associator(Stage[Recognition, AssociatorState]):
         return [association]
 
 
-def _recall(memory: Memory, color: str | None, shape: str | None, action: str | None) -> list[Recalled]:
+def _recall(memory: FactMemory, color: str | None, shape: str | None, action: str | None) -> list[Recalled]:
     return list(islice(memory.recall(None, color, shape, action), MAX_RECALLED))

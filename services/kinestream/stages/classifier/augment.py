@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinestream.arrays import Floats
-from kinestream.paths.examples import INK
+from kinestream.paths.examples import PEN_DOWN
 from kinestream.paths.geometry import TINY, resample_shape
 
 
@@ -49,7 +49,7 @@ def augment(trace: Floats, copies: int, random: np.random.Generator, strength: S
     shapes = np.pad(crop(shapes, cut[0], 1 - cut[1]), ((0, 0), (1, 1), (0, 0)), mode="edge")
     tails = random.normal(0, strength.tail, (copies, 2, points.shape[2])) * (random.random((copies, 2, 1)) < 0.5)
     shapes[:, [0, -1], 1:] += tails
-    shapes[:, [1, -1], INK] = 1
+    shapes[:, [1, -1], PEN_DOWN] = 1
     return shapes
 
 
@@ -61,19 +61,19 @@ def crop(shapes: Floats, starts: Floats, ends: Floats) -> Floats:
     rows, row = shapes.reshape(-1, shapes.shape[2]), before + (last + 1) * np.arange(len(shapes))[:, None]
     low, high = rows.take(row, axis=0), rows.take(row + 1, axis=0)
     parts: Floats = low + (at - before)[..., None] * (high - low)
-    parts[..., INK] = high[..., INK] > 0.5
+    parts[..., PEN_DOWN] = high[..., PEN_DOWN] > 0.5
     return parts
 
 
 def _stroke_orders(trace: Floats, copies: int, random: np.random.Generator) -> Floats:
     """Resampled copies of a trace. If it has several strokes, most have them in a random order and direction."""
     shapes = np.repeat(resample_shape(trace, AUGMENTATION.segments)[None], copies, axis=0)
-    strokes = np.split(trace, np.flatnonzero(trace[1:, INK] == 0) + 1)
+    strokes = np.split(trace, np.flatnonzero(trace[1:, PEN_DOWN] == 0) + 1)
     if len(strokes) > 1:
         for copy in np.flatnonzero(random.random(copies) < AUGMENTATION.reordered_share):
             order, flips = random.permutation(len(strokes)), random.random(len(strokes)) < 0.5
             redrawn = np.concatenate([strokes[i][::-1] if flips[i] else strokes[i] for i in order])
-            redrawn[:, INK] = np.concatenate([strokes[i][:, INK] for i in order])
+            redrawn[:, PEN_DOWN] = np.concatenate([strokes[i][:, PEN_DOWN] for i in order])
             shapes[copy] = resample_shape(redrawn, AUGMENTATION.segments)
     return shapes
 

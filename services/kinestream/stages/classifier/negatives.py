@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinestream.arrays import Floats, Packed
-from kinestream.paths.examples import INK, axes_of, times_of, trace_of
+from kinestream.paths.examples import PEN_DOWN, axes_of, times_of, trace_of
 from kinestream.paths.features import extract_volleys
 from kinestream.paths.proposals import propose
 from kinestream.paths.templates import Templates
@@ -75,4 +75,4 @@ def _walks(count: int, axes: int, random: np.random.Generator) -> Floats:
     from_leg = np.linspace(0, 1, NEGATIVES.walk_points)[:, None] * legs - 0.5 - np.arange(max_legs)
     rounding = random.uniform(0.02, 1, (count, 1, 1))
     blend = np.clip((0.5 - np.abs(from_leg)) / rounding + 0.5, 0, 1) * (np.arange(max_legs) < legs)
-    return np.insert(np.cumsum(blend @ velocities, axis=1), INK, 1.0, axis=2)
+    return np.insert(np.cumsum(blend @ velocities, axis=1), PEN_DOWN, 1.0, axis=2)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.paths.examples import trace_of
 from kinestream.paths.features import extract_volleys
 from kinestream.paths.trajectory import Trajectory

@@ -12,10 +12,10 @@ from typing import Self
 import numpy as np
 
 from kinestream.decision.decider import Decider
-from kinestream.decision.detection import Detection
+from kinestream.decision.detection import TemporalDetection
 from kinestream.decision.nms import LabelRelations, PendingDetection, TemporalNMS
 from kinestream.errors import InputError
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.matches import Match
 from kinestream.migrations import Json, rename
 from kinestream.paths.examples import moves, trace_with_settings
@@ -125,7 +125,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
             if self._decider.accepts(label, strength):
                 candidate, matches = spikes.candidates[i], self._decider.matches(network.labels, potentials[i], limit=2)
                 nearest = network.nearest_example(similarities[i], label)
-                detection = Detection.of(matches, candidate.start, candidate.end, nearest, self.library.version)
+                detection = TemporalDetection.of(matches, candidate.start, candidate.end, nearest, self.library.version)
                 yield PendingDetection.of(detection, strength, self._relations[spikes.dimensions][label])
 
 

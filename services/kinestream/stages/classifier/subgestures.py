@@ -14,7 +14,7 @@ import numpy as np
 from kinestream.arrays import Floats
 from kinestream.decision.nms import LabelRelations
 from kinestream.matches import GESTURE_THRESHOLD
-from kinestream.paths.examples import INK, ends_meet, trace_of
+from kinestream.paths.examples import PEN_DOWN, ends_meet, trace_of
 from kinestream.paths.features import extract_volleys
 from kinestream.paths.geometry import resample_shape
 from kinestream.stages.classifier.augment import AUGMENTATION, crop
@@ -47,7 +47,7 @@ def find_relations(network: Network, examples: Iterable[Example]) -> dict[str, L
                 whole.parts.add(part)
                 relations[part].remainder = max(relations[part].remainder, float((1 - end) / (end - start)))
             way_back = shape[[-1, 0]]
-            way_back[:, INK] = 1
+            way_back[:, PEN_DOWN] = 1
             if not ends_meet(shape):  # After a closed shape the hand is already back at its start.
                 whole.returns.update(name for _, name in _confusions(network, [way_back], other_than=label))
     return dict(relations)

@@ -11,7 +11,7 @@ import cv2
 
 from kinestream.arrays import Float32Array, ImageArray
 from kinestream.camera_stage import CameraStage, CameraState
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.migrations import Json, rename
 from kinestream.stage import Item, Options, Output, Written
 from kinestream.stages.detector import debounce, motion_gate
@@ -54,7 +54,7 @@ class Detector(CameraStage[DetectorState]):
         super().__init__(library, options)
         self.saliency = saliency_named(options.saliency, options.provider)
 
-    def see(self, item: Item[Frame, DetectorState], t: float, picture: ImageArray) -> list[Output]:
+    def read_frame(self, item: Item[Frame, DetectorState], t: float, picture: ImageArray) -> list[Output]:
         stream, state, gate = item.stream, item.state, item.state.gate
         # A live stream is flushed during a long gap. Flushing here too gives a recording the same events.
         after_gap = state.t is not None and t - state.t >= debounce.TUNING.photograph_gap_s
@@ -77,7 +77,7 @@ class Detector(CameraStage[DetectorState]):
             return []
         return [*self._events(stream, state, state.debouncer.confirm(), recent[-1].t)]
 
-    def clear(self, state: DetectorState) -> None:
+    def reset_run(self, state: DetectorState) -> None:
         state.gate, state.debouncer = MotionGate(), Debouncer()
 
     def offsets_to_replay(self, state: DetectorState) -> list[int]:

@@ -30,7 +30,7 @@ class EncodingTuning:
 ENCODING = EncodingTuning()
 
 
-class Search:
+class CandidateSearch:
     """Searches one stream's buffer, for one input record or one flush. The output records collect in `emitted`."""
 
     def __init__(self, stream: str, buffer: PointBuffer, templates: Mapping[int, Templates]) -> None:
@@ -64,7 +64,7 @@ class Search:
 
         This works on a copy. The sensor may only be late, and its next points must then give the same candidates.
         """
-        copy = Search(self._stream, replace(self._buffer, rows=self._buffer.rows[:]), self._templates)
+        copy = CandidateSearch(self._stream, replace(self._buffer, rows=self._buffer.rows[:]), self._templates)
         copy._search(settled=True)
         self.emitted += copy.emitted
         self._buffer.compress()

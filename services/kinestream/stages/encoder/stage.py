@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 from kinestream.diagnostics import MAX_GAPS, count_gaps, diagnose_path
 from kinestream.errors import InputError
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.migrations import Json, rename
 from kinestream.paths.features import FEATURE_VERSION
 from kinestream.paths.preprocess import GAP, PreprocessState, preprocess
 from kinestream.paths.variants import cluster_variants, templates_of, variant_counts
 from kinestream.stage import Diagnostic, Item, Options, Output, Refusal, Stage, Written
 from kinestream.stages.encoder.buffer import PointBuffer
-from kinestream.stages.encoder.search import Search
+from kinestream.stages.encoder.search import CandidateSearch
 from kinestream.times import in_seconds
 from kinestream_schemas.names import derived_suffix
 from kinestream_schemas.spikes import Spikes
@@ -61,7 +61,7 @@ class Encoder(Stage[Points, EncoderState]):
         return same_variants and library.agrees_with(self.library, frozenset({"gesture"}))
 
     def flush(self, stream: str, state: EncoderState) -> list[Written]:
-        search = Search(stream, state.buffer, self.templates)
+        search = CandidateSearch(stream, state.buffer, self.templates)
         search.flush()
         return [*search.emitted]
 
@@ -99,7 +99,7 @@ class Encoder(Stage[Points, EncoderState]):
         item.span_s = 0.0
         if times:
             item.span_s = times[-1] - (times[0] if previous_t is None or transitions[0] >= GAP else previous_t)
-        search = Search(item.stream, state.buffer, self.templates)
+        search = CandidateSearch(item.stream, state.buffer, self.templates)
         search.extend(samples, item.value.end)
         state.silent = item.value.silent
         if state.silent:

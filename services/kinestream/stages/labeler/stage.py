@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from kinestream.errors import InputError
-from kinestream.library.contents import Library
+from kinestream.library.library import Library
 from kinestream.paths.preprocess import STEP, Position, PreprocessState, Samples, preprocess
 from kinestream.stage import Item, Options, Output, Refusal, Stage
 from kinestream.stages.labeler.steps import StepNetwork

@@ -16,7 +16,7 @@ from kinestream.stages.matcher import recurrence
 from kinestream.stages.matcher.cuboids import BlockGrid
 from kinestream.stages.matcher.frame_features import FeatureExtractor, FrameFeatures, FrameRecord
 from kinestream.stages.matcher.methods import Method
-from kinestream.vision.pictures import decode
+from kinestream.vision.pictures import decode_picture
 from kinestream.vision.video import TimedFrame
 
 
@@ -65,7 +65,7 @@ class FeatureSequence:
     @classmethod
     def from_jpegs(cls, times: Iterable[float], images: Iterable[bytes], method: Method, zoom: float = 1.0) -> Self:
         """The frames must be already thinned, as an example's are."""
-        return cls.from_pictures(zip(times, map(decode, images), strict=True), method, zoom)
+        return cls.from_pictures(zip(times, map(decode_picture, images), strict=True), method, zoom)
 
     @cached_property
     def energy(self) -> Floats:

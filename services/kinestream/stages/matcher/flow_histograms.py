@@ -14,7 +14,7 @@ import numpy as np
 from kinestream.arrays import Float32Array
 from kinestream.kernel import kernel
 from kinestream.stages.matcher.motion_roi import CROP_SIDE
-from kinestream.vision.change import Light, as_bytes
+from kinestream.vision.frame_difference import Compensation, as_bytes
 
 CELL_SIDE = 4  # In pixels of the crop.
 GRID_SIDE = CROP_SIDE // CELL_SIDE  # In cells.
@@ -75,7 +75,9 @@ def histograms(image: Float32Array, mask: Float32Array, flow: Float32Array) -> F
     return cells
 
 
-def motion_cells(before: Float32Array, after: Float32Array, elapsed_s: float, compensation: Light) -> Float32Array:
+def motion_cells(
+    before: Float32Array, after: Float32Array, elapsed_s: float, compensation: Compensation
+) -> Float32Array:
     """The `histograms` of the movement between two crops of the same part of the scene."""
     estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     estimator.setFinestScale(0)

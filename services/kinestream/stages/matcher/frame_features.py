@@ -23,9 +23,9 @@ from kinestream.stages.matcher.flow_histograms import (
 )
 from kinestream.stages.matcher.methods import Method
 from kinestream.stages.matcher.motion_roi import MotionROI, Square, crop
-from kinestream.vision.change import Light, compare, shrink
+from kinestream.vision.frame_difference import Compensation, compare_frames, shrink_and_blur
 from kinestream.vision.unstored import UNSTORED
-from kinestream.vision.video import LONGEST_STEP_S, survives_thinning
+from kinestream.vision.video import MAX_FRAME_GAP_S, survives_thinning
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class FrameRecord:
     t: float
     offset: int  # The offset of its input record, by which the runtime can replay it.
     square: Square | None = None  # Where the actor was. It is None if nothing moved.
-    compensation: Light | None = None  # How the lighting and the camera changed since the frame before.
+    compensation: Compensation | None = None  # How the lighting and the camera changed since the frame before.
     picture: Annotated[ImageArray, *UNSTORED] = field(default_factory=_NO_PICTURE.view)
     downscaled: Annotated[Float32Array, *UNSTORED] = field(default_factory=_NO_DOWNSCALED.view)
     features: Annotated[FrameFeatures, *UNSTORED] = field(default_factory=lambda: FrameFeatures(0.0, []))
@@ -86,11 +86,11 @@ class FeatureExtractor:
 
     def add(self, t: float, picture: ImageArray, method: Method, offset: int = -1, zoom: float = 1.0) -> FrameRecord:
         """Extracts the features of a gray picture. `zoom` scales the square around the actor, for augmentation."""
-        frame = FrameRecord(t, offset, picture=picture, downscaled=shrink(picture))
+        frame = FrameRecord(t, offset, picture=picture, downscaled=shrink_and_blur(picture))
         last = self.frames[-1] if self.frames else None
-        if last and t - last.t <= LONGEST_STEP_S and last.picture.shape == picture.shape:
-            changed, compensation = compare(last.downscaled, frame.downscaled, picture.shape)
-            self.global_changes = self.global_changes + 1 if compensation.upset else 0
+        if last and t - last.t <= MAX_FRAME_GAP_S and last.picture.shape == picture.shape:
+            changed, compensation = compare_frames(last.downscaled, frame.downscaled, picture.shape)
+            self.global_changes = self.global_changes + 1 if compensation.is_global_change else 0
             skipped = 0 < self.global_changes <= TUNING.max_skipped_global_changes
             if not skipped and (square := self.roi.update(changed, t, picture.shape)):
                 frame.square, frame.compensation = square._replace(side=zoom * square.side), compensation
@@ -104,7 +104,7 @@ class FeatureExtractor:
         stored, self.frames = self.frames, []
         for i, frame in enumerate(stored):
             if pictures:
-                frame.picture, frame.downscaled = pictures[i], shrink(pictures[i])
+                frame.picture, frame.downscaled = pictures[i], shrink_and_blur(pictures[i])
             else:
                 frame.square = None
             self._append(frame, method)

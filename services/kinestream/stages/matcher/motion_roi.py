@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from kinestream.arrays import Float32Array, ImageArray
-from kinestream.vision.change import tone
+from kinestream.vision.frame_difference import normalize_intensity
 
 CROP_SIDE = 64  # In pixels. The shapes of all the later arrays follow from it.
 
@@ -104,7 +104,9 @@ def crop(picture: ImageArray, square: Square, white: float) -> Float32Array:
     fine = cv2.warpAffine(
         picture.astype(np.float32), to_frame, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
-    return tone(np.asarray(cv2.resize(fine, (CROP_SIDE, CROP_SIDE), interpolation=cv2.INTER_AREA), np.float32), white)
+    return normalize_intensity(
+        np.asarray(cv2.resize(fine, (CROP_SIDE, CROP_SIDE), interpolation=cv2.INTER_AREA), np.float32), white
+    )
 
 
 def _averaged(means: tuple[float, ...], sample: list[float], weight: float, total_weight: float) -> list[float]:

@@ -11,7 +11,7 @@ from math import inf
 import numpy as np
 
 from kinestream.decision.decider import Decider
-from kinestream.decision.detection import Detection
+from kinestream.decision.detection import TemporalDetection
 from kinestream.decision.scheduling import IntervalScheduler, WeightedDetection
 from kinestream.stages.matcher.feature_sequence import SEGMENTATION, FeatureSequence, Span
 from kinestream.stages.matcher.frame_features import CONTEXT_FRAMES, FrameRecord
@@ -46,7 +46,7 @@ class Spotter:
 
     def advance(
         self, frames: list[FrameRecord], model: ActionModel | None, decider: Decider, closing: bool = False
-    ) -> list[Detection]:
+    ) -> list[TemporalDetection]:
         """Searches the frames that were added since the last search, and returns the actions that have ended.
 
         With `closing`, every action counts as ended. Frames that no window can need again are deleted from the list.
@@ -117,7 +117,9 @@ def _accepted(
         peak = float(sequence.energy[span.frames].max())
         moving_since = _moving_since(sequence, span, peak, action.max_pause_s)
         yield WeightedDetection(
-            Detection.of(decider.matches(model.labels, scores, limit=2), start, end, action.nearest_example(vector)),
+            TemporalDetection.of(
+                decider.matches(model.labels, scores, limit=2), start, end, action.nearest_example(vector)
+            ),
             weight=(score - TUNING.baseline_score) * seconds,
             joins_from=max(start - TUNING.max_bridge_s, moving_since - action.max_pause_s),
             peak=peak,

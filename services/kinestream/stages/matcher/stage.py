@@ -9,8 +9,8 @@ from kinestream.arrays import ImageArray
 from kinestream.camera_stage import CameraStage, CameraState
 from kinestream.decision.decider import Decider
 from kinestream.diagnostics import count_unusable_steps, diagnose_camera
-from kinestream.errors import about
-from kinestream.library.contents import Library
+from kinestream.errors import error_context
+from kinestream.library.library import Library
 from kinestream.library.model_files import erase_models_of_forgotten_clips
 from kinestream.matches import Match
 from kinestream.migrations import Json, rename
@@ -84,14 +84,14 @@ class Matcher(CameraStage[MatcherState]):
 
     def classify(self, video: VideoSource) -> list[Match]:
         """Every action's match to one cut clip, best first. It is empty if nothing moves or no action is taught."""
-        with about(f"cannot classify {video.recording or 'the clip'}"):
+        with error_context(f"cannot classify {video.recording or 'the clip'}"):
             times, images = thinned_jpegs(video, self.library.settings_for(video.stream_id))
         if self.model is None:
             return []
         scores = self.model.clip_scores(FeatureSequence.from_jpegs(times, images, self.method))
         return [] if scores is None else self.decider.matches(self.model.labels, scores)
 
-    def see(self, item: Item[Frame, MatcherState], t: float, picture: ImageArray) -> list[Output]:
+    def read_frame(self, item: Item[Frame, MatcherState], t: float, picture: ImageArray) -> list[Output]:
         stream, state = item.stream, item.state
         outputs: list[Output] = []
         if state.t is not None:
@@ -114,7 +114,7 @@ class Matcher(CameraStage[MatcherState]):
         pictures = None if values is None else [self.picture(stream, frame) for frame in values]
         state.extractor.restore(pictures, self.method)
 
-    def clear(self, state: MatcherState) -> None:
+    def reset_run(self, state: MatcherState) -> None:
         state.extractor, state.spotter, state.last_fired = FeatureExtractor(), Spotter(), {}
 
     def _spot(self, stream: str, state: MatcherState, closing: bool = False) -> list[Recognition]:

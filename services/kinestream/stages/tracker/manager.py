@@ -13,7 +13,7 @@ from kinestream.stages.tracker.track import Point, Track, update_track
 from kinestream.stages.tracker.working_frame import WorkingFrame
 from kinestream.vision.color_histograms import histogram_distance
 from kinestream.vision.unstored import UNSTORED
-from kinestream.vision.video import LONGEST_STEP_S
+from kinestream.vision.video import MAX_FRAME_GAP_S
 from kinestream_schemas.limits import MAX_TIME_S
 
 
@@ -56,7 +56,7 @@ class TrackManager:
         if self.history and t - self.history[-1][0] < TUNING.min_spacing_s:
             return []
         tracklets = []
-        if self.frames and (frame.shape != self.frames[-1].shape or t - self.history[-1][0] > LONGEST_STEP_S):
+        if self.frames and (frame.shape != self.frames[-1].shape or t - self.history[-1][0] > MAX_FRAME_GAP_S):
             tracklets += self.end_track()
             self.history, self.frames = [], []
         if self.track and not self.lost:

@@ -37,7 +37,7 @@ class Tracker(CameraStage[TrackerState]):
     mode = "RGB"
     side = WORKING_SIDE
 
-    def see(self, item: Item[Frame, TrackerState], t: float, picture: ImageArray) -> list[Output]:
+    def read_frame(self, item: Item[Frame, TrackerState], t: float, picture: ImageArray) -> list[Output]:
         frame = WorkingFrame(picture)
         tracklets = item.state.manager.update(t, frame, item.offset)
         return [Keyed(item.stream + OBJECT_SUFFIX, _message(tracklet, frame.shape[0])) for tracklet in tracklets]
@@ -48,7 +48,7 @@ class Tracker(CameraStage[TrackerState]):
     def closing_records(self, stream: str, state: TrackerState) -> list[Written]:
         return [Keyed(stream + OBJECT_SUFFIX, Points(end=True))]
 
-    def clear(self, state: TrackerState) -> None:
+    def reset_run(self, state: TrackerState) -> None:
         state.manager = TrackManager()
 
     def offsets_to_replay(self, state: TrackerState) -> list[int]:

@@ -1,0 +1,104 @@
+"""Reads a stream id and points from JSON records whose layout the user describes with --fields."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kinestream.connectors.bridge.framing import read_key, read_value
+from kinestream.errors import InputError, error_context
+from kinestream.times import ISO_DATE, epoch_seconds
+from kinestream_schemas.limits import MAX_RECORD_BYTES
+from kinestream_schemas.names import check_stream_id
+from kinestream_schemas.trajectories import Points, TimeUnit
+
+ROLES = ("stream", "t", "x", "y", "z", "stroke", "end")
+USUAL_NAMES = {role: (role,) for role in ROLES} | {"t": ("t", "time", "timestamp")}
+OPTIONAL = ("z", "stroke", "end")
+
+_ABSENT = object()
+
+
+@dataclass(frozen=True)
+class Fields:
+    names: Mapping[str, str]  # each role's field; a dot in a name leads into an object or an array
+    time_unit: TimeUnit | None = None
+    stream: str | None = None  # one stream id for every record
+
+    def __post_init__(self) -> None:
+        if unknown := self.names.keys() - set(ROLES):
+            raise InputError(f"--fields can name {', '.join(ROLES)}, but not {min(unknown)!r}")
+        if self.stream is not None:
+            with error_context("--stream"):
+                check_stream_id(self.stream)
+
+    def read(self, key: bytes | None, value: bytes, received: float) -> tuple[str, Points]:
+        """Returns the stream id and the points. A single point with no time gets `received`, the record's timestamp."""
+        if len(value) > MAX_RECORD_BYTES:
+            raise InputError(f"the record has more than {MAX_RECORD_BYTES:,} bytes")
+        document = read_value(value)
+        found = {role: item for role in ROLES if (item := self._find(document, role)) is not _ABSENT}
+        named = found.pop("stream", None)
+        for role in () if found.get("end") is True and "x" not in found else (*self.names, "x", "y"):
+            if role not in (*found, *OPTIONAL, "stream"):
+                raise InputError(f"it has no field {self.names.get(role, role)!r}; see --fields")
+        fields = {role: item if role == "end" else _numbers(role, item) for role, item in found.items()}
+        if "t" not in fields and "x" in fields and not isinstance(fields["x"], list):
+            fields |= {"t": received, "time_unit": "s"}
+        elif unit := "s" if _is_date(found.get("t")) else self.time_unit:
+            fields["time_unit"] = unit
+        return self._stream(named, key), Points.model_validate(fields)
+
+    def _find(self, document: Any, role: str) -> Any:
+        names = [self.names[role]] if role in self.names else USUAL_NAMES[role]
+        return next((item for name in names if (item := _at(document, name)) is not _ABSENT), _ABSENT)
+
+    def _stream(self, named: Any, key: bytes | None) -> str:
+        with error_context("the stream id"):
+            if self.stream:
+                return self.stream
+            if key and "stream" not in self.names:
+                return check_stream_id(read_key(key))
+            if type(named) not in (str, int):
+                field = self.names.get("stream", "stream")
+                raise InputError(
+                    f"the field {field!r} is no text or whole number; see --fields stream=... and --stream"
+                )
+            return check_stream_id(str(named))
+
+
+def _at(node: Any, name: str) -> Any:
+    """Follows a dotted name into a document.
+
+    A null along the way, as for a position that was lost, gives null. In an array of objects, a name gives the list of
+    that field's values.
+    """
+    if isinstance(node, dict) and name in node:
+        return node[name]
+    step, dot, rest = name.partition(".")
+    if isinstance(node, list) and not step.isdecimal():
+        column = [_at(item, name) for item in node]
+        return _ABSENT if not column or any(item is _ABSENT for item in column) else column
+    if isinstance(node, list) and int(step) < len(node):
+        inner = node[int(step)]
+    elif isinstance(node, dict) and step in node:
+        inner = node[step]
+    else:
+        return _ABSENT
+    return _at(inner, rest) if dot and inner is not None else inner
+
+
+def _numbers(role: str, item: Any) -> Any:
+    """Numbers are often sent as text, and times as dates."""
+    if isinstance(item, list):
+        return [_numbers(role, element) for element in item]
+    if not isinstance(item, str):
+        return item
+    try:
+        return epoch_seconds(item) if role == "t" and _is_date(item) else int(item) if role == "stroke" else float(item)
+    except ValueError:
+        raise InputError(f"{role}: {item[:40]!r} is not a number") from None
+
+
+def _is_date(item: Any) -> bool:
+    first = item[0] if isinstance(item, list) and item else item
+    return isinstance(first, str) and bool(ISO_DATE.match(first))

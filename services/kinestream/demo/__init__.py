@@ -1,0 +1,1 @@
+"""The `demo` command, which shows the whole product on drawn samples."""

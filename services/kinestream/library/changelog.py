@@ -1,0 +1,147 @@
+"""The library as records of a compacted topic.
+
+A change is written as its entries, cut into parts, and then one commit record. Readers apply it when they see the
+commit, so a writer that dies half-way changes nothing. Parts and commits that no longer count get tombstones, and
+compaction then erases them.
+"""
+
+import logging
+from collections.abc import Callable
+from uuid import uuid4
+
+import orjson
+
+from kinestream.errors import explain
+from kinestream.library.entries import Unusable, check_format, digest, dump_entry, load_entry, warn_about
+from kinestream.library.library import Change, Library
+from kinestream_schemas.library import LIBRARY_FORMAT, Commit, Entry, Manifest
+
+PART_BYTES = 500_000
+LOST_PARTS = Unusable("the library topic has lost it; its cleanup.policy must be compact")
+
+KeyAndValue = tuple[bytes | None, bytes | None]  # A record's key and value.
+
+log = logging.getLogger(__name__)
+
+
+def change_records(change: Change) -> tuple[list[KeyAndValue], KeyAndValue]:
+    """The parts, and the commit to send once they are acknowledged."""
+    change_id = uuid4().hex.encode()
+    parts: list[KeyAndValue] = []
+    put = {}
+    for key, entry in change.put.items():
+        stored = dump_entry(entry)
+        cuts = range(0, len(stored), PART_BYTES)
+        put[key] = Manifest(digest=digest(entry), parts=len(cuts))
+        parts += zip(_part_keys(change_id, key, put[key]), (stored[at : at + PART_BYTES] for at in cuts), strict=True)
+    commit = Commit(format=LIBRARY_FORMAT, put=put, remove=list(change.remove))
+    return parts, (b"commit/" + change_id, commit.model_dump_json().encode())
+
+
+class LibraryLog:
+    """Rebuilds the library from its records. It loads only the entries whose keys it `needs`."""
+
+    def __init__(self, needs: Callable[[str], bool] = lambda _: True) -> None:
+        self._needs = needs
+        self.unreadable: set[bytes] = set()  # The changes whose commits could not be parsed.
+        self._commits: dict[bytes, Commit] = {}  # By change, oldest first, until they get a tombstone.
+        self._parts: dict[bytes, bytes] = {}  # Likewise. A value is kept only until its commit comes.
+        self._current: dict[str, bytes] = {}  # For each entry, the change that last put it.
+        self._loaded: dict[str, Entry | Unusable] = {}
+        self._library, self._is_outdated = Library(), False
+
+    def read(self, key: bytes | None, value: bytes | None) -> None:
+        """Takes the next record. One that is neither a part nor a commit is passed over."""
+        kind, _, rest = (key := key or b"").partition(b"/")
+        if kind == b"commit" and value is None:
+            self._drop_commit(rest)
+        elif kind == b"commit" and value is not None:
+            self._read_commit(rest, value)
+        elif kind == b"part" and value is None:
+            self._parts.pop(key, None)
+        elif kind == b"part" and value is not None:
+            self._parts[key] = value if self._needs(entry_key_of(key)) else b""
+
+    def library(self) -> Library:
+        """Call this only at the end of the topic. Before that, compaction may have left holes."""
+        if self._is_outdated:
+            digests = {key: self._commits[change_id].put[key].digest for key, change_id in self._current.items()}
+            before, self._library, self._is_outdated = self._library, Library.loaded(self._loaded, digests), False
+            warn_about(self._library.unusable, before.unusable)
+        return self._library
+
+    def ever_put(self) -> set[tuple[str, str]]:
+        """The key and digest of each entry that a commit has put, whether or not it was removed later."""
+        return {(key, manifest.digest) for commit in self._commits.values() for key, manifest in commit.put.items()}
+
+    def obsolete_keys(self) -> list[bytes]:
+        """The records that later commits have made needless, in the order in which to write their tombstones.
+
+        Older commits come first. Otherwise one that put an entry could outlast the one that removed it.
+        """
+        last_word = {key: change_id for change_id, c in self._commits.items() for key in (*c.remove, *c.put)}
+        still_put, commits = set[str](), list[bytes]()
+        for change_id, commit in self._commits.items():
+            hides_a_put = any(last_word[key] == change_id and key in still_put for key in commit.remove)
+            if hides_a_put or any(last_word[key] == change_id for key in commit.put):
+                still_put.update(commit.put)
+            else:
+                commits.append(b"commit/" + change_id)
+        committed = ((part, change_id) for part in self._parts if (change_id := _change_id_of(part)) in self._commits)
+        return [*(part for part, change_id in committed if last_word.get(entry_key_of(part)) != change_id), *commits]
+
+    def uncommitted_parts(self) -> set[bytes]:
+        """The parts of changes that are being written, or whose writers died."""
+        committed = self._commits.keys() | self.unreadable
+        return {part for part in self._parts if _change_id_of(part) not in committed}
+
+    def _read_commit(self, change_id: bytes, value: bytes) -> None:
+        try:
+            document = orjson.loads(value)
+            check_format(document.get("format") if isinstance(document, dict) else None, "the library topic")
+            commit = Commit.model_validate(document)
+        except ValueError as error:
+            log.warning("Passing over a commit in the library topic that cannot be read: %s", explain(error))
+            self.unreadable.add(change_id)
+            return
+        if change_id in self._commits:  # A copy of the topic may repeat records.
+            return
+        self._commits[change_id] = commit
+        self._remove(*commit.remove, *commit.put)
+        for key, manifest in commit.put.items():
+            self._current[key] = change_id
+            if self._needs(key):
+                self._loaded[key] = self._load(change_id, key, manifest)
+
+    def _drop_commit(self, change_id: bytes) -> None:
+        """A slow reader may have missed the commit that removed this one's entries, if compaction got there first."""
+        if commit := self._commits.pop(change_id, None):
+            self._remove(*(key for key in commit.put if self._current.get(key) == change_id))
+
+    def _remove(self, *keys: str) -> None:
+        for key in keys:
+            self._current.pop(key, None)
+            self._loaded.pop(key, None)
+            self._is_outdated = True
+
+    def _load(self, change_id: bytes, key: str, manifest: Manifest) -> Entry | Unusable:
+        if manifest.parts > len(self._parts):
+            return LOST_PARTS
+        part_keys = _part_keys(change_id, key, manifest)
+        if not all(part in self._parts for part in part_keys):
+            return LOST_PARTS
+        stored = b"".join(self._parts[part] for part in part_keys)
+        self._parts |= dict.fromkeys(part_keys, b"")
+        return load_entry(key, stored, manifest.digest)
+
+
+def entry_key_of(part_key: bytes) -> str:
+    return part_key.split(b"/", 3)[-1].decode(errors="replace")
+
+
+def _change_id_of(part_key: bytes) -> bytes:
+    return part_key.partition(b"/")[2].partition(b"/")[0]
+
+
+def _part_keys(change_id: bytes, entry_key: str, manifest: Manifest) -> list[bytes]:
+    return [b"part/%b/%d/%b" % (change_id, number, entry_key.encode()) for number in range(manifest.parts)]

@@ -1,0 +1,1 @@
+"""How clients reach a running system, through Kafka or a gateway: publishing, subscribing and reading back."""
