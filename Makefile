@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= labeling gestures sizing interfaces gateway scale video objects memories overload faults
+BENCHMARKS ?= labeling gestures sizing interfaces gateway scale video objects memories overload faults soak
 READY := .venv/ready .venv/kernels
 
 .PHONY: demo console test pytest compiled lint format schemas bench check-deploy

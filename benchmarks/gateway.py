@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import aiohttp
 import numpy as np
-from lessons import LESSONS
+from drawn_gestures import EXAMPLES
 from measuring import HERE, KINESTREAM, PEERS_PYTHON, cpu_s, kafka, report, started
 
 from kinestream import Engine
@@ -132,7 +132,7 @@ async def routes(url, where):
 async def library_routes(url, scale):
     """With no services behind it, so that nothing is fitted meanwhile."""
     engine, title = Engine(), f"{48 * scale:,} examples and streams"
-    ids = [engine.teach(label, path.replace(x=path.x + copy)) for copy in range(scale) for label, path in LESSONS]
+    ids = [engine.teach(label, path.replace(x=path.x + copy)) for copy in range(scale) for label, path in EXAMPLES]
     async with aiohttp.ClientSession(url) as http:
         await reachable(http)
         for number in range(len(ids)):

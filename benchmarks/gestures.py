@@ -7,7 +7,7 @@ from functools import partial
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from lessons import THIRTY, performance
+from drawn_gestures import THIRTY, performance
 from measuring import kafka, peak_mb, report
 from systems import System, in_turn, values
 

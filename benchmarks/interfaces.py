@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
-from lessons import ATTEMPTS, LESSONS, RANDOM, SHAPES, performance
+from drawn_gestures import ATTEMPTS, EXAMPLES, RANDOM, SHAPES, performance
 from measuring import KINESTREAM, kafka, peer_says, report, seconds, started
 from systems import System, page, until, values
 
@@ -30,7 +30,7 @@ def lessons(scale):
     return [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() for _ in range(3 * scale)]
 
 
-def taught(given=LESSONS):
+def taught(given=EXAMPLES):
     engine = Engine()
     for lesson in given:
         engine.teach(*lesson)
@@ -60,8 +60,8 @@ def methods(scale):
     yield "teach, 48 times", seconds(lambda: engines.append(taught(given)), 1)
     (engine,) = engines
     for name, work in {
-        "the fit of those": lambda: engine.classify(LESSONS[0][1]),
-        "classify among them": lambda: engine.classify(LESSONS[0][1]),
+        "the fit of those": lambda: engine.classify(EXAMPLES[0][1]),
+        "classify among them": lambda: engine.classify(EXAMPLES[0][1]),
         "review": engine.review,
         "set_label": lambda: engine.set_label("shape 1", LabelSettings(threshold=0.8)),
         "set_stream": lambda: engine.set_stream("a*", StreamSettings(y_down=True)),
@@ -87,7 +87,7 @@ def commands(scale, folder, broker):
 
     path, few = performance(10 * scale)[0], ("--data", folder / "few")
     np.savetxt(file := folder / "path.csv", np.c_[path.t, path.x, path.y], "%.5f", ",", header="t,x,y")
-    run("teach", table("few.csv", LESSONS), place=few)
+    run("teach", table("few.csv", EXAMPLES), place=few)
     yield "label, 1,381 points", run("label", file, place=few, repeats=3)
     yield "recognize, the same", run("recognize", file, place=few)
     yield "evaluate, 48 recordings", run("evaluate", table("tests.csv", lessons(scale)), place=few)
@@ -98,7 +98,7 @@ def commands(scale, folder, broker):
     yield "library export", run("library", "export", folder / "export.json")
     yield "library import", run("library", "import", folder / "export.json", place=("--data", folder / "copy"))
     yield "library forget", run("library", "forget", "shape 1")
-    system, count = System(broker, LESSONS[:1]), 1000 * scale
+    system, count = System(broker, EXAMPLES[:1]), 1000 * scale
     yield "publish --fast, 1,381 points", run("publish", file, "--fast", place=system.place)
     system.send([("hand", value) for value in values(path, 1)[:count]])
     yield "tail, 1,000 records", run("tail", "trajectories", "--from-start", "--count", count, place=system.place)
@@ -132,7 +132,7 @@ def learning(broker):
         version = asyncio.run(teach())
         until(lambda: version in (page(port, "readyz") or ""))
 
-    system, port = System(broker, LESSONS), free_port()
+    system, port = System(broker, EXAMPLES), free_port()
     with system.service("classifier", "--port", port):
         serve_one_more()
         report("Client.teach, until the classifier serves it", f"{seconds(serve_one_more):.2f} s")

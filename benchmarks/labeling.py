@@ -8,7 +8,7 @@ from functools import partial
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from lessons import LESSONS, performance
+from drawn_gestures import EXAMPLES, performance
 from measuring import kafka, peak_mb, report
 from systems import System, in_turn, values
 
@@ -23,7 +23,7 @@ LABELS = [Engine().label(path) for path in PATHS]
 @contextmanager
 def warm(broker, name, messages):
     """A worker that has labelled each stream's first message."""
-    system, (framework, _, kernel) = System(broker, LESSONS[:1]), name.partition(" ")
+    system, (framework, _, kernel) = System(broker, EXAMPLES[:1]), name.partition(" ")
     with (
         TemporaryDirectory() as folder,
         system.peer(f"{framework}_labeler", kernel, folder) if kernel else system.service("labeler") as worker,

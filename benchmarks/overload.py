@@ -21,14 +21,14 @@ from kinestream_schemas.topics import MOVEMENTS
 
 RANDOM = np.random.default_rng(13)
 LAP = perform([draw(corners, RANDOM) for corners in SHAPES.values()], RANDOM)
-LESSONS = [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() for _ in range(3)]
+EXAMPLES = [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() for _ in range(3)]
 
 
 def crowds(broker):
     """Each stream sends ten points and is never heard again."""
     message = next(LAP[70:80].messages(end=False)).model_dump_json()
     for streams in (1000, 100_000, 400_000, 800_000):
-        system = System(broker, LESSONS)
+        system = System(broker, EXAMPLES)
         system.send([(f"visitor-{number}", message) for number in range(streams)])
         with system.service("encoder") as encoder:
             system.wait_until_read("encoder")
@@ -49,7 +49,7 @@ def flood(broker):
             assert (await bus.offset_range(MOVEMENTS)).ends[0] < records, "the flood was over too soon"
         return delays[1:]  # the first waited for the service to start
 
-    system, records = System(broker, LESSONS), 3_000_000
+    system, records = System(broker, EXAMPLES), 3_000_000
     topic = f"{system.prefix}.trajectories"
     for t in range(records):
         system.producer.produce(topic, b'{"t": %d, "x": 1, "y": 1}' % t, "flood", partition=0)
@@ -62,7 +62,7 @@ def flood(broker):
 
 
 def files(broker, folder):
-    place = System(broker, LESSONS).place
+    place = System(broker, EXAMPLES).place
     for points in (1_000_000, 10_000_000):
         with (file := folder / "long.csv").open("w") as text:
             text.write("t,x,y\n")

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
-from lessons import THIRTY, performance
+from drawn_gestures import THIRTY, performance
 from measuring import cpu_s, kafka, report, resident_mb
 from systems import System, in_turn, page, until, values
 

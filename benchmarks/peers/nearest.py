@@ -3,8 +3,8 @@
 import json
 
 import numpy as np
+from drawn_gestures import ATTEMPTS, EXAMPLES
 from dtaidistance import dtw_ndim
-from lessons import ATTEMPTS, LESSONS
 from measuring import seconds
 
 
@@ -19,9 +19,9 @@ def nearest(path):
     SERIES[0] = outline(path)
     block = (0, 1), (1, len(SERIES))
     distances = dtw_ndim.distance_matrix_fast(SERIES, window=5, block=block, compact=True, parallel=False)
-    return LESSONS[np.argmin(distances)][0]
+    return EXAMPLES[np.argmin(distances)][0]
 
 
-SERIES = np.array([np.zeros((32, 2)), *(outline(path) for _, path in LESSONS)])
+SERIES = np.array([np.zeros((32, 2)), *(outline(path) for _, path in EXAMPLES)])
 each = seconds(lambda: [nearest(path) for _, path in ATTEMPTS], 9) / len(ATTEMPTS)
 print(json.dumps([each, np.mean([nearest(path) == label for label, path in ATTEMPTS])]))

@@ -10,8 +10,8 @@ from math import hypot
 
 import numpy as np
 import orjson
+from drawn_gestures import THIRTY
 from dtaidistance import dtw_ndim
-from lessons import THIRTY
 
 from peers.quix import run
 

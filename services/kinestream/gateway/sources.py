@@ -4,9 +4,9 @@ import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 from pydantic import BaseModel
 
 from kinestream.diagnostics import CANNOT_FIRE
@@ -18,6 +18,7 @@ from kinestream.recordings.modality import Excerpt
 from kinestream.records import Record
 from kinestream.runtime.streams import SILENCE_S
 from kinestream_schemas.gateway import Source
+from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.topics import DEAD_LETTERS, Topic
 
@@ -29,7 +30,6 @@ MAX_REASON_LENGTH = 2048
 class Heard:
     topic: Topic[BaseModel]
     at: float
-    excerpts: list[Excerpt] = field(default_factory=list)
 
 
 class Sources:
@@ -37,6 +37,8 @@ class Sources:
         self._clock = clock
         self._heard: OrderedDict[str, Heard] = OrderedDict()  # the longest quiet first
         self._refusals: LRUCache[str, tuple[str, float]] = LRUCache(limits.MAX_SOURCES)  # why, and when
+        # A stream's last records take far more room than its row, so they go when the services forget the stream.
+        self._excerpts = TTLCache[str, list[Excerpt]](limits.MAX_SOURCES, STREAM_EXPIRY_S, clock)
 
     def __len__(self) -> int:
         return len(self._heard)
@@ -67,7 +69,7 @@ class Sources:
             raise MissingError(f"nothing has been heard from the stream {stream!r}")
         settings, quiet_s = library.settings_for(stream), max(self._clock() - heard.at, 0)
         try:
-            problem = BY_TOPIC[heard.topic].diagnose(heard.excerpts, settings, library)
+            problem = BY_TOPIC[heard.topic].diagnose(self._excerpts.get(stream, []), settings, library)
         except ValueError as error:
             problem = f"its last record was refused: {explain(error)}"
         else:
@@ -86,10 +88,12 @@ class Sources:
     def _hear(self, stream: str, topic: Topic[BaseModel], records: list[Record], at: float) -> None:
         if (heard := self._heard.get(stream)) is None or heard.topic is not topic:
             heard = self._heard[check_stream_id(stream)] = Heard(topic, at)
+            self._excerpts.pop(stream, None)
             if len(self._heard) > limits.MAX_SOURCES:
                 self._heard.popitem(last=False)
         self._heard.move_to_end(stream)
         heard.at = at
         modality = BY_TOPIC[topic]
         count = modality.excerpts_needed
-        heard.excerpts = [*heard.excerpts, *map(modality.excerpt, records[-count:])][-count:]
+        newest = map(modality.excerpt, records[-count:])
+        self._excerpts[stream] = [*self._excerpts.get(stream, ()), *newest][-count:]

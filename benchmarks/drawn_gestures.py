@@ -6,8 +6,8 @@ from kinestream.paths.samples import draw, perform
 
 RANDOM = np.random.default_rng(11)
 SHAPES = {f"shape {number}": RANDOM.random((5, 2)) for number in range(16)}
-LESSONS = [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() for _ in range(3)]
-THIRTY = LESSONS[:30]
+EXAMPLES = [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() for _ in range(3)]
+THIRTY = EXAMPLES[:30]
 ATTEMPTS = [(label, draw(corners, RANDOM)) for label, corners in SHAPES.items() for _ in range(30)]
 
 
