@@ -8,7 +8,18 @@ from typer.main import get_command
 
 from kinestream.cli.main import make_app
 from kinestream_schemas import Movements, Points
-from tests.support.manual import EXAMPLES, PAGES, README, ROOT, blocks, follow, line_with, shell_lines, words
+from tests.support.manual import (
+    EXAMPLES,
+    PAGES,
+    README,
+    ROOT,
+    blocks,
+    check_output,
+    follow,
+    line_with,
+    shell_lines,
+    words,
+)
 
 PYTHON = [code for page in PAGES for code in blocks(page, "python") if "Client" not in code]
 FOLLOWED = [README, *(ROOT / f"docs/{name}.md" for name in ("teaching", "video", "objects", "files"))]
@@ -26,7 +37,11 @@ def checkout(tmp_path_factory):
     (folder / "examples").symlink_to(EXAMPLES)
     (folder / "models").mkdir()
     with chdir(folder):
-        follow(line_with(README, "draw_samples.py"))
+        drawn = follow(line_with(README, "draw_samples.py"))
+    for page in PAGES:
+        for line in shell_lines(page):
+            if "draw_samples.py" in line:
+                check_output(line, drawn)
     return folder
 
 
@@ -48,6 +63,24 @@ def test_a_page_s_commands_in_order(page, checkout, data, monkeypatch):
     assert lines
     for line in lines:
         follow(line)
+
+
+@pytest.mark.parametrize("comment", ["", "# lists nothing", "# prints", "# prints "])
+def test_a_command_that_promises_no_output_cannot_be_followed(comment):
+    with pytest.raises(AssertionError, match="so that its output is checked"):
+        follow(f"kinestream library list {comment}")
+
+
+@pytest.mark.parametrize("output", ["", "Added 1", "Added 12 star", "Added 1 start", "star Added 1"])
+def test_a_promise_is_kept_only_by_whole_words_in_order(output):
+    line = "kinestream teach   # a remark, which prints Added 1, star"
+    check_output(line, "Added  1 in a folder\nstar")
+    with pytest.raises(AssertionError):
+        check_output(line, output)
+
+
+def test_the_readme_lists_every_page():
+    assert {name_of(page) for page in PAGES[1:]} <= set(re.findall(r"^\| \[.*?]\((.*?)\)", README.read_text(), re.M))
 
 
 def test_every_command_on_every_page_has_its_flags():

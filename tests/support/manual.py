@@ -4,12 +4,14 @@ import re
 import shlex
 from pathlib import Path
 
-from tests.support.commands import PATIENCE_S, run
+from tests.support.commands import PATIENCE_S
 from tests.support.forks import run_forked
 
 ROOT = Path(__file__).parents[2]
 README, EXAMPLES = ROOT / "README.md", ROOT / "examples"
 PAGES = [README, EXAMPLES / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The manual shows what a reader sees on a terminal. To anything else, commands print JSON.
+ON_A_TERMINAL = "import sys; sys.stdout.isatty = lambda: True"
 
 
 def blocks(page, language):
@@ -38,13 +40,28 @@ def script(*arguments):
     return run_forked(argv, PATIENCE_S, prelude=prelude)
 
 
+def kinestream(*arguments):
+    return run_forked(arguments, 2 * PATIENCE_S, prelude=ON_A_TERMINAL)
+
+
+def promises(line):
+    """The phrases after `prints` in the line's comment, which commas separate. A line must have at least one."""
+    promised = re.search(r"\s#.*?\bprints (\S.*)", line)
+    assert promised, f"add `# prints ...` to this line of the manual, so that its output is checked:\n{line}"
+    return promised[1].split(", ")
+
+
+def check_output(line, output):
+    """The output must have each promised phrase, in order and as whole words. Spaces may be of any width."""
+    phrases = (r"\s+".join(map(re.escape, phrase.split())) for phrase in promises(line))
+    pattern = ".*".join(rf"(?<!\w){phrase}(?!\w)" for phrase in phrases)
+    assert re.search(pattern, output, re.DOTALL), f"{line}\n{output}"
+
+
 def follow(line, *flags):
-    """Runs a line of the manual, which must succeed, and print in order what its comment says that it `prints`."""
+    """Runs a line of the manual, which must succeed and print what its comment promises."""
     program, *arguments = *words(line), *flags
-    done = {"python": script, "kinestream": run}[program](*arguments)
+    done = {"python": script, "kinestream": kinestream}[program](*arguments)
     assert done.returncode == 0, f"{line}\n{done.stderr}"
-    promised = line.partition("#")[2].partition("prints ")[2].split(", ")
-    # An event also names its runner-up, which keeps no promise.
-    shown = re.sub(r'"runner_up":"\w+"', "", done.stdout)
-    assert re.search(".*".join(map(re.escape, promised)), shown, re.DOTALL), f"{line}\n{done.stdout}"
+    check_output(line, done.stdout)
     return done.stdout

@@ -10,7 +10,18 @@ from PIL import Image
 from kinestream.library.library import Change
 from tests.support.commands import PATIENCE_S
 from tests.support.footage import action_engine, film, lend_model, write_video
-from tests.support.manual import EXAMPLES, README, ROOT, blocks, follow, line_with, script, shell_lines, words
+from tests.support.manual import (
+    EXAMPLES,
+    README,
+    ROOT,
+    blocks,
+    check_output,
+    follow,
+    line_with,
+    script,
+    shell_lines,
+    words,
+)
 from tests.support.subscribers import event_source
 
 INDEX = EXAMPLES / "README.md"
@@ -55,17 +66,17 @@ def test_the_client_s_example(place, broker, tmp_path):
 async def test_the_requests_by_curl(blank, tmp_path):
     (tmp_path / "samples").mkdir()
     Image.new("RGB", (32, 32)).save(tmp_path / "samples/cup.jpg")
-    *requests, listening = (
-        words(line.replace("localhost:8080", blank.url)) for line in shell_lines(ROOT / "docs/http.md")
-    )
-    for request in requests:
+    lines = shell_lines(ROOT / "docs/http.md")
+    *requests, listening = (words(line.replace("localhost:8080", blank.url)) for line in lines)
+    for line, request in zip(lines[:-1], requests, strict=True):
         command = [*request, "--silent", "--fail-with-body", "--noproxy", "*"]
         done = await asyncio.to_thread(subprocess.run, command, cwd=tmp_path, capture_output=True, timeout=PATIENCE_S)
         assert done.returncode == 0, done.stdout
+        check_output(line, done.stdout.decode())
     assert [example["label"] for example in await blank.call("GET", "examples")] == ["corner"]
 
     await blank.caught_up()
     async with asyncio.timeout(PATIENCE_S), event_source(blank.http, listening[-1].partition("?")[2]) as events:
         for request in requests[:2]:  # the same corner again
             await blank.client.publish("tag-7", json.loads(request[-1]), end=request is requests[1])
-        assert (await events.take(1))[0]["label"] == "corner"
+        check_output(lines[-1], json.dumps((await events.take(1))[0], separators=(",", ":")))
