@@ -1,7 +1,12 @@
 """The manual's examples that need no running system. The others are in systems/test_manual.py."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
 from contextlib import chdir
+from textwrap import dedent
 
 import pytest
 from typer.main import get_command
@@ -21,7 +26,23 @@ from tests.support.manual import (
     words,
 )
 
-PYTHON = [code for page in PAGES for code in blocks(page, "python") if "Client" not in code]
+ARCHITECTURE = ROOT / "docs/architecture.md"
+PYTHON = [code for page in PAGES if page != ARCHITECTURE for code in blocks(page, "python") if "Client" not in code]
+COUNT_TWO_EVENTS = """
+import asyncio, pathlib
+from kinestream.registry import all_topics
+from kinestream.runtime.embedded import Embedded
+from tests.support.subscribers import made_up
+
+async def main():
+    system = Embedded(pathlib.Path("data"), services=["counter"])
+    async with system.serving():
+        listener = await system.listen(all_topics()["tallies"])
+        await system.send([made_up("star"), made_up("circle")])
+        print([(await listener.receive()).record.value for _ in range(2)][-1].decode())
+
+asyncio.run(main())
+"""
 FOLLOWED = [README, *(ROOT / f"docs/{name}.md" for name in ("teaching", "video", "objects", "files"))]
 NEEDS_A_SYSTEM = re.compile(r"kinestream (up|publish|tail|teach .*--stream)")
 
@@ -94,6 +115,23 @@ def test_every_command_on_every_page_has_its_flags():
             command = command.commands[arguments.pop(0)]
         known = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
         assert {word.partition("=")[0] for word in arguments if word.startswith("--")} <= known | {"--help"}
+
+
+def test_a_service_is_added_by_following_the_architecture_page(tmp_path):
+    topics, stage, line = (dedent(code).strip() for code in blocks(ARCHITECTURE, "python"))
+    package = shutil.copytree(ROOT / "services/kinestream", tmp_path / "kinestream", ignore=lambda *_: ["__pycache__"])
+    (folder := package / "stages/counter").mkdir()
+    (folder / "__init__.py").touch()
+    (folder / "topics.py").write_text(topics)
+    (folder / "stage.py").write_text(f"from kinestream.stages.counter.topics import Tally\n{stage}")
+    registry = package / "registry.py"
+    registry.write_text(registry.read_text().replace('Service("labeler"', f'{line} Service("labeler"'))
+
+    environment = os.environ | {"PYTHONPATH": f"{tmp_path}:{ROOT}"}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", COUNT_TWO_EVENTS], cwd=tmp_path, env=environment, text=True
+    )
+    assert printed == '{"stream":"robot","events":2}\n'
 
 
 def test_the_messages_that_are_shown_are_valid():
