@@ -5,12 +5,12 @@ import os
 
 from kinestream import Client, Trajectory
 from kinestream.cli.loop import run_async
-from kinestream.cli.playback import Playback
 from kinestream.demo.samples import Samples, teach
+from kinestream.playback import Playback
 from kinestream.vision.video import VideoSource
 
-MESSAGE_POINTS = 6
-REST_S = 2.0
+MESSAGE_POINTS = 6  # A sensor sends a few points at a time.
+REST_S = 2.0  # The pause before a recording is played again.
 
 
 async def draw(client: Client, stream: str, path: Trajectory) -> None:
@@ -24,15 +24,15 @@ async def draw(client: Client, stream: str, path: Trajectory) -> None:
         await asyncio.sleep(REST_S)
 
 
-async def film(client: Client, stream: str, footage: VideoSource) -> None:
+async def film(client: Client, stream: str, video: VideoSource) -> None:
     while True:
-        await client.publish(stream, Playback(footage, mirror=False, fast=False), end=True)
+        await client.publish(stream, Playback(video, mirror=False, fast=False), end=True)
         await asyncio.sleep(REST_S)
 
 
 async def feed(samples: Samples) -> None:
     async with Client(os.environ["KINESTREAM_BROKER"]) as client:
-        await teach(client, samples.lessons)
+        await teach(client, samples.examples)
         await asyncio.gather(
             draw(client, "hand", samples.hand),
             film(client, "camera", samples.figure),

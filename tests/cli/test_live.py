@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from confluent_kafka import Consumer, Producer
 
-from kinestream.demo import run as tour
+from kinestream.demo import run as demo
 from kinestream.launcher.supervisor import Supervisor
 from kinestream.paths.samples import SHAPES
 from tests.support import commands
@@ -24,10 +24,10 @@ def offline(events):
 @pytest.mark.usefixtures("kafka_jars")
 @pytest.mark.xdist_group("console")  # it has a broker of its own, so it need not wait for the shared one
 async def test_up_teach_publish_with_another_client_stop_and_start_again(tmp_path):
-    first_lessons = write_lessons(tmp_path / "first.csv", {"circle": SHAPES["circle"]})
+    first_examples = write_lessons(tmp_path / "first.csv", {"circle": SHAPES["circle"]})
     path, hand = performance(list(SHAPES)), tmp_path / "hand.csv"
     write_csv(hand, [((), path)], "t,x,y")
-    results("teach", first_lessons)
+    results("teach", first_examples)
 
     with commands.started("up", "--broker", "local", "--port", 0) as up:
         ready = json.loads(up.stdout.readline())
@@ -69,18 +69,18 @@ async def test_the_demo_on_a_broker_leaves_no_topics(broker, tmp_path, monkeypat
         topics = Producer({"bootstrap.servers": broker}).list_topics(timeout=PATIENCE_S).topics
         return [topic for topic in topics if "demo" in topic]
 
-    monkeypatch.setattr(tour, "supervisor", lambda *_: Supervisor(None, services=[]))  # the test above runs those
-    async with tour._scratch_system(tmp_path, broker, lessons=[]) as (bus, _):
+    monkeypatch.setattr(demo, "supervisor", lambda *_: Supervisor(None, services=[]))  # the test above runs those
+    async with demo._scratch_system(tmp_path, broker, examples=[]) as (bus, _):
         assert ([fact.object for fact in (await bus.library()).facts.values()], len(own_topics())) == (["cup"], 8)
     await until(lambda: asyncio.to_thread(lambda: not own_topics()))
 
 
 def test_publish_applies_its_flags_and_ends_the_run(broker, tmp_path):
     (tmp_path / "tag.csv").write_text("t,x,y\n0,0,0\n300,0,1\n600,,\n")
-    place = "--broker", broker, "--prefix", "paced"
-    results("publish", tmp_path / "tag.csv", "--time-unit", "ms", "--y-down", *place)
+    connection = "--broker", broker, "--prefix", "paced"
+    results("publish", tmp_path / "tag.csv", "--time-unit", "ms", "--y-down", *connection)
     sent = []
-    with commands.started("tail", "trajectories", "--from-start", *place) as tail:
+    with commands.started("tail", "trajectories", "--from-start", *connection) as tail:
         while not sent or not sent[-1]["end"]:
             sent.append(json.loads(tail.stdout.readline()))
     assert [(t, y) for m in sent for t, y in zip(m["t"], m["y"], strict=True)] == [(0, 0), (0.3, -1), (0.6, None)]

@@ -7,8 +7,8 @@ import sys
 import pytest
 from PIL import Image
 
-from kinestream.cli.systems import _stream_key
 from kinestream.launcher.processes import free_port
+from kinestream.launcher.systems import _stream_key
 from kinestream.paths.samples import SHAPES
 from tests.support.commands import complaint, get, results, run, started
 from tests.support.drawings import GRID_LABELS, GRID_WALK, performance, write_csv, write_lessons
@@ -106,6 +106,7 @@ def test_one_bad_recording_teaches_nothing(tmp_path):
         ("stream set a", "give a setting"),
         ("publish hand.csv", "start `kinestream up`"),
         ("run matchr", "choose from"),
+        ("up --services encoder,matchr", "no service 'matchr'; choose from"),
         ("tail --broker localhost", "HOST:PORT"),
         ("library list --broker 127.0.0.1:{port}", "cannot reach Kafka"),
         ("up --port 0 --broker 127.0.0.1:{port}", "cannot reach Kafka"),
@@ -156,10 +157,38 @@ def test_up_reads_points_from_a_pipe():
     assert "not JSON" in done.stderr
 
 
+def test_up_runs_only_the_services_that_are_named():
+    results("teach", "lessons.csv")
+    with started("up", "--port", 0, "--services", "classifier, encoder") as up:
+        url = json.loads(up.stdout.readline())["url"]
+        status, page = asyncio.run(get(f"{url}/readyz"))
+        assert (status, set(json.loads(page)) - {"gateway"}) == (200, {"encoder", "classifier"})
+        results("publish", "hand.csv", "--fast")
+        assert [event["label"] for event in results("tail", "--from-start", "--count", 2)] == ["star", "check"]
+    assert up.returncode == 0
+
+
+@pytest.mark.parametrize("arguments", ["-- library list", "library -- list"])
+def test_the_command_is_loaded_wherever_its_name_stands(arguments):
+    assert results(*arguments.split()) == []
+
+
+NOT_FOR_A_TABLE = {"aiohttp", "aiokafka", "av", "matplotlib", "numba", "starlette"}
+
+
+def loading(*arguments):
+    return f"import kinestream.cli.main as m; m.make_app({arguments})"
+
+
 @pytest.mark.parametrize(
     ("code", "heavy"),
     [
-        ("import kinestream.cli.main as m; m.make_app()", {"numpy", "pydantic", "faust"}),
+        (loading("--help"), {"numpy", "pydantic", "faust"}),
+        (loading("library", "--help"), {"numpy", "pydantic", "faust"}),
+        (loading("label"), NOT_FOR_A_TABLE),
+        (loading("teach"), NOT_FOR_A_TABLE),
+        (loading("library", "list"), NOT_FOR_A_TABLE),
+        (loading("run", "labeler"), {"starlette", "faust", "numba", "av", "kinestream.engine"}),
         ("import kinestream.runtime.kafka.service, kinestream.stages.labeler.stage", {"numba", "scipy"}),
         ("import kinestream.gateway.server", {"numba", "onnxruntime"}),
     ],

@@ -14,9 +14,8 @@ import pytest
 
 from kinestream import Client, KinestreamError, Security
 from kinestream.cli.flags import TargetFlags
-from kinestream.cli.systems import supervisor
-from kinestream.cli.target import Target
 from kinestream.launcher.processes import free_port
+from kinestream.launcher.systems import supervisor
 from kinestream.stage import Options
 from kinestream.transport.kafka.cluster import Cluster
 from kinestream.transport.kafka.oauth import ClientCredentials
@@ -161,7 +160,7 @@ def test_settings_that_cannot_work_are_refused_before_any_connection(settings, r
 
 async def test_a_service_under_up_logs_in_and_the_folder_remembers_all_but_the_secret(brokers, endpoint, data):
     login = {"sasl": "OAUTHBEARER", "oauth_url": endpoint.url, "username": USERNAME, "password": PASSWORD}
-    place = Target.of(TargetFlags(data, brokers.address("SECURE"), "oauth", tls_ca=brokers.certificate, **login))
+    place = TargetFlags(data, brokers.address("SECURE"), "oauth", tls_ca=brokers.certificate, **login).target()
     services = supervisor(place, Cluster(place.broker, place.prefix), Options())
     async with Client(place.broker, place.prefix, place.security) as client:
         version = (await client.library()).version
@@ -177,4 +176,4 @@ async def test_a_service_under_up_logs_in_and_the_folder_remembers_all_but_the_s
     data.mkdir(exist_ok=True)
     place.remember("http://localhost")
     assert not any(PASSWORD.encode() in file.read_bytes() for file in data.rglob("*") if file.is_file())
-    assert Target.of(TargetFlags(data, password=PASSWORD)).security_flags() == place.security_flags()
+    assert TargetFlags(data, password=PASSWORD).target().security_flags() == place.security_flags()

@@ -6,8 +6,7 @@ import pytest
 
 from kinestream import Client, Security
 from kinestream.cli.flags import TargetFlags
-from kinestream.cli.systems import supervisor
-from kinestream.cli.target import Target
+from kinestream.launcher.systems import supervisor
 from kinestream.library.data_folder import DataFolder
 from kinestream.stage import Options
 from kinestream.transport.kafka.cluster import Cluster
@@ -61,7 +60,7 @@ def test_a_service_does_not_wait_for_a_wrong_password_to_come_right(brokers):
 def test_up_hands_the_password_on_in_secret_and_its_folder_remembers_all_but_that(brokers, data, monkeypatch):
 
     login = {"tls_ca": brokers.certificate, "sasl": "PLAIN", "username": USERNAME, "password": PASSWORD}
-    place = Target.of(TargetFlags(data, brokers.address("SECURE"), "remembered", **login))
+    place = TargetFlags(data, brokers.address("SECURE"), "remembered", **login).target()
     services = supervisor(place, Cluster(place.broker), Options())
     assert PASSWORD not in " ".join(services._command("labeler", 0))
     assert results("library", "list", "--broker", place.broker, env=services._environment) == []

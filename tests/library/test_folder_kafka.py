@@ -8,8 +8,8 @@ from contextlib import aclosing, asynccontextmanager
 import pytest
 
 from kinestream import Client, Engine, StreamSettings
-from kinestream.cli.target import Target
 from kinestream.launcher.local_kafka import local_broker
+from kinestream.launcher.target import Target
 from kinestream.library.changelog import change_records
 from kinestream.library.data_folder import DataFolder
 from kinestream.library.entries import key_of

@@ -8,16 +8,15 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from kinestream.cli.main import COMMANDS, main
 from kinestream.registry import SERVICES
 
 PRELOADED = (
     "cli.main",
+    *(command.module for command in COMMANDS.values()),
     "cli.plots",
-    "demo.run",
-    "files.media",
     "stages.detector.dinov2",
     "runtime.kafka.service",
-    "connectors.bridge.service",
 )
 
 _forks = multiprocessing.get_context("forkserver")
@@ -64,8 +63,6 @@ def run_forked(arguments, timeout, cwd=None, prelude=""):
 
 
 def _main(arguments, prelude, environment, cwd, outputs):
-    from kinestream.cli.main import main
-
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(cwd)

@@ -1,22 +1,24 @@
 """The `bridge` command, and its dry run."""
 
-from contextlib import aclosing
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from kinestream.cli.flags import Host, Port, TargetFlags, TimeUnitFlag, TopicFlags, field_names, flag
+from kinestream.cli.loop import run_async
+from kinestream.cli.terminal import print_status, show_points
+from kinestream.connectors.bridge.dry_run import latest_records
+from kinestream.connectors.bridge.fields import Fields
 from kinestream.errors import InputError, explain
+from kinestream.launcher.target import Target
+from kinestream.launcher.workers import run_bridge
+from kinestream.plurals import counted
+from kinestream.times import in_seconds
 
-if TYPE_CHECKING:
-    from kinestream.cli.target import Target
-    from kinestream.connectors.bridge.fields import Fields
-
-SHOWN = 10
-MAX_SEARCHED = 10_000  # a dry run looks this far back in each partition for records that are not tombstones
+DRY_RUN_RECORDS = 10  # A dry run shows this many, which fit on one screen.
 
 
 def bridge(
     source: Annotated[str, flag("--from", "Your topic of JSON records.", metavar="TOPIC")],
-    place: TargetFlags,
+    connection: TargetFlags,
     topics: TopicFlags,
     fields: Annotated[str | None, flag("--fields", "Where things are, as in stream=tag,t=ts,x=pos.x,y=pos.y.")] = None,
     time_unit: TimeUnitFlag = None,
@@ -28,38 +30,18 @@ def bridge(
     host: Host = "127.0.0.1",
     port: Port = 0,
 ) -> None:
-    """Feed the trajectories topic from a topic that you already have."""
-    from kinestream.cli.loop import run_async
-    from kinestream.cli.target import Target
-    from kinestream.cli.workers import run_bridge
-    from kinestream.connectors.bridge.fields import Fields
 
-    where, reading = Target.of(place, topics), Fields(field_names(fields), time_unit, stream)
+    target, mapping = connection.target(topics), Fields(field_names(fields), time_unit, stream)
     if dry_run:
-        run_async(_show(where, source, reading))
+        run_async(_dry_run(target, source, mapping))
     else:
-        run_async(run_bridge(where, source, reading, from_now, host, port), until_stopped=True, service="bridge")
+        run_async(run_bridge(target, source, mapping, from_now, host, port), until_stopped=True, service="bridge")
 
 
-async def _show(place: "Target", source: str, fields: "Fields") -> None:
-    from kinestream.cli.terminal import counted, print_status, show_points
-    from kinestream.connectors.bridge.service import source_partitions
-    from kinestream.records import Record
-    from kinestream.times import in_seconds
-    from kinestream.transport.kafka.reading import OffsetLookup, read_between
+async def _dry_run(target: Target, source: str, fields: Fields) -> None:
 
-    async with place.cluster() as cluster, aclosing(OffsetLookup(cluster)) as surveyor:
-        firsts, ends = await surveyor.offset_range(source, await source_partitions(cluster, source))
-        for depth in (2 * SHOWN, MAX_SEARCHED):
-            starts = {number: max(end - depth, firsts[number]) for number, end in ends.items()}
-            latest: list[Record] = []
-            async for batch in read_between(cluster, source, starts, ends):
-                latest += [record for record in batch if record.value is not None]
-                latest = sorted(latest, key=lambda record: record.timestamp)[-SHOWN:]
-            if len(latest) == SHOWN or starts == firsts:
-                break
-    if not latest:
-        raise InputError(f"{source} is empty" if firsts == ends else f"{source} has no recent record with a value")
+    async with target.cluster() as cluster:
+        latest = await latest_records(cluster, source, DRY_RUN_RECORDS)
     refused = 0
     for record in latest:
         where = f"partition {record.partition}, offset {record.offset}"

@@ -1,4 +1,4 @@
-"""`fact` and `recall`: the associative memory."""
+"""`fact` and `recall`: add to the associative memory, and query it."""
 
 from pathlib import Path
 from typing import Annotated, get_args
@@ -7,7 +7,14 @@ import typer
 
 from kinestream.cli.flags import TargetFlags, flag
 from kinestream.cli.library import change_library, read_library
+from kinestream.cli.terminal import print_status, show
 from kinestream.errors import InputError
+from kinestream.files.facts import read_facts
+from kinestream.library.facts import make_fact
+from kinestream.plurals import counted
+from kinestream.stages.associator.memory import FactMemory
+from kinestream_schemas import objects
+from kinestream_schemas.names import folded
 
 Color = Annotated[str | None, flag("--color", "Such as white.")]
 Shape = Annotated[str | None, flag("--shape", "triangle, rectangle, polygon or circle.")]
@@ -15,7 +22,7 @@ Action = Annotated[str | None, flag("--action", "The label of a gesture or an ac
 
 
 def fact(
-    place: TargetFlags,
+    connection: TargetFlags,
     name: Annotated[str | None, typer.Argument(help="Such as cup.", metavar="OBJECT")] = None,
     color: Color = None,
     shape: Shape = None,
@@ -25,43 +32,34 @@ def fact(
     ] = None,
     forget: Annotated[bool, flag("--forget", "Remove the object's facts: all, or those that the flags pick.")] = False,
 ) -> None:
-    """Say what an object looks like, and what is done with it."""
-    from kinestream.cli.terminal import print_status
-    from kinestream.files.facts import read_facts
-    from kinestream.library.facts import make_fact
-    from kinestream_schemas import objects
-    from kinestream_schemas.names import folded
 
     if table and not (name or color or shape or action or forget):
         facts = read_facts(table)
     elif table or name is None or not (color or shape or action or forget):
         raise InputError("give an object with --color, --shape or --action; or only --from-table FILE")
     elif forget:
-        change_library(place, lambda library: library.plan_forget_facts(name, color, shape, action))
+        change_library(connection, lambda library: library.plan_forget_facts(name, color, shape, action))
         return
     else:
         facts = [make_fact(name, color, shape, action)]
-    change_library(place, lambda library: library.plan_add(facts))
+    change_library(connection, lambda library: library.plan_add(facts))
     for field, known in (("color", get_args(objects.Color)), ("shape", get_args(objects.Shape))):
         given = {folded(word) for entry in facts if (word := getattr(entry, field))}
-        if strange := sorted(given - set(known)):
+        if unknown := sorted(given - set(known)):
             print_status(
-                f"No camera will recall the {field} {strange[0]!r}: the detector says only {', '.join(known)}."
+                f"No camera will recall the {field} {unknown[0]!r}: the detector says only {', '.join(known)}."
             )
 
 
 def recall(
-    place: TargetFlags,
+    connection: TargetFlags,
     name: Annotated[str | None, flag("--object", "Such as cup.")] = None,
     color: Color = None,
     shape: Shape = None,
     action: Action = None,
 ) -> None:
-    """Print what goes with the cues, best first. Nothing is printed if they are unknown."""
-    from kinestream.cli.terminal import counted, print_status, show
-    from kinestream.stages.associator.memory import FactMemory
 
-    recalled = list(FactMemory(read_library(place).facts.values()).recall(name, color, shape, action))
+    recalled = list(FactMemory(read_library(connection).facts.values()).recall(name, color, shape, action))
     for found in recalled:
         show(found)
     print_status(counted(len(recalled), "answer"))

@@ -1,26 +1,26 @@
-"""Flags that several commands share."""
+"""Flags that several commands share.
 
-import inspect
+A dataclass here is a group of flags. A command takes the whole group by naming it as a parameter's type.
+"""
+
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, is_dataclass
-from functools import wraps
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from kinestream.errors import InputError, error_context
-from kinestream.files.stream_ids import stream_id_of
+from kinestream.errors import InputError
 from kinestream.gateway.limits import DEFAULT_RATE
+from kinestream.launcher.target import Target, variable_for
+from kinestream.stage import Options
+from kinestream.transport.kafka.security import Security
+from kinestream_schemas.topics import DEFAULT_PARTITIONS
 
 if TYPE_CHECKING:
-    from kinestream.files.stored import StoredPath
     from kinestream.gateway.access import Access
-    from kinestream.paths.trajectory import Trajectory
-    from kinestream.vision.video import VideoSource
-    from kinestream_schemas.library import StreamSettings
+
+GATEWAY_PORT = 8080
 
 
 def flag(name: str, text: str, **options: Any) -> Any:
@@ -37,7 +37,7 @@ def secret(name: str, text: str) -> Any:
             return value
         try:
             value = Path(file).read_text("utf-8-sig").rstrip("\r\n")
-        except (OSError, ValueError) as error:  # the variable is not quoted: it may hold the secret by mistake
+        except (OSError, ValueError) as error:  # The variable may hold the secret by mistake, so it is not quoted.
             reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
             raise InputError(f"cannot read the file that {variable} names: {reason}") from None
         if not value:
@@ -47,31 +47,19 @@ def secret(name: str, text: str) -> Any:
     return flag(name, text, callback=or_from_file)
 
 
-def variable_for(name: str) -> str:
-    return "KINESTREAM_" + name.partition("/")[0].removeprefix("--").replace("-", "_").upper()
-
-
 def field_names(text: str | None) -> dict[str, str]:
+    """Parses the value of --fields.
+
+    >>> field_names("X=x8, y=y8")
+    {'x': 'x8', 'y': 'y8'}
+    """
     pairs = [pair.partition("=") for pair in text.split(",")] if text else []
     if not all(name.strip() for _, _, name in pairs):
         raise InputError("--fields takes pairs, as in x=x8,y=y8")
     return {role.strip().lower(): name.strip() for role, _, name in pairs}
 
 
-def _only_files(files: list[Path]) -> list[Path]:
-    """Refuses a camera's URL. The error for a missing file would otherwise quote it, with its password."""
-    if any(file.parts and file.parts[0].lower() in ("rtsp:", "rtsps:", "http:", "https:") for file in files):
-        raise InputError("this reads files; for a camera, use `kinestream publish` and `kinestream tail`")
-    return files
-
-
 Data = Annotated[Path | None, flag("--data", "The data folder. [default: your user data folder]", metavar="DIR")]
-Files = Annotated[
-    list[Path],
-    typer.Argument(
-        help="Tables of t, x, y and optionally z; videos; or folders of images.", metavar="FILE", callback=_only_files
-    ),
-]
 Host = Annotated[str, flag("--host", "The address to listen on. Beyond loopback, the gateway needs --token.")]
 Port = Annotated[int, flag("--port", "The port to listen on; 0 takes a free one.", min=0, max=65_535)]
 TimeUnitFlag = Annotated[Literal["s", "ms", "us", "ns"] | None, flag("--time-unit", "What times count.")]
@@ -79,11 +67,20 @@ MaxLag = Annotated[
     float | None,
     flag("--max-lag", "A video service that is behind skips frames older than this.", min=0, metavar="SECONDS"),
 ]
-StreamId = Annotated[str | None, flag("--stream", "The stream id. [default: the file's name]", metavar="ID")]
+
+
+@dataclass(frozen=True)
+class TopicFlags:
+    partitions: Annotated[int, flag("--partitions", "For topics that do not exist yet.", min=1)] = DEFAULT_PARTITIONS
+    replication_factor: Annotated[
+        int | None, flag("--replication-factor", "Likewise. [default: 3, or as many as there are brokers]", min=1)
+    ] = None
 
 
 @dataclass(frozen=True)
 class TargetFlags:
+    """Which library and broker to work on, and how to log in."""
+
     data: Data = None
     broker: Annotated[
         str | None,
@@ -110,13 +107,10 @@ class TargetFlags:
     ] = None
     oauth_scope: Annotated[str | None, flag("--oauth-scope", "The scope to ask for there.", metavar="SCOPE")] = None
 
-
-@dataclass(frozen=True)
-class TopicFlags:
-    partitions: Annotated[int, flag("--partitions", "For topics that do not exist yet.", min=1)] = 8
-    replication_factor: Annotated[
-        int | None, flag("--replication-factor", "Likewise. [default: 3, or as many as there are brokers]", min=1)
-    ] = None
+    def target(self, topics: TopicFlags | None = None, use_saved: bool = True) -> Target:
+        security = {f.name: value for f in fields(Security) if (value := getattr(self, f.name)) is not None}
+        settings = {"url": self.url, "token": self.token, **vars(topics or TopicFlags())}
+        return Target.resolve(self.data, self.broker, self.prefix, security, use_saved, **settings)
 
 
 @dataclass(frozen=True)
@@ -137,6 +131,7 @@ class GatewayFlags:
     ] = None
 
     def access(self, token: str | None) -> "Access":
+        # `run` has these flags for every service, but only the gateway's process should load Starlette.
         from kinestream.gateway.access import LOCAL_PROXIES, Access
 
         origins = [origin.strip().rstrip("/").lower() for origin in (self.allow_origin or "").split(",")]
@@ -157,81 +152,5 @@ class MethodFlags:
     ] = "dinov2"
     provider: Annotated[str, flag("--provider", "Where onnxruntime runs that model, such as cuda.")] = "cpu"
 
-
-@dataclass(frozen=True)
-class SettingFlags:
-    y_down: Annotated[bool | None, flag("--y-down/--y-up", "y grows downward, as on a screen.")] = None
-    mirror: Annotated[bool | None, flag("--mirror/--no-mirror", "Swap left and right.")] = None
-    aspect: Annotated[float | None, flag("--aspect", "Width / height, when x and y each run 0..1.")] = None
-    time_unit: TimeUnitFlag = None
-    dead_zone: Annotated[float | None, flag("--dead-zone", "A move this small is no move.")] = None
-    max_gap: Annotated[float | None, flag("--max-gap", "Seconds with no point that break a path. [default: 2]")] = None
-
-    def settings(self) -> "StreamSettings":
-        from kinestream_schemas.library import StreamSettings
-
-        with error_context("a flag is out of range"):
-            return StreamSettings(**{name: getattr(self, name) for name in StreamSettings.model_fields})
-
-
-@dataclass(frozen=True)
-class FileFlags(SettingFlags):
-    fields: Annotated[str | None, flag("--fields", "Which columns to read, as in x=x8,y=y8.")] = None
-    fps: Annotated[float | None, flag("--fps", "Frames a second, for a file or a folder of images with no times.")] = (
-        None
-    )
-
-    def read(self, file: Path, by_label: bool = False) -> list["Trajectory"]:
-        from kinestream.files.trajectories import read_trajectories
-
-        fields = field_names(self.fields)
-        return read_trajectories(file, fields=fields, fps=self.fps, time_unit=self.time_unit, by_label=by_label)
-
-    @contextmanager
-    def open_streams(self, file: Path, stream: str | None) -> Iterator[list["StoredPath"]]:
-        """Opens a file's paths, and gives each one a stream id.
-
-        The id is `stream` if that is given, or else the id in the file, the recording's name, or the file's name.
-        If the file has several streams, `stream` picks one.
-        """
-        from kinestream.files.trajectories import open_trajectories
-        from kinestream_schemas.names import check_stream_id
-
-        with open_trajectories(file, field_names(self.fields), self.fps, self.time_unit) as paths:
-            if stream and len({path.stream for path in paths}) > 1:
-                paths = [path for path in paths if path.stream == stream]
-                if not paths:
-                    raise InputError(f"{file} holds several streams, and {stream!r} is not among them")
-            with error_context(f"{file}: a stream id"):
-                named = [
-                    p.replace(stream=check_stream_id(stream_id_of(file, stream or p.stream, p.recording)))
-                    for p in paths
-                ]
-            yield named
-
-    def open_footage(self, file: Path, stream: str | None) -> "VideoSource":
-        """Opens a video or a folder of images. Its stream id is `stream`, or else the file's name."""
-        from kinestream.files.media import open_video
-        from kinestream_schemas.names import check_stream_id
-
-        with error_context(f"{file}: a stream id"):
-            stream = check_stream_id(stream_id_of(file, stream))
-        return open_video(file, self.fps, stream)
-
-
-def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the fields of each dataclass parameter as flags, and gathers them again for the command."""
-    parameters = inspect.signature(command).parameters
-    groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
-
-    @wraps(command)
-    def expanded(**values: Any) -> None:
-        gathered = {name: groups[name](**{field: values.pop(field) for field in members[name]}) for name in groups}
-        command(**values, **gathered)
-
-    flat = [p for name, p in parameters.items() if name not in groups]
-    flat += [p for fields in members.values() for p in fields.values()]
-    vars(expanded)["__signature__"] = inspect.Signature(flat)
-    expanded.__annotations__ = {p.name: p.annotation for p in flat}
-    return expanded
+    def options(self, target: Target, max_lag_s: float | None) -> Options:
+        return Options(self.method, self.saliency, self.provider, target.folder.models, max_lag_s)

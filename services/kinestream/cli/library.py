@@ -1,38 +1,38 @@
-"""`library list, forget, export, import`, and how every command reads and changes a library."""
+"""`library list`, `forget`, `export` and `import`, and the two functions by which commands use a library."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from kinestream.cli.flags import TargetFlags, flag
+from kinestream.cli.loop import run_async
+from kinestream.cli.terminal import described, print_status, result
 from kinestream.errors import InputError
+from kinestream.library.entries import MOVEMENTS_KEY, identity_of, kind_of
+from kinestream.library.exports import read_export, write_export
+from kinestream.library.library import Change, Library
+from kinestream.library.summaries import summary_of
+from kinestream.plurals import counted
+from kinestream.teaching import apply_plan
+from kinestream_schemas.library import LabelRule, StreamRule
 
-if TYPE_CHECKING:
-    from kinestream.library.library import Change, Library
 
+def read_library(connection: TargetFlags) -> Library:
 
-def read_library(flags: TargetFlags) -> "Library":
-    from kinestream.cli.loop import run_async
-    from kinestream.cli.target import Target
-
-    async def read() -> "Library":
-        async with Target.of(flags).bus() as bus:
+    async def read() -> Library:
+        async with connection.target().bus() as bus:
             return await bus.library()
 
     return run_async(read())
 
 
-def change_library(flags: TargetFlags, plan: Callable[["Library"], "Change"]) -> "Library":
+def change_library(connection: TargetFlags, plan: Callable[[Library], Change]) -> Library:
     """Applies one change, says what it did and where it went, and returns the library after it."""
-    from kinestream.cli.loop import run_async
-    from kinestream.cli.target import Target
-    from kinestream.cli.terminal import result
-    from kinestream.teaching import apply_plan
 
-    async def write() -> "Library":
-        async with Target.of(flags).bus() as bus:
+    async def write() -> Library:
+        async with connection.target().bus() as bus:
             changed, after = await apply_plan(bus, plan)
             counts, version = {"added": changed.added, "removed": changed.removed}, changed.library
             done = " and ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing new"
@@ -45,22 +45,18 @@ def change_library(flags: TargetFlags, plan: Callable[["Library"], "Change"]) ->
     return run_async(write())
 
 
-def list_(place: TargetFlags) -> None:
-    """Show every example, fact and setting."""
-    from kinestream.cli.terminal import counted, described, print_status, result
-    from kinestream.library.entries import identity_of, kind_of
-    from kinestream.library.summaries import summary_of
-    from kinestream_schemas.library import LabelRule, StreamRule
+def list_(connection: TargetFlags) -> None:
 
-    library = read_library(place)
+    library = read_library(connection)
     for example_id, example in library.recordings.items():
-        own = summary_of(example_id, example)
-        if own.kind == "gesture":
-            left_out, size = {"problem", "seconds"}, f"{own.dimensions}-D {own.points:6} points "
+        summary = summary_of(example_id, example)
+        if summary.kind == "gesture":
+            left_out, size = {"problem", "seconds"}, f"{summary.dimensions}-D {summary.points:6} points "
         else:
-            left_out, size = {"problem", "dimensions", "points"}, f"clip {own.seconds:5.1f} seconds"
+            left_out, size = {"problem", "dimensions", "points"}, f"clip {summary.seconds:5.1f} seconds"
         result(
-            {"kind": own.kind} | own.model_dump(exclude=left_out), f"{own.id}  {own.label:20} {size} {own.name or ''}"
+            {"kind": summary.kind} | summary.model_dump(exclude=left_out),
+            f"{summary.id}  {summary.label:20} {size} {summary.name or ''}",
         )
     for fact in library.facts.values():
         result(fact.model_dump(exclude_none=True), f"fact {described(fact)}")
@@ -78,37 +74,31 @@ def list_(place: TargetFlags) -> None:
 
 
 def forget(
-    place: TargetFlags,
+    connection: TargetFlags,
     name: Annotated[str | None, typer.Argument(help="A label, or one example's id.")] = None,
     movements: Annotated[bool, flag("--movements", "Forget the labeler's table instead.")] = False,
 ) -> None:
-    """Remove a label's examples, or one example."""
-    from kinestream.library.entries import MOVEMENTS_KEY
 
     if movements == (name is not None):
         raise InputError("give a label, an example's id, or --movements")
-    change_library(place, lambda library: library.plan_forget(name) if name else library.plan_remove(MOVEMENTS_KEY))
+    change_library(
+        connection, lambda library: library.plan_forget(name) if name else library.plan_remove(MOVEMENTS_KEY)
+    )
 
 
-def export(file: Path, place: TargetFlags) -> None:
-    """Write the whole library to one JSON file."""
-    from kinestream.cli.target import Target
-    from kinestream.cli.terminal import result
-    from kinestream.library.exports import write_export
+def export(file: Path, connection: TargetFlags) -> None:
 
-    where, library = Target.of(place), read_library(place)
-    if where.folder.owns(file):
+    target, library = connection.target(), read_library(connection)
+    if target.folder.owns(file):
         raise InputError(f"{file} is one of the data folder's own files; name another")
-    if not (library.digests or where.url or where.broker or where.folder.has_library):
-        raise InputError(f"there is no library at {where.folder.library_file}; check --data and --prefix")
+    if not (library.digests or target.url or target.broker or target.folder.has_library):
+        raise InputError(f"there is no library at {target.folder.library_file}; check --data and --prefix")
     write_export(library, file)
     fields = {"exported": len(library.entries), "library": library.version, "where": str(file)}
     result(fields, f"Exported {len(library.entries)} to {file} (version {library.version})")
 
 
-def import_(file: Path, place: TargetFlags) -> None:
-    """Add everything in an exported file, or nothing if any of it is wrong."""
-    from kinestream.library.exports import read_export
+def import_(file: Path, connection: TargetFlags) -> None:
 
     entries = read_export(file)
-    change_library(place, lambda library: library.plan_add(entries))
+    change_library(connection, lambda library: library.plan_add(entries))

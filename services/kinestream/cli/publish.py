@@ -1,18 +1,24 @@
-"""`publish`: a table of points, a video, a folder of images or a live camera."""
+"""`publish`: sends a table of points, a video, a folder of images or a live camera to a running system."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from kinestream.cli.flags import FileFlags, StreamId, TargetFlags, flag
+from kinestream.cli.file_flags import FileFlags, StreamId
+from kinestream.cli.flags import TargetFlags, flag
+from kinestream.cli.loop import run_async
+from kinestream.cli.terminal import print_status, progress, result
+from kinestream.client import Client
 from kinestream.errors import ForbiddenError, error_context
-
-if TYPE_CHECKING:
-    from kinestream.files.stored import StoredPath
-    from kinestream.library.library import Library
-    from kinestream.transport.bus import Bus
-    from kinestream.vision.video import VideoSource
+from kinestream.files.cameras import Camera, is_camera
+from kinestream.files.media import has_pictures
+from kinestream.files.stored import StoredPath
+from kinestream.library.library import Library
+from kinestream.playback import Playback, ReplayJob, replay, sender_settings
+from kinestream.plurals import counted
+from kinestream.transport.bus import Bus
+from kinestream.vision.video import VideoSource
 
 Source = Annotated[
     str,
@@ -27,7 +33,7 @@ Source = Annotated[
 def publish(
     source: Source,
     reading: FileFlags,
-    place: TargetFlags,
+    connection: TargetFlags,
     stream: StreamId = None,
     fast: Annotated[bool, flag("--fast", "Send it all at once, not at the pace it was recorded.")] = False,
     camera_ca: Annotated[
@@ -35,25 +41,19 @@ def publish(
         flag("--camera-ca", "A camera's own certificate, or its authority's, to trust. As PEM.", metavar="FILE"),
     ] = None,
 ) -> None:
-    """Send a recording to a running system, as its sensor would have; or a camera, until Ctrl-C."""
-    from kinestream.cli.loop import run_async
-    from kinestream.files.cameras import Camera, is_camera
-    from kinestream.files.media import has_pictures
 
     if is_camera(source):
         camera = Camera(source, camera_ca, stream=stream or Camera(source).name)
-        run_async(_send_frames(camera, camera.name, reading, place, fast=True), until_stopped=True)
+        run_async(_send_frames(camera, camera.name, reading, connection, fast=True), until_stopped=True)
     elif has_pictures(file := Path(source)):
-        run_async(_send_frames(reading.open_footage(file, stream), file.name, reading, place, fast))
+        run_async(_send_frames(reading.reader().open_video_stream(file, stream), file.name, reading, connection, fast))
     else:
-        with reading.open_streams(file, stream) as paths:
-            run_async(_send_points(paths, file, reading, place, fast))
+        with reading.reader().open_streams(file, stream) as paths:
+            run_async(_send_points(paths, file, reading, connection, fast))
 
 
-async def _stream_settings(bus: "Bus") -> "Library":
-    """A sensor's account may have the right to write its topic and no other."""
-    from kinestream.cli.terminal import print_status
-    from kinestream.library.library import Library
+async def _stream_settings(bus: Bus) -> Library:
+    """The streams' settings, or none for a sensor's account that has only the right to write its topic."""
 
     try:
         return await bus.library("stream")
@@ -65,39 +65,29 @@ async def _stream_settings(bus: "Bus") -> "Library":
 
 
 async def _send_points(
-    paths: list["StoredPath"], file: Path, reading: FileFlags, place: TargetFlags, fast: bool
+    paths: list[StoredPath], file: Path, reading: FileFlags, connection: TargetFlags, fast: bool
 ) -> None:
-    from kinestream.cli.replay import prepare, replay
-    from kinestream.cli.target import Target
-    from kinestream.cli.terminal import counted, progress, result
-    from kinestream.client import Client
 
     points, streams = sum(map(len, paths)), list(dict.fromkeys(path.stream_id for path in paths))
-    async with Target.of(place).bus(live=True) as bus:
+    async with connection.target().bus(live=True) as bus:
         library = await _stream_settings(bus)
         with error_context(str(file)):
-            takes = [prepare(path, reading.settings(), library.settings_for(path.stream_id)) for path in paths]
+            jobs = [ReplayJob.checked(path, reading.settings(), library.settings_for(path.stream_id)) for path in paths]
         with progress(f"Publishing {file.name}", points) as advance:
-            await replay(Client(bus), takes, fast, advance)
+            await replay(Client(bus), jobs, fast, advance)
         text = f"Published {counted(points, 'point')} of {counted(len(streams), 'stream')} to {bus.where}"
         result({"points": points, "streams": streams, "where": bus.where}, text)
 
 
-async def _send_frames(footage: "VideoSource", name: str, reading: FileFlags, place: TargetFlags, fast: bool) -> None:
-    from kinestream.cli.playback import Playback
-    from kinestream.cli.replay import own_settings
-    from kinestream.cli.target import Target
-    from kinestream.cli.terminal import counted, print_status, progress, result
-    from kinestream.client import Client
-    from kinestream.files.cameras import Camera
+async def _send_frames(video: VideoSource, name: str, reading: FileFlags, connection: TargetFlags, fast: bool) -> None:
 
-    stream = footage.stream_id
-    async with Target.of(place).bus(live=True) as bus:
+    stream = video.stream_id
+    async with connection.target().bus(live=True) as bus:
         with error_context(name):
-            mirror = own_settings(reading.settings(), (await _stream_settings(bus)).settings_for(stream)).mirror
+            mirror = sender_settings(reading.settings(), (await _stream_settings(bus)).settings_for(stream)).mirror
         print_status(f"Publishing as the stream {stream}")
-        playback = Playback(footage, bool(mirror), fast)
+        playback = Playback(video, bool(mirror), fast)
         with progress(f"Publishing {name}"):
-            await Client(bus).publish(stream, playback, end=not isinstance(footage, Camera))
+            await Client(bus).publish(stream, playback, end=not isinstance(video, Camera))
         text = f"Published {counted(playback.frames, 'frame')} of {stream} to {bus.where}"
         result({"frames": playback.frames, "streams": [stream], "where": bus.where}, text)

@@ -53,10 +53,6 @@ def print_status(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 @contextmanager
 def progress(text: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal, gone when done. Yields the function that advances it."""

@@ -1,24 +1,27 @@
-"""`label`: what the labeler would say about a file."""
+"""`label`: prints the labels that the labeler would give to each step of a file's trajectories."""
 
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from kinestream.cli.flags import FileFlags, StreamId, TargetFlags, flag
+from kinestream.cli.file_flags import FileFlags, StreamId
+from kinestream.cli.flags import TargetFlags, flag
 from kinestream.cli.library import read_library
+from kinestream.cli.terminal import print_status
+from kinestream.engine import Engine
 from kinestream.errors import error_context
-
-if TYPE_CHECKING:
-    from kinestream.engine import Engine
-    from kinestream.files.stored import StoredPath
+from kinestream.files.movements import read_movement_table, table_lines
+from kinestream.files.stored import StoredPath
+from kinestream.paths.examples import apply_settings
+from kinestream.stages.labeler.steps import StepNetwork
 
 
 def label(
     file: Path,
     reading: FileFlags,
-    place: TargetFlags,
+    connection: TargetFlags,
     stream: StreamId = None,
     table: Annotated[bool, flag("--table", "Print rows of X Y U L R D N.")] = False,
     plot: Annotated[Path | None, flag("--plot", "Draw the path with its labels.", metavar="[OUT.png]")] = None,
@@ -26,12 +29,9 @@ def label(
         Path | None, flag("--train", "Learn from this table of X, Y and one-hot labels.", metavar="FILE")
     ] = None,
 ) -> None:
-    """Label each step of a path. S is a start; then U, L, R, D, or N for no move."""
-    from kinestream.engine import Engine
-    from kinestream.files.movements import read_movement_table
 
-    with reading.open_streams(file, stream) as paths:
-        engine = Engine(read_library(place).with_overrides(reading.settings()))
+    with reading.reader().open_streams(file, stream) as paths:
+        engine = Engine(read_library(connection).with_overrides(reading.settings()))
         if train:
             engine.teach_movements(read_movement_table(train))
         with error_context(str(file)):
@@ -42,9 +42,7 @@ def label(
             _draw(engine, paths, file, plot)
 
 
-def _as_table(engine: "Engine", paths: list["StoredPath"]) -> Iterator[str]:
-    from kinestream.files.movements import table_lines
-    from kinestream.stages.labeler.steps import StepNetwork
+def _as_table(engine: Engine, paths: list[StoredPath]) -> Iterator[str]:
 
     network = StepNetwork(engine.library.movement_table)
     pieces = (
@@ -53,8 +51,8 @@ def _as_table(engine: "Engine", paths: list["StoredPath"]) -> Iterator[str]:
     return (f"{line}\n" for line in table_lines(pieces, network.labels, network.no_move))
 
 
-def _as_lines(engine: "Engine", paths: list["StoredPath"]) -> Iterator[str]:
-    """One line for each path, in pieces, as it may be longer than memory."""
+def _as_lines(engine: Engine, paths: list[StoredPath]) -> Iterator[str]:
+    """One line for each trajectory. A line is yielded in pieces, since it may not fit in memory."""
     for path in paths:
         labels = engine.labels_along(path.stream_id, path.messages())
         if sys.stdout.isatty():
@@ -63,26 +61,27 @@ def _as_lines(engine: "Engine", paths: list["StoredPath"]) -> Iterator[str]:
         else:
             yield f'{{"stream": {json.dumps(path.stream)}, '
             if path.has_times:
-                yield from _array('"t"', (piece.t.tolist() for piece in path.pieces() if piece.t is not None), ", ")
-            yield from _array('"labels"', labels, "}")
+                yield from _json_array(
+                    '"t"', (piece.t.tolist() for piece in path.pieces() if piece.t is not None), ", "
+                )
+            yield from _json_array('"labels"', labels, "}")
         yield "\n"
 
 
-def _array(name: str, pieces: Iterable[Sequence[object]], after: str) -> Iterator[str]:
+def _json_array(name: str, pieces: Iterable[Sequence[object]], after: str) -> Iterator[str]:
     yield f"{name}: ["
     for number, piece in enumerate(pieces):
         yield (", " if number else "") + json.dumps(piece)[1:-1]
     yield "]" + after
 
 
-def _draw(engine: "Engine", paths: list["StoredPath"], file: Path, plot: Path) -> None:
-    from kinestream.cli.plots import picture_file, plot_labels
-    from kinestream.cli.terminal import print_status
-    from kinestream.paths.examples import apply_settings
+def _draw(engine: Engine, paths: list[StoredPath], file: Path, plot: Path) -> None:
+    from kinestream.cli.plots import picture_file, plot_labels  # Matplotlib is slow to import.
 
-    wholes = (path.whole() for path in paths)
+    in_memory = (path.whole() for path in paths)
     drawn = [
-        (apply_settings(p, engine.library.settings_for(p.stream_id), keep_lost=True), engine.label(p)) for p in wholes
+        (apply_settings(p, engine.library.settings_for(p.stream_id), keep_lost=True), engine.label(p))
+        for p in in_memory
     ]
     with error_context(str(plot := picture_file(plot, file, "labels"))):
         plot_labels(drawn, file.name, plot)

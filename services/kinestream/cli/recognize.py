@@ -1,34 +1,34 @@
-"""`recognize`: what the services would say about a file."""
+"""`recognize`: prints the events that the services would find in a file, with no system running."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
-from kinestream.cli.flags import FileFlags, Files, MethodFlags, StreamId, TargetFlags, flag
+from kinestream.cli.file_flags import FileFlags, Files, StreamId
+from kinestream.cli.flags import MethodFlags, TargetFlags, flag
 from kinestream.cli.library import read_library
+from kinestream.cli.terminal import print_status, progress, show
+from kinestream.engine import Engine
 from kinestream.errors import CannotFireWarning, InputError, error_context
+from kinestream.files.media import has_pictures, is_footage
+from kinestream.plurals import counted
+from kinestream_schemas.recognitions import Recognition
+from kinestream_schemas.trajectories import Points
 
-if TYPE_CHECKING:
-    from kinestream.engine import Engine
-    from kinestream_schemas.recognitions import Recognition
-    from kinestream_schemas.trajectories import Points
 
+def offline_engine(connection: TargetFlags, reading: FileFlags, methods: MethodFlags) -> Engine:
+    """An engine on a copy of the library, wherever that is kept. The flags override the streams' settings."""
 
-def offline_engine(place: TargetFlags, reading: FileFlags, methods: MethodFlags) -> "Engine":
-    """On a copy of the library, wherever that is, with the flags on top of its settings."""
-    from kinestream.cli.target import Target
-    from kinestream.engine import Engine
-
-    library, cache = read_library(place).with_overrides(reading.settings()), Target.of(place).folder.models
+    library, cache = read_library(connection).with_overrides(reading.settings()), connection.target().folder.models
     return Engine(library, methods.method, saliency=methods.saliency, provider=methods.provider, cache=cache)
 
 
 def recognize(
     files: Files,
     reading: FileFlags,
-    place: TargetFlags,
+    connection: TargetFlags,
     methods: MethodFlags,
     stream: StreamId = None,
     kind: Annotated[Literal["gesture", "action", "object"] | None, flag("--kind", "Only these events.")] = None,
@@ -36,13 +36,10 @@ def recognize(
         Path | None, flag("--plot", "Draw a video's recurrence plot, with its events.", metavar="[OUT.png]")
     ] = None,
 ) -> None:
-    """Print the events in uncut recordings or a photograph. A `stream` column splits a table into streams."""
-    from kinestream.cli.terminal import counted, print_status, progress
-    from kinestream.files.media import has_pictures, is_footage
 
     if plot and not (all(map(is_footage, files)) and (len(files) == 1 or plot.is_dir())):
         raise InputError("--plot draws videos: one to a file, or several into a folder")
-    library = (engine := offline_engine(place, reading, methods)).library
+    library = (engine := offline_engine(connection, reading, methods)).library
     if not library.gestures() and (kind == "gesture" or not all(map(has_pictures, files))):
         raise InputError("no gesture has been taught; use `kinestream teach`")
     if kind == "action" and kind not in library.clip_kinds:
@@ -53,19 +50,19 @@ def recognize(
         for file in files:
             if has_pictures(file):
                 with progress(f"Watching {file.name}"):
-                    events = engine.recognize(footage := reading.open_footage(file, stream), kind)
+                    events = engine.recognize(video := reading.reader().open_video_stream(file, stream), kind)
                 found += _show_all(events)
             else:
                 found += _show_all(e for e in _gestures_in(file, reading, stream, engine) if kind in (None, e.kind))
             if plot:
-                from kinestream.cli.plots import picture_file, plot_recurrence
+                from kinestream.cli.plots import picture_file, plot_recurrence  # Matplotlib is slow to import.
 
                 with (
                     error_context(str(picture := picture_file(plot, file, "recurrence"))),
                     progress(f"Drawing {picture}"),
                 ):
                     actions = [event for event in events if event.kind == "action"]
-                    plot_recurrence(*engine.recurrence_plot(footage), actions, file.name, picture)
+                    plot_recurrence(*engine.recurrence_plot(video), actions, file.name, picture)
                 print_status(f"Drew {picture}")
     problems = [str(warning.message) for warning in caught if warning.category is CannotFireWarning]
     if problems:
@@ -75,26 +72,24 @@ def recognize(
     print_status(counted(found, "event"))
 
 
-def _show_all(events: Iterable["Recognition"]) -> int:
-    from kinestream.cli.terminal import show
+def _show_all(events: Iterable[Recognition]) -> int:
 
     return sum(1 for _ in map(show, events))
 
 
-def _gestures_in(file: Path, reading: FileFlags, stream: str | None, engine: "Engine") -> Iterator["Recognition"]:
-    from kinestream.cli.terminal import progress
+def _gestures_in(file: Path, reading: FileFlags, stream: str | None, engine: Engine) -> Iterator[Recognition]:
 
     with ExitStack() as stack:
         with progress(f"Reading {file.name}"):
-            paths = stack.enter_context(reading.open_streams(file, stream))
+            paths = stack.enter_context(reading.reader().open_streams(file, stream))
         with error_context(str(file)), progress(f"Searching {file.name}", sum(map(len, paths))) as advance:
             for path in paths:
                 path.check_times(engine.library.settings_for(path.stream_id).time_unit)
             for path in paths:
-                yield from engine.gestures_along(path.stream_id, _counted(path.messages(), advance))
+                yield from engine.gestures_along(path.stream_id, _with_progress(path.messages(), advance))
 
 
-def _counted(messages: Iterable["Points"], advance: Callable[[int], None]) -> Iterator["Points"]:
+def _with_progress(messages: Iterable[Points], advance: Callable[[int], None]) -> Iterator[Points]:
     for points in messages:
         yield points
         advance(len(points.x))
