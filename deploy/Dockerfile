@@ -13,8 +13,8 @@ COPY services/kinestream services/kinestream
 RUN python3 -m venv /opt/kinestream \
  && /opt/kinestream/bin/pip install --quiet --no-cache-dir --constraint constraints.txt .
 # The model and the kernels are built in, so that a replica starts quickly and needs no internet.
-RUN python -c "from kinestream.detector.dinov2 import published_weights; published_weights()" \
- && python -c "from kinestream.runtime.services import SERVICES, stage_type; [*map(stage_type, SERVICES)]" \
+RUN python -c "from kinestream.stages.detector.dinov2 import published_weights; published_weights()" \
+ && python -c "from kinestream.registry import SERVICES; [service.stage_type for service in SERVICES.values()]" \
  && mv "$NUMBA_CACHE_DIR" /opt/kinestream/kernels
 COPY deploy/image /opt/kinestream/bin
 RUN chmod -R a+rX /opt/kinestream \

@@ -9,9 +9,10 @@ import time
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
-PID, LAST_WELL = Path("/tmp/service.pid"), Path("/tmp/service.well")
-PATIENCE_S = 60.0
-TIMEOUT_S = 4.0
+PID = Path("/tmp/service.pid")  # The entry point writes it.
+LAST_HEALTHY = Path("/tmp/service.well")  # It is touched whenever the service is found healthy.
+MAX_UNHEALTHY_S = 60.0  # A service that has been unhealthy for this long is killed.
+TIMEOUT_S = 4.0  # A page that takes longer has failed.
 
 
 def passes(page: str) -> bool:
@@ -26,11 +27,11 @@ def passes(page: str) -> bool:
 
 
 def check() -> bool:
-    """A start may take long, so a stall counts only once the service has been well."""
+    """A start may take long, so a stall counts only once the service has been healthy."""
     if passes("healthz"):
-        LAST_WELL.touch()
+        LAST_HEALTHY.touch()
         return passes("readyz")
-    if LAST_WELL.exists() and time.time() - LAST_WELL.stat().st_mtime > PATIENCE_S:
+    if LAST_HEALTHY.exists() and time.time() - LAST_HEALTHY.stat().st_mtime > MAX_UNHEALTHY_S:
         os.kill(int(PID.read_text()), signal.SIGKILL)
     return False
 

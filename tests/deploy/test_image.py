@@ -1,6 +1,7 @@
 """The scripts in the image."""
 
 import os
+import re
 import runpy
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from threading import Thread
 
 import pytest
 
-from deploy.check.files import DEPLOY
+from deploy.check.files import DEPLOY, instructions
 from deploy.image import health
 
 
@@ -34,12 +35,12 @@ def test_the_health_check_ends_only_a_service_that_was_well_and_has_long_stalled
     killed = []
     monkeypatch.setattr(os, "kill", lambda *arguments: killed.append(arguments))
     monkeypatch.setattr(health, "PID", tmp_path / "pid")
-    monkeypatch.setattr(health, "LAST_WELL", tmp_path / "well")
+    monkeypatch.setattr(health, "LAST_HEALTHY", tmp_path / "well")
     health.PID.write_text("7\n")
     for healthz, readyz in ((503, 503), (200, 503), (200, 200), (503, 200)):
         pages.update({"/healthz": healthz, "/readyz": readyz})
         assert (health.check(), killed) == (healthz == readyz == 200, [])
-    os.utime(health.LAST_WELL, (0, 0))
+    os.utime(health.LAST_HEALTHY, (0, 0))
     assert (health.check(), killed) == (False, [(7, signal.SIGKILL)])
 
 
@@ -54,6 +55,13 @@ def test_secrets_are_random_made_once_and_not_printed(tmp_path):
     printed, (token, password) = made()
     assert (len(token), len(password), token != password, token in printed) == (48, 48, True, False)
     assert made() == ("", [token, password])
+
+
+def test_what_the_dockerfile_imports_is_there():
+    steps = " ".join(rest for verb, rest in instructions() if verb == "RUN")
+    imports = re.findall(r"from kinestream\S* import [^;]+", steps)
+    assert len(imports) == 2
+    exec("\n".join(imports), {})
 
 
 def test_what_the_feed_imports_is_there():
