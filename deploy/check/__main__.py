@@ -1,3 +1,5 @@
+"""Runs the Dockerfile, the Compose file and the manifests under bubblewrap, and checks that the system works."""
+
 import json
 import os
 import shutil
@@ -15,7 +17,7 @@ from deploy.check.watching import expect
 from kinestream.registry import SERVICES
 
 PROGRAMS = ("bwrap", "docker-compose", "ip", "java", "kubectl", "prometheus", "wget")
-LAST_LINES = 5
+LAST_LINES = 5  # Of each container's log, which are printed after a failure.
 
 
 def check(machine: Machine, folder: Path) -> None:
@@ -46,7 +48,7 @@ def check_logs(containers: list[Container], secrets: list[str]) -> None:
 def main() -> None:
     if os.geteuid() or not all(map(shutil.which, PROGRAMS)):
         raise SystemExit(f"this check needs Linux, root, and {', '.join(PROGRAMS)}")
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the containers are stopped, as on Ctrl-C
+    for number in (signal.SIGTERM, signal.SIGHUP):  # Stop the containers, as on Ctrl-C.
         signal.signal(number, signal.default_int_handler)
     with TemporaryDirectory(prefix="kinestream-check-") as scratch:
         folder = Path(scratch)

@@ -12,7 +12,7 @@ from typing import Any
 from deploy.check.images import Image
 from deploy.check.network import Network
 
-STOP_S = 30
+STOP_S = 30  # How long a container may take to stop after SIGTERM.
 
 
 class Container:
@@ -24,7 +24,7 @@ class Container:
             self.process = subprocess.Popen(line, stdout=output, stderr=output, start_new_session=True)
 
     def exec(self, command: Sequence[str], address: str | None = None) -> subprocess.CompletedProcess[str]:
-        """With an `address`, on that container's network."""
+        """Runs a command in this sandbox; with an `address`, on that container's network."""
         return subprocess.run(self._line(command, address or self.address), capture_output=True, text=True, timeout=60)
 
     def signal(self, number: int) -> None:
@@ -36,7 +36,7 @@ class Container:
         return self.process.wait(STOP_S)
 
     def kill(self) -> None:
-        """By its process group, because the command would outlive bubblewrap."""
+        """Kills the process group, because the command would outlive bubblewrap."""
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
@@ -47,7 +47,7 @@ class Container:
 
     @property
     def _pid(self) -> int:
-        """Of the command, which is bubblewrap's one child."""
+        """The process id of the command, which is bubblewrap's one child."""
         return int(Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text())
 
     def _line(self, command: Sequence[str], address: str) -> list[str]:
@@ -60,7 +60,7 @@ class Machine:
         self.containers: list[Container] = []
 
     def up(self, name: str, service: Mapping[str, Any]) -> Container:
-        """A Compose service."""
+        """Starts a Compose service."""
         image = self._image(service["image"])
         scratch = (
             [entry.partition(":")[0] for entry in service.get("tmpfs", [])] if service.get("read_only") else ["/tmp"]
@@ -73,7 +73,7 @@ class Machine:
         return self._start(name, image.sandbox(service.get("environment", {}), mounts), command)
 
     def schedule(self, pod: Mapping[str, Any], config: Mapping[str, Any], secret: Mapping[str, str]) -> Container:
-        """A Deployment's template, with its ConfigMap and its Secret's data."""
+        """Starts a Deployment's template, with its ConfigMap and its Secret's data."""
         (container,) = pod["spec"]["containers"]
         assert container["envFrom"] == [{"configMapRef": {"name": config["metadata"]["name"]}}]
         variables = dict(config["data"])
@@ -104,7 +104,7 @@ class Machine:
         return ["--bind", folder, target]
 
     def _volume(self, mount: Mapping[str, str], image: Image) -> str:
-        """A new one takes the owner of the folder that it covers, as Docker's does."""
+        """A new volume takes the owner of the folder that it covers, as Docker's does."""
         if not (volume := self._folder / "volumes" / mount["source"]).exists():
             volume.mkdir(parents=True)
             covered = image.inside(mount["target"]).stat()

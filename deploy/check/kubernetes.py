@@ -14,7 +14,7 @@ from deploy.check.files import DEPLOY, manifests
 from deploy.check.watching import expect, status_of, until
 from kinestream.transport.kafka.cluster import Cluster
 
-WORK_S = 30
+WORK_S = 30  # How long the pods work before their peak memory is read.
 MIB = {"Mi": 1, "Gi": 1024}
 
 

@@ -10,9 +10,14 @@ from itertools import count
 from pathlib import Path
 from threading import Thread
 
-CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
-SUBNET, OURS = "10.77.0", "10.77.0.1"
-DNS_HEADER_BYTES, DNS_ADDRESS, DNS_ANSWER, DNS_NO_SUCH_NAME = 12, 1, 0x8180, 0x8183
+CLONE_NEWNS = 0x20000  # Linux's flag for a new mount namespace.
+CLONE_NEWNET = 0x40000000  # Its flag for a new network namespace.
+SUBNET = "10.77.0"  # Any private range will do, since the namespace is isolated.
+OURS = f"{SUBNET}.1"  # This process's address, where it serves DNS.
+DNS_HEADER_BYTES = 12
+DNS_ADDRESS = 1  # The record type A.
+DNS_ANSWER = 0x8180  # The flags of a response with no error.
+DNS_NO_SUCH_NAME = 0x8183  # The flags of NXDOMAIN.
 
 
 class Network:

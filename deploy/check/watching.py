@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import httpx
 
-PATIENCE_S = 300.0
+TIMEOUT_S = 300.0  # Only a failing check waits this long.
 
 
 def until(what: str, condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not condition():
         expect(time.monotonic() < deadline, what, quietly=True)
         time.sleep(2)
@@ -24,7 +24,7 @@ def expect(holds: object, what: str, quietly: bool = False) -> None:
 
 
 def status_of(url: str, token: str | None = None) -> int:
-    """0 if nothing answers."""
+    """The HTTP status, or 0 if nothing answers."""
     try:
         return httpx.get(
             url, headers={"Authorization": f"Bearer {token}"} if token else {}, trust_env=False
@@ -34,7 +34,7 @@ def status_of(url: str, token: str | None = None) -> int:
 
 
 def series(query: str) -> list[dict[str, str]]:
-    """The labels of each that Prometheus has a number for."""
+    """The labels of each time series for which this Prometheus query gives a number."""
     answer = httpx.get("http://prometheus:9090/api/v1/query", params={"query": query}, trust_env=False)
     return [
         found["metric"] for found in answer.raise_for_status().json()["data"]["result"] if found["value"][1] != "NaN"

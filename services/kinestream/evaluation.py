@@ -17,8 +17,8 @@ import numpy as np
 from kinestream.arrays import Floats
 from kinestream.engine import Engine
 from kinestream.errors import CannotFireWarning, InputError, error_context
-from kinestream.files.marks import Mark
-from kinestream.files.media import is_footage
+from kinestream.files.marks import Annotation
+from kinestream.files.media import is_video
 from kinestream.files.reader import FileReader
 from kinestream.library.library import Library
 from kinestream.matches import Match
@@ -71,7 +71,7 @@ class Classification:
 
 def classify_file(engine: Engine, reader: FileReader, file: Path, label: str | None) -> Iterator[Prediction]:
     """With no `label`, the true labels are a table's label column, or the name of a clip's folder."""
-    library, is_clip = engine.library, is_footage(file)
+    library, is_clip = engine.library, is_video(file)
     for name, recording in reader.read_labelled(
         file, label or (file.resolve().parent.name if is_clip else None), is_clip
     ):
@@ -99,13 +99,17 @@ def untaught_labels(library: Library, labels: Iterable[str]) -> list[str]:
 class Spotting:
     """The score on uncut recordings: true positives are `found`, and false positives are `false`."""
 
-    found: list[tuple[Mark, Recognition]] = field(default_factory=list)
-    missed: list[Mark] = field(default_factory=list)
+    found: list[tuple[Annotation, Recognition]] = field(default_factory=list)
+    missed: list[Annotation] = field(default_factory=list)
     false: list[Recognition] = field(default_factory=list)
     active_s: float = 0.0
 
     def add(
-        self, events: Iterable[Recognition], annotations: list[Mark], t: Floats, ignored: Iterable[Mark] = ()
+        self,
+        events: Iterable[Recognition],
+        annotations: list[Annotation],
+        t: Floats,
+        ignored: Iterable[Annotation] = (),
     ) -> None:
         """Scores one recording, whose times `t` are in seconds. An event in an `ignored` span counts neither way."""
         unmatched, ignored, steps = list(annotations), list(ignored), np.diff(t)
@@ -133,7 +137,7 @@ class Spotting:
         return Counter(found + missed + [(BACKGROUND, event.label) for event in self.false])
 
 
-def _matches(event: Recognition, annotation: Mark) -> bool:
+def _matches(event: Recognition, annotation: Annotation) -> bool:
     is_short_enough = event.end - event.start <= LENGTH_SLACK_S + MAX_LENGTH_RATIO * (annotation.end - annotation.start)
     overlaps = max(event.start, annotation.start) <= min(event.end, annotation.end)
     return event.label == annotation.label and is_short_enough and overlaps
@@ -150,7 +154,7 @@ def recognize_file(engine: Engine, reader: FileReader, file: Path) -> list[Recog
     library = engine.library
     with error_context(str(file)), warnings.catch_warnings(action="error", category=CannotFireWarning):
         try:
-            if is_footage(file):
+            if is_video(file):
                 clip = reader.open_video_stream(file)
                 events = [event for kind in library.clip_kinds for event in engine.recognize(clip, kind)]
                 return [RecognizedStream(clip.stream_id, np.array([t for t, _ in clip.timed_frames()]), events)]
@@ -167,7 +171,7 @@ def recognize_file(engine: Engine, reader: FileReader, file: Path) -> list[Recog
 
 
 def score_spotting(
-    recognized: Sequence[RecognizedStream], annotations: Sequence[Mark], source: Path | None
+    recognized: Sequence[RecognizedStream], annotations: Sequence[Annotation], source: Path | None
 ) -> tuple[Spotting, list[str]]:
     """The score, and the stream of each annotation that was left out because it is about none of the recordings.
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from kinestream.client import Client
 from kinestream.errors import InputError
-from kinestream.files.stored import StoredPath
+from kinestream.files.spool import SpooledTrajectory
 from kinestream.paths.examples import apply_settings
 from kinestream.paths.preprocess import PreprocessState
 from kinestream.paths.trajectory import MESSAGE_POINTS
@@ -27,11 +27,11 @@ MAX_FAST_STREAMS = 16  # How many streams are sent at once when there is no paci
 
 
 class ReplayJob(NamedTuple):
-    path: StoredPath
+    path: SpooledTrajectory
     settings: StreamSettings  # These are applied before it is sent.
 
     @classmethod
-    def checked(cls, path: StoredPath, requested: StreamSettings, live: StreamSettings) -> Self:
+    def checked(cls, path: SpooledTrajectory, requested: StreamSettings, live: StreamSettings) -> Self:
         """Raises `InputError` now for what the services would refuse or misread. `live` is the stream's settings."""
         path.check_times(live.time_unit)
         return cls(path, sender_settings(requested, live))

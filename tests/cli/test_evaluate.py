@@ -52,7 +52,7 @@ def test_teaching_talks_back(data, tmp_path):
 
 
 @pytest.mark.parametrize("text", ["label,start,end\nstar,2,1", "label,start,end\n,1,2", "label,start,end\nstar,,2"])
-def test_a_mark_that_makes_no_sense_is_refused_with_its_line(tmp_path, text):
+def test_an_annotation_that_makes_no_sense_is_refused_with_its_line(tmp_path, text):
     (tmp_path / "truth.csv").write_text(text)
     with pytest.raises(KinestreamError, match="line 2"):
         read_marks(tmp_path / "truth.csv")

@@ -100,8 +100,7 @@ def test_one_bad_recording_teaches_nothing(tmp_path):
         ("label hand.csv --fields x", "--fields"),
         ("label hand.csv --data lessons.csv", "must be a folder"),
         ("library import hand.csv", "not a library export"),
-        ("library export nowhere/all.json", "a folder that exists"),
-        ("library export .", "an ordinary file"),
+        ("library export all.json", "there is no library"),
         ("library forget star", "no label or example"),
         ("stream set a", "give a setting"),
         ("publish hand.csv", "start `kinestream up`"),
@@ -114,6 +113,12 @@ def test_one_bad_recording_teaches_nothing(tmp_path):
 )
 def test_a_mistake_gets_one_line(arguments, reason):
     assert reason in complaint(*arguments.format(port=free_port()).split())
+
+
+def test_an_export_to_a_place_that_cannot_hold_it_gets_one_line():
+    results("fact", "cup", "--color", "white")
+    assert "a folder that exists" in complaint("library", "export", "nowhere/all.json")
+    assert "an ordinary file" in complaint("library", "export", ".")
 
 
 @pytest.mark.parametrize(("java", "advice"), [(False, "Java 17"), (True, "needs Maven")])

@@ -40,7 +40,7 @@ def pem(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_retries(monkeypatch):
     """A camera that would try again raises IndexError."""
-    monkeypatch.setattr(cameras, "RETRY_S", ())
+    monkeypatch.setattr(cameras, "RETRY_DELAYS_S", ())
 
 
 def first_level(url, *ca):

@@ -10,7 +10,7 @@ from kinestream.launcher.supervisor import Supervisor
 from kinestream.monitoring import status
 from tests.support.commands import until
 
-# Its library's version is its process id, and SIGUSR1 makes it unwell.
+# Its library's version is its process id, and SIGUSR1 makes it unhealthy.
 SERVICE = """
 import http.server, json, os, signal, sys
 state = {"healthy": True, "ready": True, "library": str(os.getpid())}
@@ -29,7 +29,7 @@ http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Pages).serve_forever()
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP, signal.SIGUSR1], ids=["dies", "hangs", "stalls"])
 async def test_a_service_that_fails_is_started_again_and_none_is_left_behind(monkeypatch, tmp_path, fault):
     for name, value in {
-        "WATCH_S": 0.05,
+        "PROBE_INTERVAL_S": 0.05,
         "RESTART_DELAY_S": 0,
         "PROBE_TIMEOUT": supervisor.aiohttp.ClientTimeout(1),
     }.items():

@@ -1,3 +1,5 @@
+"""Runs `kinestream` commands as a user would, and waits on running systems."""
+
 import asyncio
 import json
 import subprocess
@@ -10,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.forks import run_forked
 
-PATIENCE_S = 90  # only a failing test waits this long
+PATIENCE_S = 90  # Only a failing test waits this long.
 
 
 def command(*arguments):
@@ -18,7 +20,7 @@ def command(*arguments):
 
 
 def run(*arguments, **options):
-    """A command that is given an environment or input starts from nothing, and any other in a fork."""
+    """Runs a command in a fork, which is quick, unless it is given an environment or input."""
     if options.keys() <= {"cwd"}:
         return run_forked(arguments, 2 * PATIENCE_S, **options)
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=2 * PATIENCE_S, **options)

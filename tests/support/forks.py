@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from kinestream.cli.main import COMMANDS, main
 from kinestream.registry import SERVICES
 
-PRELOADED = (
+PRELOADED = (  # The commands, and the slow modules that they import only when needed.
     "cli.main",
     *(command.module for command in COMMANDS.values()),
     "cli.plots",
@@ -29,8 +29,8 @@ class Forked:
     """As much of a Popen as the tests need. `prelude` is Python to run first. `outputs` are files, to append to."""
 
     def __init__(self, arguments, outputs=(), prelude="", cwd=None):
-        setting = dict(os.environ), cwd or Path.cwd(), outputs
-        self._process = _forks.Process(target=_main, args=(list(map(str, arguments)), prelude, *setting))
+        context = dict(os.environ), cwd or Path.cwd(), outputs
+        self._process = _forks.Process(target=_main, args=(list(map(str, arguments)), prelude, *context))
         self._process.start()
         self.pid = self._process.pid
 

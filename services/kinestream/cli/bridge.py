@@ -30,7 +30,6 @@ def bridge(
     host: Host = "127.0.0.1",
     port: Port = 0,
 ) -> None:
-
     target, mapping = connection.target(topics), Fields(field_names(fields), time_unit, stream)
     if dry_run:
         run_async(_dry_run(target, source, mapping))
@@ -39,7 +38,6 @@ def bridge(
 
 
 async def _dry_run(target: Target, source: str, fields: Fields) -> None:
-
     async with target.cluster() as cluster:
         latest = await latest_records(cluster, source, DRY_RUN_RECORDS)
     refused = 0

@@ -32,7 +32,6 @@ def fact(
     ] = None,
     forget: Annotated[bool, flag("--forget", "Remove the object's facts: all, or those that the flags pick.")] = False,
 ) -> None:
-
     if table and not (name or color or shape or action or forget):
         facts = read_facts(table)
     elif table or name is None or not (color or shape or action or forget):
@@ -58,7 +57,6 @@ def recall(
     shape: Shape = None,
     action: Action = None,
 ) -> None:
-
     recalled = list(FactMemory(read_library(connection).facts.values()).recall(name, color, shape, action))
     for found in recalled:
         show(found)

@@ -13,7 +13,7 @@ from kinestream.cli.terminal import print_status
 from kinestream.engine import Engine
 from kinestream.errors import error_context
 from kinestream.files.movements import read_movement_table, table_lines
-from kinestream.files.stored import StoredPath
+from kinestream.files.spool import SpooledTrajectory
 from kinestream.paths.examples import apply_settings
 from kinestream.stages.labeler.steps import StepNetwork
 
@@ -29,7 +29,6 @@ def label(
         Path | None, flag("--train", "Learn from this table of X, Y and one-hot labels.", metavar="FILE")
     ] = None,
 ) -> None:
-
     with reading.reader().open_streams(file, stream) as paths:
         engine = Engine(read_library(connection).with_overrides(reading.settings()))
         if train:
@@ -42,8 +41,7 @@ def label(
             _draw(engine, paths, file, plot)
 
 
-def _as_table(engine: Engine, paths: list[StoredPath]) -> Iterator[str]:
-
+def _as_table(engine: Engine, paths: list[SpooledTrajectory]) -> Iterator[str]:
     network = StepNetwork(engine.library.movement_table)
     pieces = (
         pair for p in paths for pair in zip(p.pieces(), engine.labels_along(p.stream_id, p.messages()), strict=True)
@@ -51,7 +49,7 @@ def _as_table(engine: Engine, paths: list[StoredPath]) -> Iterator[str]:
     return (f"{line}\n" for line in table_lines(pieces, network.labels, network.no_move))
 
 
-def _as_lines(engine: Engine, paths: list[StoredPath]) -> Iterator[str]:
+def _as_lines(engine: Engine, paths: list[SpooledTrajectory]) -> Iterator[str]:
     """One line for each trajectory. A line is yielded in pieces, since it may not fit in memory."""
     for path in paths:
         labels = engine.labels_along(path.stream_id, path.messages())
@@ -75,7 +73,7 @@ def _json_array(name: str, pieces: Iterable[Sequence[object]], after: str) -> It
     yield "]" + after
 
 
-def _draw(engine: Engine, paths: list[StoredPath], file: Path, plot: Path) -> None:
+def _draw(engine: Engine, paths: list[SpooledTrajectory], file: Path, plot: Path) -> None:
     from kinestream.cli.plots import picture_file, plot_labels  # Matplotlib is slow to import.
 
     in_memory = (path.whole() for path in paths)

@@ -46,7 +46,6 @@ def change_library(connection: TargetFlags, plan: Callable[[Library], Change]) -
 
 
 def list_(connection: TargetFlags) -> None:
-
     library = read_library(connection)
     for example_id, example in library.recordings.items():
         summary = summary_of(example_id, example)
@@ -78,7 +77,6 @@ def forget(
     name: Annotated[str | None, typer.Argument(help="A label, or one example's id.")] = None,
     movements: Annotated[bool, flag("--movements", "Forget the labeler's table instead.")] = False,
 ) -> None:
-
     if movements == (name is not None):
         raise InputError("give a label, an example's id, or --movements")
     change_library(
@@ -87,7 +85,6 @@ def forget(
 
 
 def export(file: Path, connection: TargetFlags) -> None:
-
     target, library = connection.target(), read_library(connection)
     if target.folder.owns(file):
         raise InputError(f"{file} is one of the data folder's own files; name another")
@@ -99,6 +96,5 @@ def export(file: Path, connection: TargetFlags) -> None:
 
 
 def import_(file: Path, connection: TargetFlags) -> None:
-
     entries = read_export(file)
     change_library(connection, lambda library: library.plan_add(entries))

@@ -5,7 +5,7 @@ import logging
 import sys
 from datetime import UTC, datetime
 
-REPEAT_AFTER_S = 5.0
+REPEAT_AFTER_S = 5.0  # Each line of code may log a warning or an error only this often.
 
 log = logging.getLogger(__name__)
 
@@ -28,24 +28,24 @@ class JsonLines(logging.Formatter):
 
 
 def start_logging(service: str | None = None) -> None:
-    """Only our own messages: a failure to start is raised, and explained in one line."""
+    """Silences other libraries' logs, since a failure to start is raised and then explained in one line."""
     logging.basicConfig(
         level=logging.CRITICAL,
         format="%(asctime)s %(levelname)s %(message)s" if service else "%(message)s",
     )
     logging.getLogger("kinestream").setLevel(logging.INFO)
-    written: dict[tuple[str, int], float] = {}
+    last_logged: dict[tuple[str, int], float] = {}
 
-    def is_news(record: logging.LogRecord) -> bool:
+    def is_within_rate_limit(record: logging.LogRecord) -> bool:
         """An outage, or a sensor that sends nonsense, would repeat one line hundreds of times a second."""
         source = record.pathname, record.lineno
-        if record.levelno > logging.INFO and record.created - written.get(source, 0.0) < REPEAT_AFTER_S:
+        if record.levelno > logging.INFO and record.created - last_logged.get(source, 0.0) < REPEAT_AFTER_S:
             return False
-        written[source] = record.created
+        last_logged[source] = record.created
         return True
 
     handler = logging.getLogger().handlers[0]
-    handler.filters = [is_news]
+    handler.filters = [is_within_rate_limit]
     if service and not sys.stderr.isatty():
         handler.setFormatter(JsonLines(service))
         sys.excepthook = lambda _kind, error, _trace: log.critical("%s has crashed", service, exc_info=error)

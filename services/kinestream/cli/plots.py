@@ -1,4 +1,4 @@
-"""Pictures that commands draw."""
+"""The pictures that `--plot` draws: a labelled path, a recurrence plot and a confusion matrix."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
@@ -15,8 +15,8 @@ from kinestream_schemas.movements import START
 from kinestream_schemas.names import BACKGROUND
 from kinestream_schemas.recognitions import Recognition
 
-MAX_WRITTEN = 150  # with more steps than this, color alone shows the label
-MAX_NAMED = 12  # and with more events than this
+MAX_TEXTS = 150  # With more steps or labels than this, texts would overlap, so only color is used.
+MAX_EVENT_TAGS = 12  # With more events than this, a legend replaces the tag on each.
 
 
 def plot_labels(labelled: Sequence[tuple[Trajectory, Sequence[str]]], title: str, file: Path) -> None:
@@ -35,8 +35,8 @@ def plot_labels(labelled: Sequence[tuple[Trajectory, Sequence[str]]], title: str
         axes.quiver(x, y, dx, dy, color=color, angles="xy", scale_units="xy", scale=1, width=0.004)
         axes.scatter(heads[rings, 0], heads[rings, 1], s=110, facecolors="none", edgecolors=[color], linewidths=2)
         axes.plot([], [], color=color, linewidth=3, label=name)
-        for i in np.flatnonzero(labels == name) if len(labels) <= MAX_WRITTEN else ():
-            # To the left of the way it goes, so that a step and its return do not share a place.
+        for i in np.flatnonzero(labels == name) if len(labels) <= MAX_TEXTS else ():
+            # The text is to the left of the arrow, so that those of a step and its return do not overlap.
             left = np.array([0.7, 1.0] if still[i] else [-steps[i, 1], steps[i, 0]])
             offset = left / np.linalg.norm(left) * (16 if still[i] else 10)
             where = tuple(heads[i] - steps[i] / 2)
@@ -61,10 +61,10 @@ def plot_recurrence(t: Floats, distances: Floats, events: Sequence[Recognition],
     for event in events:
         side, color = event.end - event.start, colors[event.label]
         axes.add_patch(Rectangle((event.start, event.start), side, side, fill=False, edgecolor=color, linewidth=2.5))
-        if len(events) <= MAX_NAMED:
+        if len(events) <= MAX_EVENT_TAGS:
             text, tag = f"{event.label} {event.score:.2f}", {"facecolor": color, "edgecolor": "none", "pad": 2}
             axes.text(event.end, event.start, text, color="white", ha="right", va="bottom", bbox=tag, parse_math=False)
-    if len(events) > MAX_NAMED:
+    if len(events) > MAX_EVENT_TAGS:
         handles = [Rectangle((0, 0), 1, 1, color=color) for color in colors.values()]
         for entry in figure.legend(handles, colors, loc="outside lower center", ncols=5).get_texts():
             entry.set_parse_math(False)
@@ -75,15 +75,15 @@ def plot_recurrence(t: Floats, distances: Floats, events: Sequence[Recognition],
 
 
 def plot_confusions(counts: Mapping[tuple[str, str], int], file: Path) -> None:
-    """A row for each true label, shaded by the share of it that was heard as each column's."""
+    """A row for each true label, shaded by the fraction of it that was predicted as each column's label."""
     labels = [*sorted({label for pair in counts for label in pair} - {BACKGROUND}), BACKGROUND]
-    table = np.array([[counts.get((true, heard), 0) for heard in labels] for true in labels])
-    shares, side = table / np.maximum(table.sum(axis=1, keepdims=True), 1), min(3 + 0.4 * len(labels), 30)
+    table = np.array([[counts.get((true, predicted), 0) for predicted in labels] for true in labels])
+    fractions, side = table / np.maximum(table.sum(axis=1, keepdims=True), 1), min(3 + 0.4 * len(labels), 30)
     figure = Figure(figsize=(side, side), layout="constrained")
     axes = figure.subplots()
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for row, column in np.argwhere(table) if len(labels) <= MAX_WRITTEN else ():
-        color = "white" if shares[row, column] > 0.5 else "black"
+    axes.imshow(fractions, cmap="Blues", vmin=0, vmax=1)
+    for row, column in np.argwhere(table) if len(labels) <= MAX_TEXTS else ():
+        color = "white" if fractions[row, column] > 0.5 else "black"
         axes.text(column, row, str(table[row, column]), ha="center", va="center", color=color)
     names = [label[:30] for label in labels]
     axes.set_xticks(range(len(labels)), names, rotation=90, parse_math=False)
@@ -93,5 +93,5 @@ def plot_confusions(counts: Mapping[tuple[str, str], int], file: Path) -> None:
 
 
 def picture_file(plot: Path, source: Path, what: str) -> Path:
-    """In a folder, it is named after its source."""
+    """The file to draw in. If `plot` is a folder, the picture is named after its source."""
     return plot / f"{source.resolve().stem}.{what}.png" if plot.is_dir() else plot

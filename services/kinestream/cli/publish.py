@@ -13,7 +13,7 @@ from kinestream.client import Client
 from kinestream.errors import ForbiddenError, error_context
 from kinestream.files.cameras import Camera, is_camera
 from kinestream.files.media import has_pictures
-from kinestream.files.stored import StoredPath
+from kinestream.files.spool import SpooledTrajectory
 from kinestream.library.library import Library
 from kinestream.playback import Playback, ReplayJob, replay, sender_settings
 from kinestream.plurals import counted
@@ -41,7 +41,6 @@ def publish(
         flag("--camera-ca", "A camera's own certificate, or its authority's, to trust. As PEM.", metavar="FILE"),
     ] = None,
 ) -> None:
-
     if is_camera(source):
         camera = Camera(source, camera_ca, stream=stream or Camera(source).name)
         run_async(_send_frames(camera, camera.name, reading, connection, fast=True), until_stopped=True)
@@ -54,7 +53,6 @@ def publish(
 
 async def _stream_settings(bus: Bus) -> Library:
     """The streams' settings, or none for a sensor's account that has only the right to write its topic."""
-
     try:
         return await bus.library("stream")
     except ForbiddenError:
@@ -65,9 +63,8 @@ async def _stream_settings(bus: Bus) -> Library:
 
 
 async def _send_points(
-    paths: list[StoredPath], file: Path, reading: FileFlags, connection: TargetFlags, fast: bool
+    paths: list[SpooledTrajectory], file: Path, reading: FileFlags, connection: TargetFlags, fast: bool
 ) -> None:
-
     points, streams = sum(map(len, paths)), list(dict.fromkeys(path.stream_id for path in paths))
     async with connection.target().bus(live=True) as bus:
         library = await _stream_settings(bus)
@@ -80,7 +77,6 @@ async def _send_points(
 
 
 async def _send_frames(video: VideoSource, name: str, reading: FileFlags, connection: TargetFlags, fast: bool) -> None:
-
     stream = video.stream_id
     async with connection.target().bus(live=True) as bus:
         with error_context(name):

@@ -12,7 +12,7 @@ from kinestream.cli.library import read_library
 from kinestream.cli.terminal import print_status, progress, show
 from kinestream.engine import Engine
 from kinestream.errors import CannotFireWarning, InputError, error_context
-from kinestream.files.media import has_pictures, is_footage
+from kinestream.files.media import has_pictures, is_video
 from kinestream.plurals import counted
 from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.trajectories import Points
@@ -20,7 +20,6 @@ from kinestream_schemas.trajectories import Points
 
 def offline_engine(connection: TargetFlags, reading: FileFlags, methods: MethodFlags) -> Engine:
     """An engine on a copy of the library, wherever that is kept. The flags override the streams' settings."""
-
     library, cache = read_library(connection).with_overrides(reading.settings()), connection.target().folder.models
     return Engine(library, methods.method, saliency=methods.saliency, provider=methods.provider, cache=cache)
 
@@ -36,8 +35,7 @@ def recognize(
         Path | None, flag("--plot", "Draw a video's recurrence plot, with its events.", metavar="[OUT.png]")
     ] = None,
 ) -> None:
-
-    if plot and not (all(map(is_footage, files)) and (len(files) == 1 or plot.is_dir())):
+    if plot and not (all(map(is_video, files)) and (len(files) == 1 or plot.is_dir())):
         raise InputError("--plot draws videos: one to a file, or several into a folder")
     library = (engine := offline_engine(connection, reading, methods)).library
     if not library.gestures() and (kind == "gesture" or not all(map(has_pictures, files))):
@@ -73,12 +71,10 @@ def recognize(
 
 
 def _show_all(events: Iterable[Recognition]) -> int:
-
     return sum(1 for _ in map(show, events))
 
 
 def _gestures_in(file: Path, reading: FileFlags, stream: str | None, engine: Engine) -> Iterator[Recognition]:
-
     with ExitStack() as stack:
         with progress(f"Reading {file.name}"):
             paths = stack.enter_context(reading.reader().open_streams(file, stream))

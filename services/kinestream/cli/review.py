@@ -16,7 +16,6 @@ from kinestream_schemas.library import LabelSettings
 
 def print_findings(library: Library, labels: set[str]) -> None:
     """Reviews the library's gestures, and prints the findings that concern these labels."""
-
     if any(example.label in labels for example in library.examples.values()):
         with progress("Checking the examples"):
             findings = Engine(library).review()
@@ -34,7 +33,6 @@ def set_(
     threshold: Annotated[float | None, flag("--threshold", "The score that it must pass. [default: 0.7]")] = None,
     cool_down: Annotated[float | None, flag("--cool-down", "Seconds before it may fire again. [default: 0]")] = None,
 ) -> None:
-
     with error_context("a flag is out of range"):
         settings = LabelSettings(
             any_rotation=any_rotation,
@@ -69,7 +67,6 @@ def unset(
 
 
 def check(connection: TargetFlags) -> None:
-
     findings = Engine(read_library(connection)).review()
     for finding in findings:
         result(finding._asdict(), finding.text)

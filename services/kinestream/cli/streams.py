@@ -27,7 +27,6 @@ def tail(
     from_start: Annotated[bool, flag("--from-start", "Begin with the oldest record that is kept.")] = False,
     count: Annotated[int | None, flag("--count", "Stop after this many.", min=1)] = None,
 ) -> None:
-
     if label is not None and all_topics()[topic] not in EVENT_TOPICS:
         raise InputError(f"--label is for recognitions and associations, not for {topic}")
     wanted = Filter.of([stream], labels=[label])

@@ -10,7 +10,7 @@ from kinestream.cli.loop import run_async
 from kinestream.cli.review import print_findings
 from kinestream.cli.terminal import progress, result
 from kinestream.errors import InputError, error_context
-from kinestream.files.media import is_footage
+from kinestream.files.media import is_video
 from kinestream.files.movements import read_movement_table
 from kinestream.files.reader import LabelledRecording
 from kinestream.library.library import Change, Library
@@ -38,7 +38,6 @@ def teach(
         ),
     ] = None,
 ) -> None:
-
     if not files or last is not None:
         if files or not (label and stream) or last is None or kind == "movements":
             raise InputError("give files; or --label, --stream and --last, to teach what a live stream just did")
@@ -56,11 +55,10 @@ def teach(
     recordings: list[LabelledRecording] = []
     with progress("Reading", len(files)) as advance:
         for file in files:
-            recordings += reading.reader().read_labelled(file, label, kind == "action" or is_footage(file))
+            recordings += reading.reader().read_labelled(file, label, kind == "action" or is_video(file))
             advance(1)
 
     def plan(library: Library) -> Change:
-
         flagged, examples = library.with_overrides(reading.settings()), []
         with progress("Teaching", len(recordings)) as advance:
             for name, recording in recordings:

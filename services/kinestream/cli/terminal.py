@@ -17,6 +17,7 @@ from kinestream_schemas.trajectories import Points
 
 
 def result(fields: Mapping[str, Any], text: str) -> None:
+    """Prints `text` on a terminal, and otherwise `fields` as JSON."""
     print(text if sys.stdout.isatty() else json.dumps(fields), flush=True)
 
 
@@ -39,12 +40,12 @@ def show(record: BaseModel) -> None:
 
 
 def show_points(stream: str, points: Points) -> None:
-    """On Kafka only the key says whose they are."""
+    """Adds the stream id, which on Kafka is only in the record's key."""
     print(json.dumps({"stream": stream} | json.loads(points.model_dump_json(exclude_unset=True))), flush=True)
 
 
 def described(fact: Fact | Recalled) -> str:
-    """As in "cup: white rectangle, drink"."""
+    """A fact in words, as in "cup: white rectangle, drink"."""
     look = " ".join(filter(None, (fact.color, fact.shape)))
     return f"{fact.object}: {', '.join(filter(None, (look, fact.action)))}"
 
@@ -55,10 +56,11 @@ def print_status(text: str) -> None:
 
 @contextmanager
 def progress(text: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal, gone when done. Yields the function that advances it."""
+    """Shows a progress bar on a terminal until the block ends. Yields the function that advances it."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return
+    # Rich takes 25 ms to import, which a script that runs many commands would pay for nothing.
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 

@@ -1,4 +1,4 @@
-"""Prints what a running system publishes."""
+"""Prints a topic's records as they arrive, for `tail`, `up --stdin` and the demo."""
 
 import json
 
@@ -18,7 +18,7 @@ from kinestream_schemas.trajectories import Points
 async def print_records(
     listener: Listener, topic: Topic[BaseModel], wanted: Filter = EVERYTHING, count: int | None = None
 ) -> None:
-    """Returns after `count` records, or never."""
+    """Prints a repeated event only once. Returns after `count` records, or never if that is None."""
     seen, printed = SeenIds(), 0
     while printed != count:
         record, is_history = await listener.receive()

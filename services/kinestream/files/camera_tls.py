@@ -13,13 +13,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
-from kinestream.errors import InputError
+import av
+from av import logging
+from av.container import InputContainer
 
-if TYPE_CHECKING:
-    from av.container import InputContainer
+from kinestream.errors import InputError
 
 # There is no "file" here, so that a playlist or a redirect cannot make FFmpeg read a local file.
 PLAIN_PROTOCOLS = "rtsp,rtp,srtp,udp,tcp,http,httpproxy,crypto"
@@ -27,14 +28,14 @@ PROTOCOLS = f"{PLAIN_PROTOCOLS},tls,https,rtsps"
 TLS_PORTS = {"https": 443, "rtsps": 322}
 
 _PEM = re.compile(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", re.DOTALL)
-_log_lock = threading.Lock()  # FFmpeg has one log level for the whole process
+_log_lock = threading.Lock()  # FFmpeg has one log level for the whole process.
 
 
 class UntrustedError(InputError):
     """A server's certificate failed verification. Trying again will not help."""
 
 
-class Connector:
+class VerifyingOpener:
     """Trusts the certificates in `ca_file`, or the system's authorities if there is none.
 
     A server that presents one of the file's own certificates is trusted at any address. This is certificate pinning.
@@ -45,7 +46,7 @@ class Connector:
         self.timeout_s = timeout_s
         self._ca_file = ca_file or _system_authorities()
         self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self._context.check_hostname = False  # this context only finds out whether a certificate is pinned
+        self._context.check_hostname = False  # This context only finds out whether a certificate is pinned.
         self._context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         self._pinned: set[bytes] = set()
         self._names: dict[tuple[str, int], str | None] = {}
@@ -57,10 +58,8 @@ class Connector:
                 reason = "it must hold certificates as PEM" if isinstance(error, ssl.SSLError) else error.strerror
                 raise InputError(f"cannot use {ca_file} as --camera-ca: {reason}") from None
 
-    def open(self, url: str, options: dict[str, str], format_name: str | None = None) -> "InputContainer":
+    def open(self, url: str, options: dict[str, str], format_name: str | None = None) -> InputContainer:
         """Raises `UntrustedError` if a certificate is refused. That server has then been sent no request."""
-        import av
-
         options = options | {"protocol_whitelist": PROTOCOLS, "tls_verify": "1"}
         if self._ca_file:
             options["ca_file"] = str(self._ca_file)
@@ -120,8 +119,6 @@ def _system_authorities() -> Path | None:
 @contextmanager
 def _ffmpeg_errors() -> Iterator[list[tuple[int, str, str]]]:
     """Collects this thread's errors as (level, source, text). Other threads' are dropped, as they may quote a URL."""
-    from av import logging
-
     with _log_lock, logging.Capture(local=False), logging.Capture() as logged:
         level, skips_repeats = logging.get_level(), logging.get_skip_repeated()
         logging.set_level(logging.ERROR)

@@ -11,21 +11,20 @@ from itertools import count
 from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import av
+from av.container import InputContainer
 
 from kinestream.errors import InputError
-from kinestream.files.camera_tls import Connector, UntrustedError
-from kinestream.files.media import pictures
+from kinestream.files.camera_tls import UntrustedError, VerifyingOpener
+from kinestream.files.media import decode_pictures
 from kinestream.files.playlists import open_url
 from kinestream.vision.video import TimedFrame, VideoSource
 
-if TYPE_CHECKING:
-    from av.container import InputContainer
-
-TIMEOUT_S = 5.0  # to connect, and for each frame
-RETRY_S = (0.25, 0.5, 1.0, 2.0, 5.0)  # the waits between attempts to reconnect; the last one is repeated
-DRIFT_S = 5.0  # a camera's timestamps are trusted while they stay this close to the time of arrival
-UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe"}  # these formats carry no timestamps, so FFmpeg invents them
+TIMEOUT_S = 5.0  # For connecting, and for each frame.
+RETRY_DELAYS_S = (0.25, 0.5, 1.0, 2.0, 5.0)  # The backoff between reconnections. The last is repeated.
+MAX_DRIFT_S = 5.0  # A camera's timestamps are trusted while they stay this close to the time of arrival.
+UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe"}  # These carry no timestamps, so FFmpeg invents them.
 
 _URL = re.compile(r"(rtsps?|https?)://(.*@)?([\w.-]+|\[[\da-f:]+\])?(:\d+)?(.*)", re.IGNORECASE | re.DOTALL)
 _WEBCAM = re.compile(r"webcam(?::(\d+))?|/dev/video(\d+)|/dev/v4l/.+")
@@ -46,7 +45,7 @@ class Camera(VideoSource):
     an authority's certificate or the camera's own.
     """
 
-    source: str = field(repr=False)  # may hold a password
+    source: str = field(repr=False)  # It may hold a password.
     ca: str | PathLike[str] | None = None
 
     def __post_init__(self) -> None:
@@ -63,7 +62,7 @@ class Camera(VideoSource):
         if not (url := _URL.fullmatch(self.source)):
             return self.source.rpartition("/")[2]
         _, login, host, port, rest = url.groups(default="")
-        if not host or re.search("[/?#]", login):  # the @ may be part of a password further on
+        if not host or re.search("[/?#]", login):  # The @ may be part of a password further on.
             host, rest = "camera", self.source
         return f"{host}-{sha256((port + rest).encode()).hexdigest()[:6]}"
 
@@ -72,36 +71,32 @@ class Camera(VideoSource):
 
         It gives up if the first attempt shows that the camera will never work, and at any untrusted certificate.
         """
-        import av
-
-        hopeless = (av.HTTPClientError, FileNotFoundError, PermissionError, av.InvalidDataError, InputError)
-        clock, failures, is_recording = _Clock(), 0, False
+        permanent_errors = (av.HTTPClientError, FileNotFoundError, PermissionError, av.InvalidDataError, InputError)
+        clock, failures, is_recording = _AlignedClock(), 0, False
         for attempt in count():
             try:
                 with self._open() as container:
-                    is_recording = bool(container.duration) and container.format.name not in UNTIMED
-                    for stamp, picture in pictures(container, wait_s=TIMEOUT_S):
+                    is_recording = bool(container.duration) and container.format.name not in UNTIMED_FORMATS
+                    for stamp, picture in decode_pictures(container, wait_s=TIMEOUT_S):
                         if failures:
                             log.info("the camera %s is online", self.name)
                         failures = 0
-                        timed = None if container.format.name in UNTIMED else stamp
+                        timed = None if container.format.name in UNTIMED_FORMATS else stamp
                         yield timed if is_recording and timed is not None else clock.time_of(timed), picture
                 if is_recording:
                     return
                 reason = "it closed the connection"
             except (av.FFmpegError, OSError, InputError) as error:
                 reason = "it timed out" if isinstance(error, av.ExitError) else getattr(error, "strerror", str(error))
-                never_worked = not attempt and not clock.started and isinstance(error, hopeless)
+                never_worked = not attempt and not clock.started and isinstance(error, permanent_errors)
                 if is_recording or never_worked or isinstance(error, UntrustedError):
                     raise InputError(f"cannot read the camera {self.name}: {reason}") from None
             if not failures:
                 log.info("the camera %s is offline (%s); trying again until it is back", self.name, reason)
-            time.sleep(RETRY_S[min(failures, len(RETRY_S) - 1)])
+            time.sleep(RETRY_DELAYS_S[min(failures, len(RETRY_DELAYS_S) - 1)])
             failures += 1
 
-    def _open(self) -> "InputContainer":
-        import av
-
+    def _open(self) -> InputContainer:
         if webcam := _WEBCAM.fullmatch(self.source):
             number = webcam[1] or "0"
             if sys.platform == "darwin":
@@ -109,10 +104,10 @@ class Camera(VideoSource):
             device = self.source if self.source.startswith("/") else f"/dev/video{number}"
             return av.open(device, "r", "v4l2", timeout=TIMEOUT_S)
         options = {"rtsp_transport": "tcp", "analyzeduration": "500000"}
-        return open_url(self.source, options, Connector(Path(self.ca) if self.ca else None, TIMEOUT_S))
+        return open_url(self.source, options, VerifyingOpener(Path(self.ca) if self.ca else None, TIMEOUT_S))
 
 
-class _Clock:
+class _AlignedClock:
     """Shifts a camera's timestamps onto the local clock, and keeps their even spacing. It never runs backward."""
 
     def __init__(self) -> None:
@@ -124,7 +119,7 @@ class _Clock:
 
     def time_of(self, stamp: float | None) -> float:
         now = time.time()
-        earliest, latest = max(self._last, now - DRIFT_S), max(self._last, now) + DRIFT_S
+        earliest, latest = max(self._last, now - MAX_DRIFT_S), max(self._last, now) + MAX_DRIFT_S
         if stamp is not None and not earliest <= stamp + self._offset <= latest:
             self._offset = max(now, self._last) - stamp
         self._last = max(now if stamp is None else stamp + self._offset, self._last + 1e-3)

@@ -1,4 +1,7 @@
-"""Reads a column of a table that comes in chunks. How it is written is judged from all of it."""
+"""Parses a column of numbers or of names, from a table that comes in chunks.
+
+A later chunk can change what an earlier one means, so some errors are kept and raised only after the last chunk.
+"""
 
 import re
 from collections import Counter
@@ -12,22 +15,22 @@ from kinestream.arrays import Floats, Integers
 from kinestream.errors import InputError
 from kinestream.files.tables import MISSING, Table
 
-SUMMARIES = {"total", "sum", "average", "mean"}
+SUMMARY_NAMES = {"total", "sum", "average", "mean"}  # A last row with such a name is a spreadsheet's, not a point.
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-class Numbers:
-    """NaN for an empty cell. A decimal comma is read as a point, unless it may mark thousands."""
+class NumberColumn:
+    """An empty cell is NaN. A decimal comma is read as a point, unless it may mark thousands."""
 
     def __init__(self) -> None:
-        self._comma: InputError | None = None  # about the first cell that has one
-        self._point: InputError | None = None
+        self._comma: InputError | None = None  # The error for the first cell with a comma, if that is ambiguous.
+        self._point: InputError | None = None  # The error for the first with a point, if commas are decimal.
         self._comma_is_decimal = False
 
     def read(self, table: Table, column: int) -> Floats:
         cells = table.columns[column]
         if not self._point and "." in "".join(cells):
-            self._point = table.fault(
+            self._point = table.cell_error(
                 next(_rows_with(".", cells)), column, "has a point where others have a decimal comma"
             )
         try:
@@ -35,8 +38,8 @@ class Numbers:
         except ValueError:
             cells = [cell.strip().replace("−", "-") for cell in cells]
         if with_commas := list(_rows_with(",", cells)):
-            doubt = "may have a decimal or a thousands comma; save it with neither"
-            self._comma = self._comma or table.fault(with_commas[0], column, doubt)
+            ambiguity = "may have a decimal or a thousands comma; save it with neither"
+            self._comma = self._comma or table.cell_error(with_commas[0], column, ambiguity)
             self._comma_is_decimal |= table.separator == ";" or not all(
                 _THOUSANDS.fullmatch(cells[r]) for r in with_commas
             )
@@ -45,7 +48,7 @@ class Numbers:
             try:
                 values[row] = nan if cell.lower() in MISSING else float(cell.replace(",", "."))
             except ValueError:
-                raise table.fault(row, column, "is not a number") from None
+                raise table.cell_error(row, column, "is not a number") from None
         return values
 
     def finish(self) -> None:
@@ -54,19 +57,19 @@ class Numbers:
 
 
 def numbers_in(table: Table, column: int) -> Floats:
-    """Of a table that is whole."""
-    values = (numbers := Numbers()).read(table, column)
+    """A column of a table that was read in one chunk."""
+    values = (numbers := NumberColumn()).read(table, column)
     numbers.finish()
     return values
 
 
-class Names:
-    """Numbers each name, with 0 for none. Where each stands only once, as in merged cells, an empty cell repeats it."""
+class NameColumn:
+    """Dictionary encoding: each name gets an integer code, and an empty cell gets 0."""
 
     def __init__(self) -> None:
         self.codes = {"": 0}
-        self.repeats = False  # whether any name stands in two rows running
-        self._spellings: dict[str, str] = {}  # an accent can be written in two ways, and the first is kept
+        self.repeats = False  # Whether any name is in two consecutive rows.
+        self._spellings: dict[str, str] = {}  # Unicode can spell an accent in two ways. The first one seen is kept.
         self._last, self._above = 0, 0
         self._summaries: Counter[str] = Counter()
         self._summary: InputError | None = None
@@ -77,20 +80,23 @@ class Names:
         names = [spelt[name] for name in names]
         for name in dict.fromkeys(names):
             self.codes.setdefault(name, len(self.codes))
-            if name.lower() in SUMMARIES:
+            if name.lower() in SUMMARY_NAMES:
                 self._summaries[name] += names.count(name)
         codes = np.fromiter(map(self.codes.__getitem__, names), np.int64)
         self.repeats |= bool(((np.diff(codes, prepend=self._last) == 0) & (codes > 0)).any())
         self._last, is_summary = int(codes[-1]), self._summaries[names[-1]] == 1
-        self._summary = table.fault(-1, column, "looks like a summary row; delete it") if is_summary else None
+        self._summary = table.cell_error(-1, column, "looks like a summary row; delete it") if is_summary else None
         return codes
 
     def refuse_summary(self) -> None:
         if self._summary:
             raise self._summary
 
-    def filled(self, codes: Integers) -> Integers:
-        """Call it on each chunk in turn, once all have been read."""
+    def forward_fill(self, codes: Integers) -> Integers:
+        """Gives each empty cell the name above it, if no name repeats. That is how merged cells are exported.
+
+        Call it on each chunk in turn, once all have been read.
+        """
         if self.repeats:
             return codes
         codes = np.r_[self._above, codes]
@@ -99,5 +105,5 @@ class Names:
         return np.asarray(codes[1:])
 
 
-def _rows_with(mark: str, cells: list[str]) -> Iterator[int]:
-    return (row for row, cell in enumerate(cells) if mark in cell)
+def _rows_with(character: str, cells: list[str]) -> Iterator[int]:
+    return (row for row, cell in enumerate(cells) if character in cell)

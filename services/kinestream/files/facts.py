@@ -7,12 +7,19 @@ from kinestream.errors import InputError, error_context
 from kinestream.files.tables import MISSING, read_headed_table
 from kinestream_schemas.library import Fact
 
-COLUMNS = {"object": "object", "color": "color", "colour": "color", "shape": "shape", "action": "action"}
-COLUMNS |= {"gesture": "action"}
+# The field of a fact that each header stands for.
+COLUMNS = {
+    "object": "object",
+    "color": "color",
+    "colour": "color",
+    "shape": "shape",
+    "action": "action",
+    "gesture": "action",
+}
 
 
 def read_facts(file: str | PathLike[str]) -> list[Fact]:
-    """The header names `object` and any of `color`, `shape` and `action`. Other columns are passed over."""
+    """The header names `object` and any of `color`, `shape` and `action`. Other columns are ignored."""
 
     def roles_of(cells: list[str]) -> list[str | None]:
         return [COLUMNS.get(cell.strip().lower()) for cell in cells]

@@ -1,4 +1,4 @@
-"""Reads a table of what truly happens in uncut recordings."""
+"""Reads ground truth annotations: a table of which label truly happens when, in uncut recordings."""
 
 from os import PathLike
 from pathlib import Path
@@ -9,14 +9,14 @@ from kinestream.files.columns import numbers_in
 from kinestream.files.tables import read_headed_table
 
 
-class Mark(NamedTuple):
-    stream: str | None  # None if the table names none
+class Annotation(NamedTuple):
+    stream: str | None  # None if the table has no stream column.
     label: str
-    start: float  # seconds
+    start: float  # In seconds, as is the end.
     end: float
 
 
-def read_marks(file: str | PathLike[str]) -> list[Mark]:
+def read_marks(file: str | PathLike[str]) -> list[Annotation]:
     def names_of(cells: list[str]) -> list[str]:
         return [cell.strip().lower().removesuffix("(s)").strip() for cell in cells]
 
@@ -28,12 +28,12 @@ def read_marks(file: str | PathLike[str]) -> list[Mark]:
         column = {name: number for number, name in enumerate(names_of(header))}
         texts = {name: table.texts(column[name]) for name in column.keys() & {"stream", "label"}}
         starts, ends = (numbers_in(table, column[name]).tolist() for name in ("start", "end"))
-        marks = []
+        annotations = []
         for row, line in enumerate(table.lines):
             text = {name: cells[row] for name, cells in texts.items()}
             if not (all(text.values()) and starts[row] <= ends[row]):
                 raise InputError(
                     f"line {line} needs a {' and a '.join(sorted(text))}, and a start no later than its end"
                 )
-            marks.append(Mark(text.get("stream"), text["label"], starts[row], ends[row]))
-        return marks
+            annotations.append(Annotation(text.get("stream"), text["label"], starts[row], ends[row]))
+        return annotations

@@ -1,4 +1,7 @@
-"""Reads images, video files and folders of frames."""
+"""Reads images, video files and folders of frames, with FFmpeg.
+
+Commands import this module to tell videos from tables. So PyAV and Pillow are imported only where a picture is decoded.
+"""
 
 import errno
 import re
@@ -21,9 +24,9 @@ if TYPE_CHECKING:
     from av.container import InputContainer
     from av.video.stream import VideoStream
 
-MAX_PIXELS = 64_000_000
-MAX_VIDEO_FRAMES = 18_000  # the most that `read_video` holds in memory: ten minutes at 30 frames a second
-POLL_S = 0.005  # how often a device is asked whether its next frame is ready
+MAX_PIXELS = 64_000_000  # A small file could otherwise decode to a picture that fills the memory.
+MAX_VIDEO_FRAMES = 18_000  # `read_video` holds at most ten minutes at 30 frames a second in memory.
+POLL_S = 0.005  # How often a device is asked whether its next frame is ready.
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".gif"),
@@ -35,7 +38,7 @@ VIDEO_SUFFIXES = {
 @dataclass(frozen=True, eq=False)
 class VideoFile(VideoSource):
     file: Path
-    fps: float | None = None  # for a file whose frames have no times
+    fps: float | None = None  # For a file whose frames have no times.
 
     def timed_frames(self) -> Iterator[TimedFrame]:
         for number, (stamp, picture) in enumerate(_decode(self.file)):
@@ -53,7 +56,7 @@ class ImageFolder(VideoSource):
         return ((number / self.fps, _first_picture(file, downsized=True)) for number, file in enumerate(self.files))
 
 
-def is_footage(path: Path) -> bool:
+def is_video(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES
 
 
@@ -62,7 +65,7 @@ def is_image(path: Path) -> bool:
 
 
 def has_pictures(path: Path) -> bool:
-    return is_footage(path) or is_image(path)
+    return is_video(path) or is_image(path)
 
 
 def open_video(source: str | PathLike[str], fps: float | None = None, stream: str | None = None) -> VideoSource:
@@ -83,16 +86,16 @@ def open_video(source: str | PathLike[str], fps: float | None = None, stream: st
         raise InputError(f"the folder {path} holds no images; to read the files in it, name them, as in {path / '*'}")
     if fps is None:
         raise InputError(f"the images in {path} have no times; give --fps")
-    return ImageFolder(sorted(files, key=_numbered), fps, stream=stream, recording=name)
+    return ImageFolder(sorted(files, key=_natural_key), fps, stream=stream, recording=name)
 
 
 def read_video(file: str | PathLike[str], fps: float | None = None) -> Clip:
     """Reads all the frames of `open_video` into memory."""
-    footage = open_video(file, fps)
-    shots = list(islice(footage.timed_frames(), MAX_VIDEO_FRAMES + 1))
-    if len(shots) > MAX_VIDEO_FRAMES:
+    video = open_video(file, fps)
+    frames = list(islice(video.timed_frames(), MAX_VIDEO_FRAMES + 1))
+    if len(frames) > MAX_VIDEO_FRAMES:
         raise InputError(f"{file} has more than {MAX_VIDEO_FRAMES:,} frames; cut it, or use open_video")
-    return Clip(np.array([t for t, _ in shots]), [picture for _, picture in shots], recording=footage.recording)
+    return Clip(np.array([t for t, _ in frames]), [picture for _, picture in frames], recording=video.recording)
 
 
 def read_image(file: str | PathLike[str]) -> ImageArray:
@@ -100,7 +103,7 @@ def read_image(file: str | PathLike[str]) -> ImageArray:
     return _first_picture(Path(file), downsized=False)
 
 
-def pictures(
+def decode_pictures(
     container: "InputContainer", downsized: bool = True, wait_s: float = 0.0
 ) -> Iterator[tuple[float | None, ImageArray]]:
     """Each frame of a container's video with its timestamp, upright and in RGB.
@@ -147,7 +150,7 @@ def _decode(file: Path, downsized: bool = True) -> Iterator[tuple[float | None, 
     # FFmpeg gets an open file and no protocols, so that it never takes the name, or a playlist in the file, for a URL.
     try:
         with file.open("rb") as opened, av.open(opened, "r", options={"protocol_whitelist": "none"}) as container:
-            decoded = pictures(container, downsized)
+            decoded = decode_pictures(container, downsized)
             if (first := next(decoded, None)) is None:
                 raise InputError("it holds no picture")
             yield first
@@ -158,6 +161,6 @@ def _decode(file: Path, downsized: bool = True) -> Iterator[tuple[float | None, 
         raise InputError(f"cannot read {file}: {error}") from error
 
 
-def _numbered(file: Path) -> list[str | int]:
+def _natural_key(file: Path) -> list[str | int]:
     """A key for natural sorting, in which frame9 comes before frame10."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", file.name.lower()))]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kinestream.errors import InputError, error_context
 from kinestream.files.media import open_video
-from kinestream.files.stored import StoredPath
+from kinestream.files.spool import SpooledTrajectory
 from kinestream.files.trajectories import open_trajectories, read_trajectories
 from kinestream.paths.trajectory import Trajectory
 from kinestream.vision.video import VideoSource
@@ -30,7 +30,7 @@ class FileReader:
     time_unit: TimeUnit | None
 
     @contextmanager
-    def open_streams(self, file: Path, stream: str | None = None) -> Iterator[list[StoredPath]]:
+    def open_streams(self, file: Path, stream: str | None = None) -> Iterator[list[SpooledTrajectory]]:
         """Opens a table's trajectories, and gives each one a stream id.
 
         If the table has several streams, `stream` picks one. Otherwise it replaces the id in the table.

@@ -1,16 +1,23 @@
-"""Rows of numbers, in memory while they are few and in a nameless temporary file after that."""
+"""Keeps a file's points in a temporary file, so that a trajectory of any length can be read in constant memory."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from tempfile import SpooledTemporaryFile
+from typing import Any
 
 import numpy as np
 
 from kinestream.arrays import Floats, Integers
+from kinestream.paths.trajectory import MESSAGE_POINTS, NOMINAL_RATE_HZ, Trajectory
+from kinestream.times import in_seconds
+from kinestream_schemas.trajectories import Points, TimeUnit
 
-IN_MEMORY_BYTES = 8 * 2**20
+IN_MEMORY_BYTES = 8 * 2**20  # Most files are smaller than this, and never touch the disk.
 
 
 class Spool:
+    """Rows of 8-byte floats. They are in memory while they are few, and in a nameless temporary file after that."""
+
     def __init__(self, width: int) -> None:
         self.rows = 0
         self._width, self._file = width, SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
@@ -31,3 +38,66 @@ class Spool:
 
     def chunks(self, size: int) -> Iterator[Floats]:
         return (self.read(start, start + size) for start in range(0, self.rows, size))
+
+
+@dataclass(frozen=True)
+class GroupedRows:
+    """All of a file's rows, sorted so that each trajectory's are consecutive."""
+
+    spool: Spool
+    columns: tuple[str, ...]
+    time_unit: TimeUnit | None
+    largest_time: float
+    fps: float | None  # The rate of rows that have no times.
+
+
+@dataclass(frozen=True)
+class SpooledTrajectory:
+    """One trajectory among those rows, which is read a piece at a time."""
+
+    rows: GroupedRows
+    first: int
+    length: int
+    stream: str | None = None
+    recording: str | None = None
+    label: str | None = None
+
+    def __len__(self) -> int:
+        return self.length
+
+    @property
+    def stream_id(self) -> str:
+        return self.stream or "default"
+
+    @property
+    def has_times(self) -> bool:
+        return "t" in self.rows.columns or self.rows.fps is not None
+
+    def replace(self, **changes: Any) -> "SpooledTrajectory":
+        return replace(self, **changes)
+
+    def check_times(self, stream_unit: TimeUnit | None) -> None:
+        """Raises now for a time that the services would refuse in the middle of the recording."""
+        in_seconds([self.rows.largest_time], self.rows.time_unit or stream_unit)
+
+    def whole(self) -> Trajectory:
+        path = self._piece(0, self.length)
+        return path if self.has_times else path.replace(t=None)
+
+    def pieces(self, size: int = MESSAGE_POINTS) -> Iterator[Trajectory]:
+        """Every piece has times. They are nominal ones if the file has none."""
+        return (self._piece(start, min(start + size, self.length)) for start in range(0, self.length, size))
+
+    def messages(self) -> Iterator[Points]:
+        for number, piece in enumerate(self.pieces(), 1):
+            yield from piece.messages(end=number * MESSAGE_POINTS >= self.length)
+
+    def _piece(self, start: int, stop: int) -> Trajectory:
+        rows = self.rows
+        columns: dict[str, Any] = dict(
+            zip(rows.columns, rows.spool.read(self.first + start, self.first + stop).T, strict=True)
+        )
+        columns.setdefault("t", np.arange(start, stop) / (rows.fps or NOMINAL_RATE_HZ))
+        return Trajectory(
+            **columns, time_unit=rows.time_unit, stream=self.stream, recording=self.recording, label=self.label
+        )

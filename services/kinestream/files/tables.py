@@ -1,4 +1,4 @@
-"""Finds the table in a text file: its separator, its header and its cells."""
+"""Finds the table in a text file: it detects the separator and the header, and yields the cells as text, in chunks."""
 
 import csv
 import gzip
@@ -15,31 +15,31 @@ import orjson
 from kinestream.errors import InputError
 
 SEPARATORS = (",", ";", "\t", "|", " ")
-HEADER_WITHIN_LINES = 50
-MAX_LINE_LENGTH = 1_000_000
-CHUNK_CELLS = 200_000
-MAX_CELLS = 10_000_000  # of a table that is read whole
-MAX_FIELDS = 10_000  # in JSON lines, where each line may bring new ones
-MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
+HEADER_WITHIN_LINES = 50  # Exported tables often have a title and notes above the header.
+MAX_LINE_LENGTH = 1_000_000  # This bounds the memory for a file that has no line breaks.
+CHUNK_CELLS = 200_000  # How many cells are held as text at once.
+MAX_CELLS = 10_000_000  # This bounds the memory for a table that is read whole.
+MAX_FIELDS = 10_000  # In JSON lines, each line may add new fields.
+MISSING = {"", "na", "n/a", "#n/a", "null", "none"}  # The ways in which a cell says that it has no value.
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|nan", re.IGNORECASE)
 
-Rows = Iterator[tuple[int, list[str]]]  # line number and cells
+NumberedRows = Iterator[tuple[int, list[str]]]  # Each row's line number and cells.
 
 
 @dataclass(frozen=True)
 class Table:
     header: list[str] | None
     columns: list[list[str]]
-    lines: Sequence[int]  # where each row is in the file
+    lines: Sequence[int]  # Each row's line number in the file.
     separator: str
 
     def texts(self, column: int) -> list[str]:
-        """With spaces tidied."""
+        """A column's cells, stripped, and with each run of white space made one space."""
         tidy = {cell: " ".join(cell.split()) for cell in set(self.columns[column])}
         return [tidy[cell] for cell in self.columns[column]]
 
-    def fault(self, row: int, column: int, what: str) -> InputError:
+    def cell_error(self, row: int, column: int, what: str) -> InputError:
         name = self.header[column].strip() if self.header else column + 1
         return InputError(f"line {self.lines[row]}, column {name}: {self.columns[column][row][:40]!r} {what}")
 
@@ -70,8 +70,10 @@ def read_chunks(
                 return
             if re.match(r"\s*\[\s*[{\[]", "".join(head)):
                 raise InputError("it is a JSON array; save it as JSON lines, one object on each")
-            separator, first_line, header = _layout(head, is_header, wanted)
-            yield from _gather(header, _rows(chain(head[first_line:], lines), separator, first_line), separator, size)
+            separator, first_line, header = _detect_layout(head, is_header, wanted)
+            yield from _in_chunks(
+                header, _rows(chain(head[first_line:], lines), separator, first_line), separator, size
+            )
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8 text; save it as CSV in UTF-8") from None
     except (OSError, EOFError, zlib.error, csv.Error) as error:
@@ -79,18 +81,20 @@ def read_chunks(
 
 
 def read_headed_table(file: Path, is_header: Callable[[list[str]], bool], wanted: str) -> tuple[list[str], Table]:
-    """For a table that means nothing without its header, which comes first."""
+    """Reads a table that must have a header. Returns the header and the table."""
     table = read_table(file, is_header, wanted)
     if not (table.header and is_header(table.header)):
         raise InputError(f"it has no header that names {wanted}")
     return table.header, table
 
 
-def _layout(head: list[str], is_header: Callable[[list[str]], bool], wanted: str) -> tuple[str, int, list[str] | None]:
+def _detect_layout(
+    head: list[str], is_header: Callable[[list[str]], bool], wanted: str
+) -> tuple[str, int, list[str] | None]:
     """The separator, how many lines come before the rows, and the header if there is one."""
-    above: dict[str, list[str]] = {}  # the last line that held anything, split each way
+    above: dict[str, list[str]] = {}  # The last line that was not empty, split by each separator.
     for number, line in enumerate(head):
-        is_comment = line.lstrip().startswith("#")  # numpy writes its header as one
+        is_comment = line.lstrip().startswith("#")  # NumPy writes its header as a comment.
         text = line.lstrip("# ") if is_comment else line
         splits = {separator: cells for separator in SEPARATORS for _, cells in _rows([text], separator, 0)}
         for separator, cells in splits.items():
@@ -98,7 +102,7 @@ def _layout(head: list[str], is_header: Callable[[list[str]], bool], wanted: str
                 return separator, number + 1, cells
         if is_comment:
             continue
-        for separator in (";", "\t", " ", "|", ","):  # a comma last, as it may be a decimal one
+        for separator in (";", "\t", " ", "|", ","):  # The comma is last, since it may be a decimal comma.
             cells = [cell.strip() for cell in splits.get(separator, []) if cell.strip()]
             if len(cells) > 1 and all(_NUMBER.fullmatch(cell) for cell in cells):
                 # A line above with as many cells is a header that was not understood, not a title.
@@ -109,7 +113,7 @@ def _layout(head: list[str], is_header: Callable[[list[str]], bool], wanted: str
     raise InputError(f"it has no header that names {wanted}" if above else "it is empty")
 
 
-def _rows(lines: Iterable[str], separator: str, lines_before: int) -> Rows:
+def _rows(lines: Iterable[str], separator: str, lines_before: int) -> NumberedRows:
     if separator == " ":
         lines = (" ".join(line.split()) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -118,7 +122,7 @@ def _rows(lines: Iterable[str], separator: str, lines_before: int) -> Rows:
             yield lines_before + reader.line_num, cells
 
 
-def _gather(header: list[str] | None, rows: Rows, separator: str, size: int) -> Iterator[Table]:
+def _in_chunks(header: list[str] | None, rows: NumberedRows, separator: str, size: int) -> Iterator[Table]:
     cells: list[str] = []
     lines: list[int] = []
     width = 0
@@ -128,7 +132,7 @@ def _gather(header: list[str] | None, rows: Rows, separator: str, size: int) -> 
 
     for line, row in rows:
         if row == header or (row[0].startswith("#") and len(row) != (width or len(header or row))):
-            continue  # files joined end to end, or a comment
+            continue  # A comment, or a header that is repeated because files were concatenated.
         width = width or max(column for column, cell in enumerate(header or row, 1) if cell.strip())
         if len(row) != width:
             if len(row) < width or "".join(row[width:]).strip():

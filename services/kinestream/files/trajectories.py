@@ -1,4 +1,4 @@
-"""Reads trajectories from a table of any length, in flat memory.
+"""Reads trajectories from a table of any length, in constant memory.
 
 The whole file is read and checked before any point is used, since its last line can change what its first means.
 """
@@ -14,19 +14,19 @@ import numpy as np
 
 from kinestream.arrays import Floats, Integers
 from kinestream.errors import InputError, error_context
-from kinestream.files.clocks import Clock
-from kinestream.files.columns import Names, Numbers
-from kinestream.files.roles import Roles
-from kinestream.files.spool import Spool
-from kinestream.files.stored import Rows, StoredPath
+from kinestream.files.column_mapping import ColumnMapping
+from kinestream.files.columns import NameColumn, NumberColumn
+from kinestream.files.spool import GroupedRows, Spool, SpooledTrajectory
 from kinestream.files.tables import Table, read_chunks
+from kinestream.files.time_column import TimeColumn
 from kinestream.paths.trajectory import Trajectory
 from kinestream_schemas.trajectories import TimeUnit
 
-NAMED = ("stream", "recording", "label")
-COLUMNS = ("t", "x", "y", "z", "stroke", *NAMED)  # of the first spool, with names as numbers
-CHUNK_ROWS = 65_536
-MAX_POINTS, MAX_PATHS = 1_000_000_000, 1_000_000
+NAME_ROLES = ("stream", "recording", "label")  # The columns that say which trajectory a row belongs to.
+COLUMNS = ("t", "x", "y", "z", "stroke", *NAME_ROLES)  # The layout of the unsorted spool. Names are codes.
+CHUNK_ROWS = 65_536  # How many rows are in memory at once while they are sorted.
+MAX_POINTS = 1_000_000_000  # This bounds the temporary files.
+MAX_PATHS = 1_000_000  # Each trajectory's name and position stay in memory.
 
 
 def read_trajectories(
@@ -50,43 +50,44 @@ def read_trajectories(
 @contextmanager
 def open_trajectories(
     file: Path, fields: Mapping[str, str] | None, fps: float | None, unit: TimeUnit | None, by_label: bool = False
-) -> Iterator[list[StoredPath]]:
-    roles = Roles(fields)
+) -> Iterator[list[SpooledTrajectory]]:
+    """As `read_trajectories`, but the points stay in a temporary file, which lasts as long as the block."""
+    mapping = ColumnMapping(fields)
     if fps is not None and not 0 < fps < np.inf:
         raise InputError("--fps must be above 0")
     with error_context(str(file)), closing(Spool(len(COLUMNS))) as raw:
-        survey = Survey(read_chunks(file, roles.is_header, roles.wanted), roles, raw, fps, unit)
-        paths = _gather(raw, survey, by_label, fps)
+        scan = TableScan(read_chunks(file, mapping.is_header, mapping.wanted), mapping, raw, fps, unit)
+        paths = _sort_by_trajectory(raw, scan, by_label, fps)
     with closing(paths[0].rows.spool):
         yield paths
 
 
-class Survey:
-    """Reads every chunk into a spool, and notes what the table turned out to have."""
+class TableScan:
+    """The first pass. It parses every chunk into a spool, and notes which columns and names the table has."""
 
     def __init__(
-        self, chunks: Iterator[Table], roles: Roles, raw: Spool, fps: float | None, unit: TimeUnit | None
+        self, chunks: Iterator[Table], mapping: ColumnMapping, raw: Spool, fps: float | None, unit: TimeUnit | None
     ) -> None:
         first = next(chunks)
-        self.clock = Clock(first, roles.columns(first), fps, unit)
-        self.names: dict[str, Names] = defaultdict(Names)
+        self.times = TimeColumn(first, mapping.columns(first), fps, unit)
+        self.names: dict[str, NameColumn] = defaultdict(NameColumn)
         self.found: set[str] = set()
-        self._axes: dict[str, Numbers] = defaultdict(Numbers)
+        self._axes: dict[str, NumberColumn] = defaultdict(NumberColumn)
         for table in chain([first], chunks):
-            raw.write(raw.rows, self._read(table, roles.columns(table)))
+            raw.write(raw.rows, self._read(table, mapping.columns(table)))
             if raw.rows > MAX_POINTS:
                 raise InputError(f"it has more than {MAX_POINTS:,} points; split it")
         for numbers in self._axes.values():
             numbers.finish()
-        self.clock.finish()
+        self.times.finish()
 
     def _read(self, table: Table, at: dict[str, int]) -> Floats:
         columns: dict[str, Floats | Integers] = {a: self._axes[a].read(table, at[a]) for a in "xyz" if a in at}
         if "z" in columns and np.isnan(columns["z"]).all():
             del columns["z"]
-        if (t := self.clock.read(table, at)) is not None:
+        if (t := self.times.read(table, at)) is not None:
             columns["t"] = t
-        columns |= {role: self.names[role].read(table, at[role]) for role in ("stroke", *NAMED) if role in at}
+        columns |= {role: self.names[role].read(table, at[role]) for role in ("stroke", *NAME_ROLES) if role in at}
         self.found |= columns.keys()
         absent = {role: np.full(len(table.lines), np.nan if role == "z" else 0) for role in COLUMNS}
         return np.column_stack([columns.get(role, absent[role]) for role in COLUMNS])
@@ -95,17 +96,19 @@ class Survey:
 class Grouping:
     """Numbers the trajectories that rows belong to, in order of their first rows."""
 
-    def __init__(self, survey: Survey, by_label: bool) -> None:
-        roles = NAMED if by_label or "recording" in survey.found else ("stream",)
-        self._names = {role: survey.names[role] for role in roles if role in survey.found}
+    def __init__(self, scan: TableScan, by_label: bool) -> None:
+        roles = NAME_ROLES if by_label or "recording" in scan.found else ("stream",)
+        self._names = {role: scan.names[role] for role in roles if role in scan.found}
         self._by_runs = "label" in self._names and "recording" not in self._names
-        self._numbers: dict[tuple[int, ...], int] = {}  # of the trajectory that each key, or each stream, is in
+        self._numbers: dict[tuple[int, ...], int] = {}  # The current trajectory of each key, or of each stream.
         self._keys: list[tuple[int, ...]] = [] if self._names else [()]
         for names in self._names.values():
             names.refuse_summary()
 
     def numbers(self, rows: Floats) -> Integers:
-        codes = [names.filled(rows[:, COLUMNS.index(role)].astype(np.int64)) for role, names in self._names.items()]
+        codes = [
+            names.forward_fill(rows[:, COLUMNS.index(role)].astype(np.int64)) for role, names in self._names.items()
+        ]
         if not codes:
             return np.zeros(len(rows), np.int64)
         changes = np.flatnonzero(np.diff(codes, prepend=-1).any(axis=0))
@@ -126,27 +129,27 @@ class Grouping:
         return self._numbers[owner]
 
 
-def _gather(raw: Spool, survey: Survey, by_label: bool, fps: float | None) -> list[StoredPath]:
+def _sort_by_trajectory(raw: Spool, scan: TableScan, by_label: bool, fps: float | None) -> list[SpooledTrajectory]:
     """A counting sort, which brings each trajectory's rows together."""
-    grouping, counts = Grouping(survey, by_label), np.zeros(0, np.int64)
-    kept = tuple(role for role in COLUMNS if role in survey.found and role not in NAMED)
-    rows = Rows(Spool(len(kept)), kept, survey.clock.unit, survey.clock.largest, fps)
+    grouping, counts = Grouping(scan, by_label), np.zeros(0, np.int64)
+    kept = tuple(role for role in COLUMNS if role in scan.found and role not in NAME_ROLES)
+    rows = GroupedRows(Spool(len(kept)), kept, scan.times.unit, scan.times.largest, fps)
     with closing(Spool(1)) as owners:
         for chunk in raw.chunks(CHUNK_ROWS):
             owners.write(owners.rows, numbers := grouping.numbers(chunk))
             more = np.bincount(numbers, minlength=len(counts))
             counts = more + np.pad(counts, (0, len(more) - len(counts)))
         firsts = np.cumsum(counts) - counts
-        places = firsts.tolist()
+        next_rows = firsts.tolist()
         for chunk, owner in zip(raw.chunks(CHUNK_ROWS), owners.chunks(CHUNK_ROWS), strict=True):
             values = chunk[:, [COLUMNS.index(role) for role in kept]]
             if "stroke" in kept:
-                values[:, -1] = survey.names["stroke"].filled(values[:, -1].astype(np.int64)) - 1
+                values[:, -1] = scan.names["stroke"].forward_fill(values[:, -1].astype(np.int64)) - 1
             for number, own in _by_owner(values, owner[:, 0].astype(np.int64)):
-                rows.spool.write(places[number], own)
-                places[number] += len(own)
+                rows.spool.write(next_rows[number], own)
+                next_rows[number] += len(own)
     spans = zip(firsts.tolist(), counts.tolist(), grouping.names(), strict=True)
-    return [StoredPath(rows, first, count, **names) for first, count, names in spans]
+    return [SpooledTrajectory(rows, first, count, **names) for first, count, names in spans]
 
 
 def _by_owner(values: Floats, owners: Integers) -> Iterable[tuple[int, Floats]]:

@@ -1,4 +1,4 @@
-"""A data folder's own Kafka, with the folder's library kept published on it."""
+"""Runs a data folder's own Kafka, and keeps its library topics in step with the folder's libraries."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from kinestream.tasks import running
 from kinestream.transport.kafka.bus import KafkaBus
 from kinestream.transport.kafka.cluster import Cluster
 
-POLL_S = 0.2
+POLL_S = 0.2  # How often to look for changes in the folder, so about how long they take to reach the services.
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ async def folder_broker(
             for system in {folder, *folder.systems_on_kafka()}:
                 if system == folder or system.library_file.exists():
                     bus = await stack.enter_async_context(aclosing(KafkaBus(cluster_at(address, system.prefix))))
-                    publishers[system] = Publisher(FolderLibrary(system), bus)
+                    publishers[system] = LibraryPublisher(FolderLibrary(system), bus)
             for publisher in publishers.values():
                 await publisher.publish()
             async with running(*(publisher.keep_publishing() for publisher in publishers.values())):
@@ -44,8 +44,8 @@ async def folder_broker(
         await asyncio.to_thread(_erase_forgotten_clips, folder)
 
 
-class Publisher:
-    """Sends the topic what `Engine` and others change in the folder, and so also merges what changes on the topic."""
+class LibraryPublisher:
+    """Writes to the topic what `Engine` and others change in the folder. That also merges the topic's changes in."""
 
     def __init__(self, library: FolderLibrary, bus: KafkaBus) -> None:
         self._library, self._bus, self._loop = library, bus, asyncio.get_running_loop()

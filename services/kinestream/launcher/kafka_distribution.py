@@ -14,8 +14,8 @@ from platformdirs import user_cache_path
 from kinestream.errors import BrokerError
 from kinestream.launcher.processes import child
 
-KAFKA_VERSION = "4.4.0"
-JAVA_VERSION = 17
+KAFKA_VERSION = "4.4.0"  # The same as in docker-compose.yml.
+MIN_JAVA_VERSION = 17  # The oldest that Kafka 4's broker runs on.
 COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 INSTALL_JAVA = "install it (apt install openjdk-17-jre-headless, or brew install openjdk)"
 INSTALL_MAVEN = "install it (apt install maven, or brew install maven), or set KAFKA_HOME to an unpacked Kafka"
@@ -29,7 +29,7 @@ async def java_command() -> list[str]:
 
 
 async def output_of(command: list[str], cwd: Path | None = None) -> tuple[bool, str]:
-    """Whether it succeeded, and what it printed."""
+    """Runs a command. Returns whether it succeeded, and what it printed."""
     async with child(command, stdout=PIPE, stderr=STDOUT, cwd=cwd) as process:
         printed, _ = await process.communicate()
     return process.returncode == 0, printed.decode(errors="replace").strip()
@@ -38,8 +38,8 @@ async def output_of(command: list[str], cwd: Path | None = None) -> tuple[bool, 
 async def _java() -> str:
     java = shutil.which("java")
     version = re.search(r'version "(\d+)', (await output_of([java, "-version"]))[1]) if java else None
-    if java is None or version is None or int(version[1]) < JAVA_VERSION:
-        raise BrokerError(f"a local Kafka needs Java {JAVA_VERSION} or newer; {INSTALL_JAVA}")
+    if java is None or version is None or int(version[1]) < MIN_JAVA_VERSION:
+        raise BrokerError(f"a local Kafka needs Java {MIN_JAVA_VERSION} or newer; {INSTALL_JAVA}")
     return java
 
 
@@ -65,5 +65,5 @@ async def _fetch(jars: Path) -> None:
         if not fetched:
             reason = next((line for line in printed.splitlines() if "ERROR" in line), printed[:300])
             raise BrokerError(f"Maven could not fetch Kafka: {reason}")
-        with suppress(OSError):  # another process got there first
+        with suppress(OSError):  # Another process may have fetched them meanwhile.
             Path(scratch, "jars").rename(jars)

@@ -23,10 +23,10 @@ from kinestream.tasks import running
 from kinestream.transport.kafka.cluster import Cluster
 from kinestream_schemas.topics import DEFAULT_PARTITIONS
 
-DEFAULT_PORT = 9092
-START_TIMEOUT_S = 120.0
-POLL_S = 0.1
-IDENTITY_FILE = "topics/meta.properties"
+DEFAULT_PORT = 9092  # Kafka's usual port, which other clients try by default.
+START_TIMEOUT_S = 120.0  # A start takes seconds, but much longer on a busy machine.
+POLL_S = 0.1  # How often to ask whether the broker is up.
+IDENTITY_FILE = "topics/meta.properties"  # Kafka keeps its cluster id here.
 JAVA_OPTIONS = ["-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.net.preferIPv4Stack=true"]
 PROPERTIES = """\
 process.roles=broker,controller
@@ -60,7 +60,7 @@ async def local_broker(folder: DataFolder, port: int | None = None, may_start: b
     lock, address_file = FileLock(folder.kafka_lock, blocking=False), home / "address"
     while not _acquired(lock):
         with suppress(FileNotFoundError):
-            if (address := address_file.read_text()) and await _is_ours(address, home):
+            if (address := address_file.read_text()) and await _is_own_broker(address, home):
                 break
         await asyncio.sleep(POLL_S)
     if not lock.is_locked:
@@ -96,10 +96,10 @@ async def _started(home: Path, wanted_port: int | None) -> AsyncIterator[str]:
             output = stack.enter_context(log_file.open("wb"))
             command = [*java, "kafka.Kafka", "server.properties"]
             kafka = await stack.enter_async_context(child(command, cwd=home, stdout=output, stderr=STDOUT))
-            await stack.enter_async_context(running(_watch(kafka, log_file)))
+            await stack.enter_async_context(running(_fail_on_exit(kafka, log_file)))
             try:
                 async with asyncio.timeout(START_TIMEOUT_S):
-                    while not await _is_ours(address, home):
+                    while not await _is_own_broker(address, home):
                         await asyncio.sleep(POLL_S)
             except TimeoutError:
                 raise BrokerError(f"Kafka did not start in {START_TIMEOUT_S:.0f} s; see {log_file}") from None
@@ -115,7 +115,7 @@ async def _prepare(java: list[str], home: Path, wanted_port: int | None) -> str:
     (home / "server.properties").write_text(PROPERTIES.format(**settings))
     log.info("Starting Apache Kafka at %s:%d, with its topics in %s", LOOPBACK, port, home)
     if not (home / IDENTITY_FILE).exists():
-        cluster_id = urlsafe_b64encode(b"\1" + uuid4().bytes[1:]).decode().rstrip("=")  # never starts with "-"
+        cluster_id = urlsafe_b64encode(b"\1" + uuid4().bytes[1:]).decode().rstrip("=")  # Never starts with "-".
         command = [*java, "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", "server.properties"]
         formatted, printed = await output_of(command, cwd=home)
         if not formatted:
@@ -123,13 +123,13 @@ async def _prepare(java: list[str], home: Path, wanted_port: int | None) -> str:
     return f"{LOOPBACK}:{port}"
 
 
-async def _is_ours(address: str, home: Path) -> bool:
-    """Whether this folder's Kafka answers there. Another's must never be given the folder's library."""
+async def _is_own_broker(address: str, home: Path) -> bool:
+    """Whether this folder's Kafka answers there. Another broker must never be given the folder's library."""
     cluster_id = None
     with suppress(BrokerError):
         cluster_id = await Cluster(address).identity()
     return cluster_id is not None and f"cluster.id={cluster_id}" in (home / IDENTITY_FILE).read_text()
 
 
-async def _watch(kafka: Process, log_file: Path) -> None:
+async def _fail_on_exit(kafka: Process, log_file: Path) -> None:
     raise BrokerError(f"Kafka stopped with exit code {await kafka.wait()}; see {log_file}")

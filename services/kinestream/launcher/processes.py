@@ -12,8 +12,8 @@ from typing import Any
 
 from kinestream.addresses import LOOPBACK
 
-STOP_TIMEOUT_S = 30.0
-PR_SET_PDEATHSIG = 1
+STOP_TIMEOUT_S = 30.0  # How long a child has to stop cleanly before it is killed.
+PR_SET_PDEATHSIG = 1  # Asks Linux to signal a process when its parent dies.
 
 
 def free_port(preferred: int = 0) -> int:
@@ -26,7 +26,7 @@ def free_port(preferred: int = 0) -> int:
 
 @asynccontextmanager
 async def child(command: Sequence[str], **options: Any) -> AsyncIterator[Process]:
-    """Runs in a session of its own, so that Ctrl-C reaches the parent, which stops services before Kafka."""
+    """The child has its own session, so Ctrl-C reaches only the parent, which stops services before Kafka."""
     if sys.platform == "linux":
         prctl = ctypes.CDLL(None).prctl
         options["preexec_fn"] = lambda: prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM))

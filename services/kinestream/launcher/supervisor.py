@@ -18,15 +18,16 @@ from kinestream.monitoring.status import Heartbeat, Status
 from kinestream.registry import SERVICES
 from kinestream.tasks import running
 
-RESTART_DELAY_S = 1.0
-POLL_S, WATCH_S = 0.1, 5.0
-PROBE_TIMEOUT = aiohttp.ClientTimeout(total=5)
+RESTART_DELAY_S = 1.0  # This keeps a service that crashes at once from using a whole core.
+POLL_S = 0.1  # How often to ask whether the services are ready, while they start.
+PROBE_INTERVAL_S = 5.0  # How often to probe each service's health.
+PROBE_TIMEOUT = aiohttp.ClientTimeout(total=5)  # A slower answer counts as none.
 
 log = logging.getLogger(__name__)
 
 
 class Supervisor:
-    """Answers for its services' status and metrics, so that one port shows them all."""
+    """It also collects its services' statuses and metrics, so that the gateway's port can show them all."""
 
     def __init__(
         self,
@@ -50,18 +51,20 @@ class Supervisor:
 
     async def statuses(self) -> Mapping[str, Status]:
         unanswered = Status(healthy=not self._has_been_ready)
-        pages = await self._ask("readyz")
+        pages = await self._fetch_pages("readyz")
         return {name: Status(**orjson.loads(page)[name]) if page else unanswered for name, page in pages.items()}
 
     async def metrics(self) -> Mapping[str, Iterable[Metric]]:
-        return {name: text_string_to_metric_families(page) for name, page in (await self._ask("metrics")).items()}
+        return {
+            name: text_string_to_metric_families(page) for name, page in (await self._fetch_pages("metrics")).items()
+        }
 
     async def _keep_running(self, service: str) -> None:
         while True:
             self._ports[service] = free_port()
             async with (
                 child(self._command(service, self._ports[service]), env=self._environment) as process,
-                running(self._watch(service, process)),
+                running(self._kill_if_stalled(service, process)),
             ):
                 code = await process.wait()
             if not self._has_been_ready:
@@ -69,19 +72,19 @@ class Supervisor:
             log.warning("the %s stopped with exit code %d; starting it again", service, code)
             await asyncio.sleep(RESTART_DELAY_S)
 
-    async def _watch(self, service: str, process: Process) -> None:
-        """One that hangs cannot say so. A start may take long, so that counts only once it has answered."""
-        pulse = Heartbeat()
+    async def _kill_if_stalled(self, service: str, process: Process) -> None:
+        """A liveness probe. A start may take long, so silence counts as a stall only after a first answer."""
+        heartbeat = Heartbeat()
         while True:
-            await asyncio.sleep(WATCH_S)
-            if page := (await self._ask("healthz", [service]))[service]:
-                pulse.beat()
-            if pulse.has_stopped or (page and not orjson.loads(page)[service]["healthy"]):
+            await asyncio.sleep(PROBE_INTERVAL_S)
+            if page := (await self._fetch_pages("healthz", [service]))[service]:
+                heartbeat.beat()
+            if heartbeat.has_stopped or (page and not orjson.loads(page)[service]["healthy"]):
                 log.warning("the %s has stalled", service)
                 with suppress(ProcessLookupError):
                     process.kill()
 
-    async def _ask(self, route: str, services: Sequence[str] = ()) -> dict[str, str]:
+    async def _fetch_pages(self, route: str, services: Sequence[str] = ()) -> dict[str, str]:
         """Each service's page, empty if it does not answer."""
 
         async def page(service: str) -> str:

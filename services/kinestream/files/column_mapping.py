@@ -1,4 +1,4 @@
-"""What each column of a trajectory table is, by its header."""
+"""Works out from a trajectory table's header which column has which role, such as x or t."""
 
 import re
 from collections.abc import Mapping
@@ -6,15 +6,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from kinestream.errors import InputError
-from kinestream.files.columns import Numbers
+from kinestream.files.columns import NumberColumn
 from kinestream.files.tables import Table
 
 ROLES = ("t", "time_unit", "frame", "x", "y", "z", "stroke", "stream", "recording", "label")
 SYNONYMS = {"time": "t", "timestamp": "t", "frame_idx": "frame"}
+MAX_HEADER_CELL_LENGTH = 200  # No unit is looked for in a longer cell, on which the pattern could be slow.
 _WITH_UNIT = re.compile(r"(.+?)\s*(?:[(\[](.*)[)\]]|[_ /](s|ms|us|ns|sec|seconds|px|mm|cm|m))")
 
 
-class Roles:
+class ColumnMapping:
+    """`fields` gives the column for any role that the header calls something else."""
+
     def __init__(self, fields: Mapping[str, str] | None) -> None:
         self._fields = {role.strip().lower(): name.strip().lower() for role, name in (fields or {}).items()}
         if unknown := self._fields.keys() - set(ROLES):
@@ -26,11 +29,11 @@ class Roles:
         return {"x", "y"} <= set(map(self._role, cells))
 
     def columns(self, table: Table) -> dict[str, int]:
-        """Where each role's column is."""
+        """The index of the column for each role that the table has."""
         width = len(table.columns)
         if table.header is None and not self._fields:
             # Past x and y, only a movement table's one-hot labels can be told from times and depths.
-            extra = np.array([Numbers().read(table, column) for column in range(2, width)])
+            extra = np.array([NumberColumn().read(table, column) for column in range(2, width)])
             if width > 2 and not (width > 4 and np.isin(extra, (0, 1)).all() and (extra.sum(axis=0) <= 1).all()):
                 raise InputError(
                     f"it has {width} columns and no header; add one such as t,x,y, or use --fields t=1,x=2,y=3"
@@ -49,7 +52,7 @@ class Roles:
             raise InputError(f"it does not have {self.wanted}")
         names = [split_unit(cell)[0] for cell in cells]
         if {"track", "frame_idx"} <= set(names) and names.index("track") not in at.values():
-            at.setdefault("stream", names.index("track"))  # SLEAP's, which has a row for each animal in each frame
+            at.setdefault("stream", names.index("track"))  # SLEAP writes a row for each animal in each frame.
         return at
 
     def _role(self, cell: str) -> str | None:
@@ -62,10 +65,11 @@ class Roles:
 
 
 def split_unit(cell: str) -> tuple[str, str | None]:
-    """
+    """A header cell's name and unit.
+
     >>> split_unit("Time (ms)"), split_unit("x")
     (('time', 'ms'), ('x', None))
     """
     name = cell.strip().lower()
-    match = _WITH_UNIT.fullmatch(name) if len(name) < 200 else None
+    match = _WITH_UNIT.fullmatch(name) if len(name) < MAX_HEADER_CELL_LENGTH else None
     return (match[1], (match[2] or match[3] or "").strip()) if match else (name, None)

@@ -1,11 +1,11 @@
-"""The times of a trajectory table."""
+"""Reads a trajectory table's times, which may be numbers in any unit, frame numbers or ISO dates."""
 
 import numpy as np
 
 from kinestream.arrays import Floats
 from kinestream.errors import InputError
-from kinestream.files.columns import Names, Numbers
-from kinestream.files.roles import split_unit
+from kinestream.files.column_mapping import split_unit
+from kinestream.files.columns import NameColumn, NumberColumn
 from kinestream.files.tables import Table
 from kinestream.times import ISO_DATE, epoch_seconds
 from kinestream_schemas.trajectories import TICKS_PER_SECOND, TimeUnit
@@ -16,20 +16,20 @@ UNITS: dict[str, TimeUnit] = {
     **dict.fromkeys(("us", "µs", "μs", "microseconds"), "us"),
     **dict.fromkeys(("ns", "nanoseconds"), "ns"),
 }
-ONE_UNIT = "differs from the first row's; a file has one unit"
+MIXED_UNITS = "differs from the first row's; a file has one unit"
 
 
-class Clock:
-    """Its first chunk says how a table counts time."""
+class TimeColumn:
+    """The first chunk decides how the table counts time. `at` is always the index of each role's column."""
 
     def __init__(self, first: Table, at: dict[str, int], fps: float | None, unit: TimeUnit | None) -> None:
         self.role = _role_in(at)
         self.largest = 0.0
-        self._numbers, self._units = Numbers(), Names()
+        self._numbers, self._units = NumberColumn(), NameColumn()
         self._are_dates = self.role == "t" and bool(ISO_DATE.match(first.columns[at["t"]][0]))
         self._reads_units = self.role == "t" and not self._are_dates and unit is None
         self._first_unit = first.texts(at["time_unit"])[0] if "time_unit" in at else ""
-        self._unstated: InputError | None = None
+        self._unstated: InputError | None = None  # For the first empty unit, which may be only a merged cell.
         if self.role == "frame" and fps is None:
             raise InputError("it counts frames; say how many there are a second with --fps")
         in_header = split_unit(first.header[at["t"]])[1] if self._reads_units and first.header else None
@@ -38,11 +38,11 @@ class Clock:
                 raise InputError(f"its times are in {stated!r}; --time-unit takes s, ms, us or ns")
             unit = UNITS[stated]
         unit = unit if self.role == "t" and not self._are_dates else "s"
-        self.unit: TimeUnit | None = "s" if unit else None  # of what it reads: None leaves it to the stream's settings
+        self.unit: TimeUnit | None = "s" if unit else None  # Of the output. None leaves it to the stream's settings.
         self._ticks = fps if fps and self.role == "frame" else TICKS_PER_SECOND[unit or "s"]
 
     def read(self, table: Table, at: dict[str, int]) -> Floats | None:
-        if _role_in(at) != self.role:  # as JSON lines can
+        if _role_in(at) != self.role:  # JSON lines can gain a field in a later chunk.
             raise InputError(f"its rows have times only from about line {table.lines[0]} on")
         if self.role is None:
             return None
@@ -54,7 +54,7 @@ class Clock:
         if self._reads_units and "time_unit" in at:
             self._check_units(table, at["time_unit"])
         if not np.isfinite(t).all():
-            raise table.fault(int(np.isfinite(t).argmin()), column, "is no time")
+            raise table.cell_error(int(np.isfinite(t).argmin()), column, "is no time")
         self.largest = max(self.largest, float(np.abs(t).max()))
         return t
 
@@ -67,8 +67,8 @@ class Clock:
         codes = self._units.read(table, column)
         if (differs := codes != self._units.codes[self._first_unit]).any():
             if (named := differs & (codes > 0)).any():
-                raise table.fault(int(named.argmax()), column, ONE_UNIT)
-            self._unstated = self._unstated or table.fault(int(differs.argmax()), column, ONE_UNIT)
+                raise table.cell_error(int(named.argmax()), column, MIXED_UNITS)
+            self._unstated = self._unstated or table.cell_error(int(differs.argmax()), column, MIXED_UNITS)
 
 
 def _role_in(at: dict[str, int]) -> str | None:
@@ -79,4 +79,4 @@ def _date(table: Table, row: int, column: int) -> float:
     try:
         return epoch_seconds(table.columns[column][row])
     except ValueError:
-        raise table.fault(row, column, "is not an ISO date") from None
+        raise table.cell_error(row, column, "is not an ISO date") from None
