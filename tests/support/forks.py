@@ -8,16 +8,15 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from kinestream.cli.main import COMMANDS, main
 from kinestream.registry import SERVICES
 
-PRELOADED = (
+PRELOADED = (  # The commands, and the slow modules that they import only when needed.
     "cli.main",
+    *(command.module for command in COMMANDS.values()),
     "cli.plots",
-    "demo.run",
-    "files.media",
     "stages.detector.dinov2",
     "runtime.kafka.service",
-    "connectors.bridge.service",
 )
 
 _forks = multiprocessing.get_context("forkserver")
@@ -30,8 +29,8 @@ class Forked:
     """As much of a Popen as the tests need. `prelude` is Python to run first. `outputs` are files, to append to."""
 
     def __init__(self, arguments, outputs=(), prelude="", cwd=None):
-        setting = dict(os.environ), cwd or Path.cwd(), outputs
-        self._process = _forks.Process(target=_main, args=(list(map(str, arguments)), prelude, *setting))
+        context = dict(os.environ), cwd or Path.cwd(), outputs
+        self._process = _forks.Process(target=_main, args=(list(map(str, arguments)), prelude, *context))
         self._process.start()
         self.pid = self._process.pid
 
@@ -64,8 +63,6 @@ def run_forked(arguments, timeout, cwd=None, prelude=""):
 
 
 def _main(arguments, prelude, environment, cwd, outputs):
-    from kinestream.cli.main import main
-
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(cwd)
