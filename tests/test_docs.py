@@ -125,7 +125,7 @@ def test_a_service_is_added_by_following_the_architecture_page(tmp_path):
     (folder / "topics.py").write_text(topics)
     (folder / "stage.py").write_text(f"from kinestream.stages.counter.topics import Tally\n{stage}")
     registry = package / "registry.py"
-    registry.write_text(registry.read_text().replace('Service("labeler"', f'{line} Service("labeler"'))
+    registry.write_text(registry.read_text().replace('Service("labeler"', f'{line}, Service("labeler"'))
 
     environment = os.environ | {"PYTHONPATH": f"{tmp_path}:{ROOT}"}
     printed = subprocess.check_output(
