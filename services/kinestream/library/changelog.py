@@ -50,17 +50,18 @@ class LibraryLog:
         self._loaded: dict[str, Entry | Unusable] = {}
         self._library, self._is_outdated = Library(), False
 
-    def read(self, key: bytes | None, value: bytes | None) -> None:
-        """Takes the next record. One that is neither a part nor a commit is passed over."""
+    def read(self, key: bytes | None, value: bytes | None) -> Commit | None:
+        """Applies the topic's next record, and returns it if it is a new commit. Unknown kinds of key are skipped."""
         kind, _, rest = (key := key or b"").partition(b"/")
         if kind == b"commit" and value is None:
             self._drop_commit(rest)
         elif kind == b"commit" and value is not None:
-            self._read_commit(rest, value)
+            return self._read_commit(rest, value)
         elif kind == b"part" and value is None:
             self._parts.pop(key, None)
         elif kind == b"part" and value is not None:
             self._parts[key] = value if self._needs(entry_key_of(key)) else b""
+        return None
 
     def library(self) -> Library:
         """Call this only at the end of the topic. Before that, compaction may have left holes."""
@@ -69,10 +70,6 @@ class LibraryLog:
             before, self._library, self._is_outdated = self._library, Library.loaded(self._loaded, digests), False
             warn_about(self._library.unusable, before.unusable)
         return self._library
-
-    def ever_put(self) -> set[tuple[str, str]]:
-        """The key and digest of each entry that a commit has put, whether or not it was removed later."""
-        return {(key, manifest.digest) for commit in self._commits.values() for key, manifest in commit.put.items()}
 
     def obsolete_keys(self) -> list[bytes]:
         """The records that later commits have made needless, in the order in which to write their tombstones.
@@ -95,7 +92,7 @@ class LibraryLog:
         committed = self._commits.keys() | self.unreadable
         return {part for part in self._parts if _change_id_of(part) not in committed}
 
-    def _read_commit(self, change_id: bytes, value: bytes) -> None:
+    def _read_commit(self, change_id: bytes, value: bytes) -> Commit | None:
         try:
             document = orjson.loads(value)
             check_format(document.get("format") if isinstance(document, dict) else None, "the library topic")
@@ -103,18 +100,20 @@ class LibraryLog:
         except ValueError as error:
             log.warning("Passing over a commit in the library topic that cannot be read: %s", explain(error))
             self.unreadable.add(change_id)
-            return
+            return None
         if change_id in self._commits:  # A copy of the topic may repeat records.
-            return
+            return None
         self._commits[change_id] = commit
         self._remove(*commit.remove, *commit.put)
         for key, manifest in commit.put.items():
             self._current[key] = change_id
             if self._needs(key):
                 self._loaded[key] = self._load(change_id, key, manifest)
+        return commit
 
     def _drop_commit(self, change_id: bytes) -> None:
         """A slow reader may have missed the commit that removed this one's entries, if compaction got there first."""
+        self.unreadable.discard(change_id)
         if commit := self._commits.pop(change_id, None):
             self._remove(*(key for key in commit.put if self._current.get(key) == change_id))
 

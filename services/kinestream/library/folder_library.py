@@ -44,7 +44,7 @@ class FolderLibrary:
         with self._turn:
             if (listing := listing_of(self.folder.library_partition)) not in ("", self._base.listing):
                 self._base = self._stored_base()
-                if listing != self._base.listing:
+                if listing != self._base.listing or self._sqlite.read(timeout_s).unusable:
                     with self._locked(timeout_s):
                         self._merge()
             return self._sqlite.read(timeout_s)
@@ -72,15 +72,16 @@ class FolderLibrary:
 
         Kafka then starts with an empty topic, and the library is published to it again.
         """
-        if not (partition := self.folder.library_partition).exists():
+        partition, trash = self.folder.library_partition, self.folder.kafka / "erased"
+        if not (partition.exists() or trash.exists()):
             return
         with suppress(Timeout, BlockingIOError), _kafka_kept_stopped(self.folder), self._locked():
+            shutil.rmtree(trash, ignore_errors=True)  # A process may have died while it was deleting this.
             if self._merge() and (topic := read_topic(partition, needs=lambda _: False)) and not topic.log.unreadable:
                 forgotten = topic.entry_keys_on_disk - self._sqlite.read().digests.keys()
                 if any(kind_of(key) == "action" for key in forgotten):
                     # Renaming is one step. A topic that had lost only some segments would seem to have removed entries.
-                    shutil.rmtree(doomed := self.folder.kafka / "erased", ignore_errors=True)
-                    shutil.rmtree(partition.rename(doomed))
+                    shutil.rmtree(partition.rename(trash))
                     self._merge()
 
     def _merge(self) -> bool:
@@ -92,9 +93,10 @@ class FolderLibrary:
             if self._base.digests:
                 self._set_base(Change(), MergeBase())
             return True
-        if listing_of(self.folder.library_partition) == self._base.listing:
-            return True
         own = self._sqlite.read()
+        # Even a topic that has not changed is read if it may have a sound copy of a damaged entry.
+        if listing_of(self.folder.library_partition) == self._base.listing and not own.unusable:
+            return True
         # A recording's key is a hash of its content, so one that the folder has need not be loaded again.
         is_needed = lambda key: key not in own.entries or kind_of(key) not in BY_KIND  # noqa: E731
         if (topic := read_topic(self.folder.library_partition, is_needed)) is None:
@@ -106,7 +108,8 @@ class FolderLibrary:
             log.warning(
                 "Some settings were changed both with and without Kafka. The versions that lost are in %s", file
             )
-        self._set_base(change, base)
+        if change or base != self._base:
+            self._set_base(change, base)
         return True
 
     def _set_base(self, change: Change, base: MergeBase) -> None:

@@ -30,11 +30,16 @@ def merge(own: Library, topic: StoredTopic, base: MergeBase) -> Merge:
     theirs, before = topic.log.library(), _digests_at_base(own, topic, base)
     put, remove, superseded = dict[str, Entry](), list[str](), list[Entry]()
     for key in before.keys() - theirs.digests.keys():
-        # An entry may only seem to be gone, if the commit that put it cannot be read.
-        if own.digests.get(key) == before[key] and not topic.log.unreadable:
+        # If some commit cannot be read, it may be the one that put this entry, so a removal needs evidence.
+        if own.digests.get(key) == before[key] and (key in topic.removed_keys or not topic.log.unreadable):
             remove.append(key)
+    damaged_key_by_digest = {own.digests[key]: key for key in own.unusable.keys() - theirs.digests.keys()}
     for key, entry in theirs.entries.items():
-        if key in own.unusable or theirs.digests[key] not in (before.get(key), own.digests.get(key)):
+        if damaged_key := damaged_key_by_digest.get(theirs.digests[key]):
+            # The damage is in the row's key. The entry must not be taken for one that the user forgot.
+            put[key] = entry
+            remove.append(damaged_key)
+        elif key in own.unusable or theirs.digests[key] not in (before.get(key), own.digests.get(key)):
             put[key] = entry
             if key in own.entries and own.digests[key] != before.get(key):
                 superseded.append(ours := own.entries[key])
@@ -53,10 +58,12 @@ def unpublished(own: Library, base: MergeBase) -> Change:
 
 
 def _digests_at_base(own: Library, topic: StoredTopic, base: MergeBase) -> Mapping[str, str]:
-    if base.topic_id and topic.topic_id == base.topic_id and topic.end_offset >= base.end_offset:
-        return base.digests
-    # The two were never merged, or the topic was made again. They once shared whatever the topic has ever held.
-    return dict(own.digests.items() & topic.log.ever_put())
+    """The entries that both sides are known to have had, which is the common ancestor of the merge."""
+    if not (base.topic_id and topic.topic_id == base.topic_id and topic.end_offset >= base.end_offset):
+        base = MergeBase()  # The two were never merged, or the topic has been created again.
+    # The topic may have been given one of the folder's entries since, and have lost it again before this merge.
+    shared_since = (pair for pair in own.digests.items() if topic.last_put_at.get(pair, -1) >= base.end_offset)
+    return base.digests | dict(shared_since)
 
 
 def _combined(ours: Entry, theirs: Entry) -> Entry:

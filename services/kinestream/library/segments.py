@@ -18,6 +18,9 @@ class StoredTopic(NamedTuple):
     end_offset: int
     listing: str  # As `listing_of` gave it.
     entry_keys_on_disk: set[str]  # Forgotten entries are among them until compaction has erased their parts.
+    # The next two are the history that compaction has not yet erased. They include commits that have tombstones.
+    last_put_at: dict[tuple[str, str], int]  # For an entry's key and digest, the offset of the last commit to put it.
+    removed_keys: set[str]  # The keys that some commit has removed.
 
 
 def listing_of(partition: Path) -> str:
@@ -50,16 +53,19 @@ def _read(partition: Path, needs: Callable[[str], bool], listing: str) -> Stored
     from aiokafka.record.memory_records import MemoryRecords
 
     log, end_offset, entry_keys = LibraryLog(needs), 0, set()
+    last_put_at, removed_keys = dict[tuple[str, str], int](), set[str]()
     for segment in sorted(partition.glob("*.log")):
         batches, end_offset = MemoryRecords(segment.read_bytes()), int(segment.stem)
         while batch := batches.next_batch():
             if not batch.validate_crc():
                 raise ValueError(f"{segment} is damaged")
             for record in batch:
-                log.read(record.key, record.value)
+                if commit := log.read(record.key, record.value):
+                    last_put_at |= {(key, manifest.digest): record.offset for key, manifest in commit.put.items()}
+                    removed_keys.update(commit.remove)
                 end_offset = record.offset + 1
                 if record.key and record.value is not None:
                     entry_keys.add(entry_key_of(record.key))
     # Kafka may write this file, which holds the topic's id, as late as the first record.
     topic_id = (partition / "partition.metadata").read_text("utf-8") if end_offset else ""
-    return StoredTopic(log, topic_id, end_offset, listing, entry_keys)
+    return StoredTopic(log, topic_id, end_offset, listing, entry_keys, last_put_at, removed_keys)
