@@ -43,6 +43,7 @@ async def test_the_broker_erases_what_is_forgotten_and_what_a_dead_writer_left(c
     assert b"secret" in b"".join(await values())
     async with running(bus.keep_tidy()):
         await until(is_compacted)
-    assert not any(word in b"".join(await values()) for word in (b"secret", b"abandoned"))
+    kept = b"".join(await values())
+    assert not any(word in kept for word in (b"secret", b"abandoned"))
     async with Client(cluster.address, cluster.prefix) as newcomer:
         assert (await newcomer.library()).entries == expected

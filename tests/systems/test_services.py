@@ -10,6 +10,7 @@ import pytest
 from kinestream import Engine, KinestreamError, LabelSettings, StreamSettings
 from kinestream.library.library import Change
 from kinestream.paths.samples import SHAPES
+from kinestream.stages.encoder.stage import POINTS_PER_PIECE
 from kinestream_schemas import DeadLetter, Movements, Spikes
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS, RECOGNITIONS, SPIKES
 from tests.support.commands import get, metric, receive, take, until
@@ -51,6 +52,7 @@ async def test_a_stream_that_falls_silent_gets_its_last_event_and_carries_on(sys
 
 async def test_end_decides_at_once(system):
     star = stroke(SHAPES["star"], rng(1))
+    star = star[:: len(star) // POINTS_PER_PIECE + 1]  # Embedded, a longer message is answered piece by piece.
     async with aclosing(await system.bus.listen(SPIKES)) as listener:
         await system.client.publish("ended", star, end=True)
         (record,) = await receive(listener, 1, b"ended")
@@ -137,8 +139,8 @@ async def test_an_object_recalls_forward_and_its_gesture_backward_as_they_do_off
 
 async def test_teaching_and_forgetting_reach_the_running_services(system):
     path, events = performance(["hook", "star"], SHAPES | HOOK), system.client.subscribe(stream="pupil")
-    for lesson in lessons(HOOK):
-        await system.client.teach(*lesson)
+    for labelled in lessons(HOOK):
+        await system.client.teach(*labelled)
     await system.caught_up()
     await system.client.publish("pupil", path, end=True)
     assert [event.label for event in await take(events, 2)] == ["hook", "star"]
