@@ -105,6 +105,14 @@ def test_draw_teach_see_correct_and_use_the_camera(page):
         expect(page.locator("#library li").last).to_contain_text("waveaction")
         page.get_by_role("button", name="Draw").click()
 
+        # A service's problem and an example's are shown as plain text.
+        services = {"gateway": {"healthy": True, "ready": True, "library": "other", "problem": MARKUP}}
+        examples = [{"id": "0", "kind": "gesture", "label": "damaged", "problem": MARKUP}]
+        page.route(re.compile(r"/v1/examples\?"), lambda route: route.fulfill(json=examples))
+        page.route(re.compile(r"/v1/services\?"), lambda route: route.fulfill(json=services))
+        expect(page.locator("#services .problem")).to_have_text(MARKUP)
+        expect(page.locator("#library .problem")).to_contain_text(MARKUP)
+
         # With no flags but the token, commands find the folder's gateway, for as long as it runs.
         assert results("tail", "--from-start", "--count", 1, "--token", TOKEN)[0]["label"] == "circle"
         page.get_by_role("link", name="API").click()

@@ -1,4 +1,4 @@
-// Talking to the gateway.
+// The console's HTTP and WebSocket client for the gateway.
 
 import { $ } from "./dom.js";
 
@@ -13,12 +13,12 @@ $("login").onsubmit = (event) => {
   location.reload();
 };
 
-/** Relative, so that a proxy may serve the gateway under a path. */
+/** The URL is relative, so that a proxy may serve the gateway under a path. */
 const address = (route, query = []) => new URL(`v1/${route}?${new URLSearchParams(query)}`, location.href);
 
 export const streamRoute = (stream, rest) => `streams/${encodeURIComponent(stream)}/${rest}`;
 
-/** The answer as JSON, or as a Blob if it is a picture. Throws the gateway's own words. */
+/** Returns the answer as JSON, or as a Blob if it is a picture. An error carries the gateway's own message. */
 export async function call(method, route, { query, body } = {}) {
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   const response = await fetch(address(route, query), { method, headers, body: JSON.stringify(body) }).catch(() => {
@@ -32,7 +32,7 @@ export async function call(method, route, { query, body } = {}) {
   throw new Error((await response.json().catch(() => ({}))).detail ?? response.statusText);
 }
 
-/** A WebSocket that comes back by itself. If it `resumes`, it misses nothing meanwhile. */
+/** A WebSocket that reconnects by itself. If it `resumes`, it continues from its last cursor and misses nothing. */
 export class Socket {
   #query;
   #receive;

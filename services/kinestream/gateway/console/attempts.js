@@ -3,19 +3,19 @@
 import { call, streamRoute } from "./api.js";
 import { $, action, counted, el, refreshing, showRows, toast } from "./dom.js";
 
-export const ENOUGH = 3; // examples of a label
-const CHIPS = 3; // beside `none`; with more labels than this, the last is a menu
+export const ENOUGH = 3; // The console asks for this many examples of a label.
+const CHIPS = 3; // An attempt has this many label buttons beside `none`. With more labels, the last is a menu.
 const SHOWN = 6;
 
 export class Attempts {
   #stream = null;
   #attempts = [];
   #examples = [];
-  #choices = new Map(); // what the user ticked or unticked, by id
+  #choices = new Map(); // Whether the user ticked or unticked an attempt, by its id.
   #changed;
   #taught;
 
-  /** `changed` is called when the selection may have; `taught` with the label, once it is stored. */
+  /** `changed` is called when the selection may have changed, and `taught` with the label once it is stored. */
   constructor(changed, taught) {
     [this.#changed, this.#taught] = [changed, taught];
     $("kind").onchange = () => this.#show();
@@ -26,14 +26,14 @@ export class Attempts {
     });
   }
 
-  /** Unless the user says otherwise: the newest three, as far back as none of them fired or was taught. */
+  /** By default the newest three attempts are selected, stopping at one that fired or was taught. */
   get selected() {
     const settled = this.#attempts.findIndex((attempt) => attempt.taught || attempt.accepted);
     const suggested = this.#attempts.slice(0, settled < 0 ? ENOUGH : Math.min(settled, ENOUGH));
     return this.#attempts.filter((attempt) => this.#choices.get(attempt.id) ?? suggested.includes(attempt));
   }
 
-  /** Those of the kind that would be taught. */
+  /** The attempts whose kind is the one that would be taught. */
   get labels() {
     const kind = $("kind").hidden ? "gesture" : $("kind").value;
     return [...new Set(this.#examples.filter((e) => e.kind === kind && e.label !== "none").map((e) => e.label))];

@@ -5,7 +5,7 @@ import { secondsAt } from "./api.js";
 const SIDE = 320;
 const FRAME_MS = 1000 / 15;
 const QUALITY = 0.85;
-const MOST_IN_FLIGHT = 4; // while the gateway is further behind than this, no frame is taken
+const MAX_IN_FLIGHT = 4; // No frame is taken while the gateway is more than this many frames behind.
 
 export class Camera {
   #socket;
@@ -45,7 +45,7 @@ export class Camera {
 
   #take(end = false) {
     if (!this.#socket.isOpen) this.#answered = this.#sent;
-    if (!this.#socket.isOpen || (!end && this.#sent - this.#answered >= MOST_IN_FLIGHT)) return;
+    if (!this.#socket.isOpen || (!end && this.#sent - this.#answered >= MAX_IN_FLIGHT)) return;
     const { videoWidth, videoHeight } = this.#video;
     const scale = Math.min(SIDE / Math.max(videoWidth, videoHeight), 1);
     const canvas = Object.assign(this.#canvas, { width: videoWidth * scale, height: videoHeight * scale });

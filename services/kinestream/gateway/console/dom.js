@@ -1,10 +1,10 @@
-// Building the page. Users' text only ever becomes text nodes and properties, never markup.
+// Functions that build the page. Users' text only ever becomes text nodes and properties, never markup.
 
 const TOAST_MS = 6000;
 
 export const $ = (id) => document.getElementById(id);
 
-/** As in el("button.quiet", { onclick }, "Forget"). Children that are false or missing are left out. */
+/** Makes an element, as in el("button.quiet", { onclick }, "Forget"). Children that are false or missing are left out. */
 export function el(selector, properties = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = Object.assign(document.createElement(tag), properties);
@@ -47,7 +47,7 @@ export function toast(text) {
   toastTimer = setTimeout(() => ($("toast").textContent = ""), TOAST_MS);
 }
 
-/** A handler for something that the user did, which says so if it fails. */
+/** Wraps the handler of a user's action, so that a failure is shown as a toast. */
 export const action = (work) => async (event) => {
   event?.preventDefault();
   try {
@@ -57,7 +57,7 @@ export const action = (work) => async (event) => {
   }
 };
 
-/** Calls that come while the work is under way make it run once more. A failure waits for the next call. */
+/** Coalesces calls: those made while the work is under way run it once more. A failure is not retried. */
 export function refreshing(work) {
   let running = null;
   let again = false;

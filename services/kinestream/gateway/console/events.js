@@ -15,7 +15,7 @@ export function addEvent({ id, label, stream, kind, score, received }) {
   $("events").children[KEPT]?.remove();
 }
 
-/** Two topics carry them, so an association may overtake its cause. */
+/** Recognitions and associations come on separate topics, so an association may arrive before its cause. */
 export function addAssociation({ cause, recalled }, isRetry = false) {
   const row = [...$("events").children].find((row) => row.eventId === cause);
   const words = recalled.map(({ object, color, shape, action }) => `${object}: ${joined(", ", joined(" ", color, shape), action)}`);

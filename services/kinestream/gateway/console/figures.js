@@ -5,7 +5,7 @@ import { $, counted } from "./dom.js";
 
 const ACCENT = "#14a38b";
 const IDLE = "#93a1a850";
-const RASTER_ROWS = 62; // the neurons are dealt into so many rows, or they would be too many to tell apart
+const RASTER_ROWS = 62; // Neurons share this many rows, because a row for each would be too thin to see.
 const NOTES = { raster: "No candidate yet", recurrence: "No movement yet", hull: "Needs a camera" };
 
 function cleared(name, note) {

@@ -1,4 +1,4 @@
-// Which services are well, and which streams are sending.
+// The panels that show each service's health, and which streams are sending.
 
 import { call } from "./api.js";
 import { $, el, marked, setText, showRows } from "./dom.js";
@@ -15,8 +15,9 @@ function stateOf({ healthy, ready, library }, version) {
 export async function showServices() {
   const services = await call("GET", "services").catch(() => ({ gateway: { healthy: false } }));
   const version = services.gateway.library;
-  const states = Object.entries(services).map(([name, status]) => ({ name, state: stateOf(status, version) }));
-  showRows($("services"), states, ({ name, state }) => marked(el("li", {}, `${name} `, el("small", {}, state)), state));
+  const states = Object.entries(services).map(([name, status]) => ({ name, state: stateOf(status, version), problem: status.problem }));
+  showRows($("services"), states, ({ name, state, problem }) =>
+    marked(el("li", {}, `${name} `, el("small", {}, state), problem && el("small.problem", {}, problem)), state));
   const worst = ["down", "starting", "learning", "ready"].find((state) => states.some((s) => s.state === state));
   const down = states.filter(({ state }) => state === "down").map(({ name }) => name);
   const summaries = { down: `Down: ${down.join(", ")}`, starting: "Starting…", learning: "Learning…", ready: "All ready" };

@@ -1,9 +1,9 @@
-// What was taught, by label, with thumbnails that load as they scroll into view.
+// The library panel: the examples by label, with thumbnails that load as they scroll into view.
 
 import { call } from "./api.js";
 import { $, action, counted, el, showRows } from "./dom.js";
 
-const SHOWN = 12; // examples of a label, until the user asks for all
+const SHOWN = 12; // A label shows this many examples, until the user asks for all.
 const opened = new Set();
 
 const loader = new IntersectionObserver((entries) => {
@@ -12,7 +12,7 @@ const loader = new IntersectionObserver((entries) => {
     image.onload = () => URL.revokeObjectURL(image.src);
     call("GET", `examples/${image.dataset.id}/thumbnail`).then(
       (picture) => (image.src = URL.createObjectURL(picture)),
-      () => {}, // it was forgotten meanwhile
+      () => {}, // The example is damaged, or has been forgotten meanwhile.
     );
   }
 });
@@ -42,7 +42,8 @@ export async function showLibrary(changed) {
       el("div", {}, el("b.name", { title: label }, label), el("small", {}, label === "none" ? "background" : own[0].kind)),
       el("div.examples", {}, shown.map(tile),
         shown.length < own.length &&
-          el("button.quiet", { onclick: () => show(opened.add(label)) }, `${own.length - shown.length} more`)),
+          el("button.quiet", { onclick: () => show(opened.add(label)) }, `${own.length - shown.length} more`),
+        own.map(({ id, problem }) => problem && el("small.problem", {}, `Example ${id} cannot be used: ${problem}`))),
       el("button.quiet", { onclick, ariaLabel: `Delete ${label}` }, "Delete"));
   }
 

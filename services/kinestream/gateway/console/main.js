@@ -14,8 +14,8 @@ import { View } from "./view.js";
 
 const POLL_MS = 2000;
 const LEARNING_POLL_MS = 250;
-const DECIDED_MS = 200; // after a run's end, by when its event has usually come
-const ACTIVE_MS = 8000; // a stream's attempts can change for this long after its last record
+const DECIDED_MS = 200; // A run's event has usually arrived this long after the run's end.
+const ACTIVE_MS = 8000; // A stream's attempts can change for this long after its last record.
 const VERDICT_MS = 4000;
 const OBJECT_SUFFIX = ":object";
 
@@ -92,7 +92,7 @@ function showVerdict(text) {
   verdictTimer = setTimeout(() => ($("verdict").textContent = ""), VERDICT_MS);
 }
 
-/** Says what to do next. */
+/** Tells the user what to do next. */
 function guide() {
   const make = watched.mode === "pad" ? "Draw the same shape" : "Make the same movement";
   const labels = attempts.labels;

@@ -7,12 +7,12 @@ const NEXT_STROKE_MS = 900;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const TICK_MS = 16;
 const TICK_PIXELS = 4;
-const TAP_TICKS = 8; // a tap draws as far as a key that is held so long
+const TAP_TICKS = 8; // A tap on an arrow key draws as far as holding it for this many ticks.
 const NEXT_KEY_MS = 700;
 
 /** `publish` is given each message for the stream. `began` is called as a new drawing starts. */
 export function startPad(canvas, publish, began) {
-  let stroke = 0; // 0 between drawings
+  let stroke = 0; // This is 0 between drawings.
   let ending;
 
   const isOn = () => canvas.classList.contains("pad");
@@ -58,7 +58,7 @@ export function startPad(canvas, publish, began) {
   };
 
   const held = new Set();
-  const owed = []; // a key for each tick that taps have yet to draw
+  const owed = []; // It holds a key for each tick that taps have yet to draw.
   let pen = [0, 0];
   let ticker = null;
 

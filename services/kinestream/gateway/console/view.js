@@ -8,7 +8,7 @@ const OTHER_COLOR = "#e8c547";
 const TICKS = { s: 1, ms: 1e3, us: 1e6, ns: 1e9 };
 const TRAIL_S = { pad: 60, path: 4, camera: 2 };
 const MOST_POINTS = 3000;
-const LETTER_PIXELS = 36; // a stretch with one label gets its letter if it is this long
+const LETTER_PIXELS = 36; // A stretch with one label is marked with its letter if it is this long.
 const KEPT_FRAMES = 60;
 const MARGIN = 30;
 
@@ -18,7 +18,7 @@ export class View {
   settings = {};
   #canvas = $("view");
   #points = [];
-  #labels = new Map(); // by time
+  #labels = new Map(); // Each point's movement label, by its time.
   #frames = [];
   #ended = false;
   #due = false;
@@ -118,7 +118,7 @@ export class View {
     $("steps").replaceChildren(...lettered.slice(-12).map(chip));
   }
 
-  /** The path as runs of steps with one label. */
+  /** Splits the path into stretches whose steps have the same label. */
   #stretches(place) {
     const stretches = [];
     let open = null;
@@ -132,7 +132,7 @@ export class View {
     return stretches;
   }
 
-  /** From a point to the canvas. The tracker measures in heights of the frame; other paths are scaled to fit. */
+  /** Maps points to the canvas. The tracker measures in heights of the frame; other paths are scaled to fit. */
   #placing(width, height, box) {
     if (this.#mode === "pad") return ({ x, y }) => [x, height - y];
     if (box) return ({ x, y }) => [box[0] + x * box[3], box[1] + (1 - y) * box[3]];
