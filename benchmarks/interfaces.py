@@ -32,8 +32,8 @@ def lessons(scale):
 
 def taught(given=EXAMPLES):
     engine = Engine()
-    for lesson in given:
-        engine.teach(*lesson)
+    for labelled in given:
+        engine.teach(*labelled)
     return engine
 
 

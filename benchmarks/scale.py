@@ -35,7 +35,7 @@ def offline():
     )
     engine.forget("star")
     lessons = [(label, draw(corners, RANDOM)) for label, corners in CORNERS.items() for _ in range(10)]
-    report("teach 2,000 examples", f"{seconds(lambda: [engine.teach(*lesson) for lesson in lessons], 1):.1f} s")
+    report("teach 2,000 examples", f"{seconds(lambda: [engine.teach(*labelled) for labelled in lessons], 1):.1f} s")
     report("fit them", f"{seconds(lambda: engine.recognize(probe), 1):.1f} s; the process's peak is {peak_mb():.0f} MB")
     report("review them", f"{seconds(engine.review, 1):.1f} s")
     attempts = [draw(corners, RANDOM) for corners in CORNERS.values()]

@@ -404,7 +404,8 @@ components:
       title: Movements
       type: object
     Candidate:
-      description: A stretch of a stream that may be a gesture, as one XOR-phase volley.
+      description: A stretch of a stream that may be a gesture. Its `volley` is a
+        binary feature vector, in XOR-phase code.
       properties:
         start:
           maximum: 100000000000.0
@@ -474,8 +475,8 @@ components:
       title: Spikes
       type: object
     Box:
-      description: A place in a frame, as shares of its width and height, from its
-        top left corner.
+      description: A bounding box, in shares of the frame's width and height, measured
+        from the frame's top left corner.
       properties:
         left:
           title: Left
@@ -555,14 +556,14 @@ components:
           - type: string
           - type: 'null'
           default: null
-          description: 'An object''s: triangle, rectangle, polygon or circle'
+          description: 'An object''s shape: triangle, rectangle, polygon or circle'
           title: Shape
         color:
           anyOf:
           - type: string
           - type: 'null'
           default: null
-          description: An object's
+          description: An object's color
           title: Color
         method:
           anyOf:
@@ -616,8 +617,8 @@ components:
       title: Recognition
       type: object
     Recalled:
-      description: An object, with a look and an action that it is known by. What
-        no fact says is left out.
+      description: An object, with a look and an action that it is known by. A field
+        is absent if no fact gives it.
       properties:
         object:
           title: Object
@@ -652,11 +653,11 @@ components:
       title: Recalled
       type: object
     Association:
-      description: It may be delivered twice, with the same id. A recognition that
-        recalls nothing has none.
+      description: What one recognition recalled, if it recalled anything. It may
+        be delivered twice, with the same id.
       properties:
         id:
-          description: A hash of the cause
+          description: A hash of the recognition's id
           title: Id
           type: string
         stream:
@@ -671,7 +672,8 @@ components:
           title: Label
           type: string
         direction:
-          description: From an object's look, or from a movement
+          description: '`forward` if the cue was an object''s look, and `backward`
+            if it was a movement'
           enum:
           - forward
           - backward
@@ -694,7 +696,7 @@ components:
           - type: number
           - type: 'null'
           default: null
-          description: That of the cause
+          description: The `received` time of the recognition
           title: Received
       required:
       - id
@@ -755,6 +757,8 @@ components:
       type: object
     Manifest:
       additionalProperties: false
+      description: What a reader needs to put an entry together from its parts, and
+        to verify it.
       properties:
         digest:
           description: A hash of the entry's content
@@ -770,11 +774,11 @@ components:
       type: object
     Commit:
       additionalProperties: false
-      description: 'Makes a change take effect, whole. Its key is `commit/<change>`.
+      description: 'Makes a change take effect atomically. Its key is `commit/<change>`.
 
 
-        Each entry that it puts went before it as JSON, cut into records keyed `part/<change>/<n>/<entry
-        key>`.'
+        Each entry that it puts was written before it, as JSON cut into records keyed
+        `part/<change>/<n>/<entry key>`.'
       properties:
         format:
           const: 1

@@ -1,4 +1,10 @@
-"""Kinestream's wire contract: what each Kafka topic carries. Needs only pydantic."""
+"""Kinestream's wire contract: what each Kafka topic carries. It needs only pydantic.
+
+- `topics.py` lists the topics. Their records are in `trajectories.py`, `frames.py`, `movements.py`, `spikes.py`,
+  `recognitions.py` (with `objects.py`), `associations.py`, `dead_letters.py` and `library.py`.
+- `events.py` and `origins.py` define record headers, and `gateway.py` the bodies of the HTTP API.
+- `names.py` has the rules for stream ids and labels, and `limits.py` the limits on what may be sent.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -16,7 +22,8 @@ if TYPE_CHECKING:
     from kinestream_schemas.spikes import Spikes as Spikes
     from kinestream_schemas.trajectories import Points as Points
 
-_HOMES = {
+# Each name is imported when it is first used, so that importing the package stays quick.
+_MODULE_BY_NAME = {
     "Association": "associations",
     "Candidate": "spikes",
     "DeadLetter": "dead_letters",
@@ -29,10 +36,10 @@ _HOMES = {
     "Spikes": "spikes",
     "StreamSettings": "library",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULE_BY_NAME)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_BY_NAME:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULE_BY_NAME[name]}"), name)

@@ -1,4 +1,4 @@
-"""What a recognition brings to mind."""
+"""The `associations` topic, on which the associator publishes the facts that a recognition recalls."""
 
 from hashlib import sha256
 from typing import Literal
@@ -11,7 +11,7 @@ from kinestream_schemas.recognitions import Recognition
 
 
 class Recalled(BaseModel):
-    """An object, with a look and an action that it is known by. What no fact says is left out."""
+    """An object, with a look and an action that it is known by. A field is absent if no fact gives it."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -23,18 +23,20 @@ class Recalled(BaseModel):
 
 
 class Association(BaseModel):
-    """It may be delivered twice, with the same id. A recognition that recalls nothing has none."""
+    """What one recognition recalled, if it recalled anything. It may be delivered twice, with the same id."""
 
     model_config = ConfigDict(frozen=True)
 
-    id: str = Field(description="A hash of the cause")
+    id: str = Field(description="A hash of the recognition's id")
     stream: str
     cause: str = Field(description="The id of the recognition")
     label: str = Field(description="That recognition's label")
-    direction: Literal["forward", "backward"] = Field(description="From an object's look, or from a movement")
+    direction: Literal["forward", "backward"] = Field(
+        description="`forward` if the cue was an object's look, and `backward` if it was a movement"
+    )
     recalled: list[Recalled] = Field(min_length=1, max_length=MAX_RECALLED, description="Best first")
     library: str = Field(description="The version of the library that recalled")
-    received: float | None = Field(default=None, description="That of the cause")
+    received: float | None = Field(default=None, description="The `received` time of the recognition")
 
     def cloud_event_headers(self) -> list[tuple[str, bytes]]:
         subject = self.recalled[0].object

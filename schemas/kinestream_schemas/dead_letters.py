@@ -1,8 +1,8 @@
-"""What a service says about a record that it could not use."""
+"""The `dead-letters` topic, on which a service reports a record that it could not use."""
 
 from pydantic import BaseModel, ConfigDict, Field
 
-PAYLOAD_BYTES = 256
+PAYLOAD_BYTES = 256  # Enough of a record's value to recognize it by.
 
 
 class DeadLetter(BaseModel):

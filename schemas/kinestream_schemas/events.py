@@ -1,4 +1,4 @@
-"""What recognitions and associations share."""
+"""The CloudEvents headers that recognitions and associations carry, so that other systems can route them."""
 
 from datetime import UTC, datetime
 from urllib.parse import quote

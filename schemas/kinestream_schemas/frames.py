@@ -1,4 +1,4 @@
-"""What cameras publish."""
+"""The `frames` topic, on which cameras publish their pictures."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from kinestream_schemas.trajectories import TimeUnit
 
-HEADERS = ("t", "time_unit", "end")
+HEADERS = ("t", "time_unit", "end")  # The fields of a `Frame` that are sent as record headers.
 
 
 class Frame(BaseModel):

@@ -1,4 +1,4 @@
-"""The bodies of the gateway's requests and answers that no topic carries."""
+"""The bodies of the gateway's requests and responses, other than the records that topics carry."""
 
 from typing import Literal, Self
 
@@ -16,7 +16,7 @@ class Problem(BaseModel):
 
 
 class Accepted(BaseModel):
-    records: int = Field(description="How many the broker now has")
+    records: int = Field(description="How many records were written")
 
 
 class TeachRequest(BaseModel):
@@ -52,8 +52,8 @@ class ExampleSummary(BaseModel):
     kind: Literal["gesture", "action"]
     label: str
     name: str | None = None
-    dimensions: int | None = Field(default=None, description="A gesture's")
-    points: int | None = Field(default=None, description="A gesture's")
+    dimensions: int | None = Field(default=None, description="A gesture's number of axes")
+    points: int | None = Field(default=None, description="A gesture's number of points")
     seconds: float | None = None
     problem: str | None = Field(default=None, description="Why it cannot be used, if it is damaged")
 
@@ -71,7 +71,7 @@ class LibraryChange(Export):
 class Changed(BaseModel):
     added: int
     removed: int
-    library: str = Field(description="The version after the change. Services use it once they have relearned.")
+    library: str = Field(description="The version after the change. Services use it once they have refitted.")
 
 
 class Taught(Changed):
@@ -79,10 +79,12 @@ class Taught(Changed):
 
 
 class Source(BaseModel):
+    """A stream that the gateway has seen records of."""
+
     id: str
     kind: Literal["path", "camera"]
     state: Literal["live", "quiet"]
-    quiet_s: float = Field(description="Since its last record")
+    quiet_s: float = Field(description="Seconds since its last record")
     problem: str | None = Field(default=None, description="Why its records are refused, or why it cannot fire")
     settings: StreamSettings
 

@@ -1,4 +1,8 @@
-"""What was taught, as it is stored, exported and sent on the `library` topic."""
+"""The library's entries, as they are stored, exported and sent on the `library` topic.
+
+An entry's digest is a hash of its JSON, and serves as an example's id. Never rename or reorder a field, and give any
+new field the default None, which is left out of the JSON.
+"""
 
 from typing import Annotated, Final, Literal, Self
 
@@ -17,7 +21,7 @@ from kinestream_schemas.movements import START
 from kinestream_schemas.names import Name
 from kinestream_schemas.trajectories import TimeUnit
 
-LIBRARY_FORMAT: Final = 1
+LIBRARY_FORMAT: Final = 1  # A release refuses a library whose format is newer than this.
 
 Coordinate = Annotated[float, Field(gt=-MAX_COORDINATE, lt=MAX_COORDINATE)]
 
@@ -103,11 +107,13 @@ class LabelSettings(Settings):
 
     @property
     def variant_counts(self) -> tuple[int, int, int]:
-        """From how many starts, in how many mirror images and at how many angles each example is learned."""
+        """The numbers of starting points, mirror images and angles with which each example is learned."""
         return 12 if self.any_start else 1, 2 if self.any_mirror else 1, 16 if self.any_rotation else 1
 
 
 class LabelRule(Stored):
+    """The settings of one label."""
+
     kind: Literal["label"] = "label"
     label: Name
     settings: LabelSettings
@@ -157,14 +163,16 @@ Entry = Annotated[Example | ClipExample | StreamRule | LabelRule | MovementTable
 
 
 class Manifest(Stored):
+    """What a reader needs to put an entry together from its parts, and to verify it."""
+
     digest: str = Field(description="A hash of the entry's content")
     parts: int
 
 
 class Commit(Stored):
-    """Makes a change take effect, whole. Its key is `commit/<change>`.
+    """Makes a change take effect atomically. Its key is `commit/<change>`.
 
-    Each entry that it puts went before it as JSON, cut into records keyed `part/<change>/<n>/<entry key>`.
+    Each entry that it puts was written before it, as JSON cut into records keyed `part/<change>/<n>/<entry key>`.
     """
 
     format: Literal[1]

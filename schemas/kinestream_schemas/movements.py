@@ -1,9 +1,9 @@
-"""What the labeler publishes."""
+"""The `movements` topic, on which the labeler publishes the direction of each step of a path."""
 
 from pydantic import BaseModel, ConfigDict, Field
 
-START = "S"
-PLAIN_LABELS = ("U", "L", "R", "D", "N")
+START = "S"  # The label of a path's first point, which no step leads to.
+PLAIN_LABELS = ("U", "L", "R", "D", "N")  # Up, left, right, down and no movement.
 
 
 class Movements(BaseModel):

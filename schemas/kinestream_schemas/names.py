@@ -1,4 +1,4 @@
-"""Stream ids and labels."""
+"""The rules for stream ids, labels and the patterns that match them."""
 
 from fnmatch import fnmatchcase
 from typing import Annotated
@@ -8,7 +8,7 @@ from pydantic import AfterValidator, StringConstraints
 
 from kinestream_schemas.limits import MAX_NAME_LENGTH
 
-BACKGROUND = "none"  # the label that teaches what must not fire
+BACKGROUND = "none"  # Examples with this label teach what must not fire.
 # A service that derives a stream from a sensor's adds one of these to the sensor's id.
 OBJECT_SUFFIX = ":object"  # The tracker's path of the object in front of a camera.
 DERIVED_SUFFIXES = (OBJECT_SUFFIX,)
@@ -52,7 +52,7 @@ def matches_pattern(name: str, pattern: str) -> bool:
 
 
 def as_label(name: str) -> str:
-    """Background is `none` in any case."""
+    """The label that a name is stored as: without surrounding spaces, and with `None` or `NONE` as `none`."""
     return BACKGROUND if name.strip().lower() == BACKGROUND else name.strip()
 
 

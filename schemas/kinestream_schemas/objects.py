@@ -1,4 +1,4 @@
-"""What the detector can say about an object."""
+"""The shapes, colors and bounding box with which the detector describes an object."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ Color = Literal["red", "orange", "yellow", "green", "blue", "purple", "pink", "b
 
 
 class Box(BaseModel):
-    """A place in a frame, as shares of its width and height, from its top left corner."""
+    """A bounding box, in shares of the frame's width and height, measured from the frame's top left corner."""
 
     model_config = ConfigDict(frozen=True)
 

@@ -1,4 +1,7 @@
-"""The header by which a service knows a repeat from another service."""
+"""The header that names the input behind a service's output, so that the next service can drop duplicates.
+
+A service that restarts reads some records again, and writes their outputs a second time.
+"""
 
 from typing import NamedTuple, Self
 
@@ -11,8 +14,8 @@ class Origin(NamedTuple):
     service: str
     partition: int
     offset: int
-    index: int  # type: ignore[assignment]  # hides tuple.index, which nobody needs here
-    received_ms: int  # the Kafka time of the sensor record behind it
+    index: int  # type: ignore[assignment]  # It hides tuple.index, which is not needed.
+    received_ms: int  # The Kafka time of the sensor record behind it.
 
     def encode(self) -> bytes:
         """

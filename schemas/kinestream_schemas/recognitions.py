@@ -1,4 +1,4 @@
-"""What subscribers act on."""
+"""The `recognitions` topic, which carries the events that subscribers act on."""
 
 from hashlib import sha256
 from typing import Literal, get_args
@@ -26,8 +26,8 @@ class Recognition(BaseModel):
     runner_up: str | None = Field(default=None, description="The next best label")
     runner_up_score: float | None = None
     nearest_example: str | None = Field(default=None, description="The id of the label's most similar example")
-    shape: str | None = Field(default=None, description="An object's: triangle, rectangle, polygon or circle")
-    color: str | None = Field(default=None, description="An object's")
+    shape: str | None = Field(default=None, description="An object's shape: triangle, rectangle, polygon or circle")
+    color: str | None = Field(default=None, description="An object's color")
     method: str | None = Field(default=None, description="The saliency that found an object")
     box: Box | None = Field(default=None, description="Where an object is")
     hull: list[tuple[float, float]] | None = Field(
@@ -47,7 +47,7 @@ def recognition_id(stream: str, run: int, kind: Kind, start: float, end: float) 
 
 
 def check_kind(kind: Kind | None) -> Kind | None:
-    """Refuses a misspelt filter, which would otherwise match nothing, in silence."""
+    """Refuses a misspelt kind, which as a filter would silently match nothing."""
     if kind is not None and kind not in get_args(Kind):
         raise ValueError(f"kind is one of {', '.join(get_args(Kind))}, not {kind!r}")
     return kind

@@ -1,4 +1,4 @@
-"""What the encoder tells the classifier."""
+"""The `spikes` topic, on which the encoder sends candidate gestures to the classifier as binary feature vectors."""
 
 from typing import Annotated, Literal
 
@@ -10,7 +10,7 @@ Seconds = Annotated[float, Field(ge=-MAX_TIME_S, le=MAX_TIME_S)]
 
 
 class Candidate(BaseModel):
-    """A stretch of a stream that may be a gesture, as one XOR-phase volley."""
+    """A stretch of a stream that may be a gesture. Its `volley` is a binary feature vector, in XOR-phase code."""
 
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 

@@ -16,8 +16,8 @@ from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.spikes import Spikes
 from kinestream_schemas.trajectories import Points
 
-DEFAULT_PREFIX = "kinestream"
-DEFAULT_PARTITIONS = 8
+DEFAULT_PREFIX = "kinestream"  # Topics' names begin with a prefix, so that several systems can share a cluster.
+DEFAULT_PARTITIONS = 8  # Up to this many replicas of a service can share the work.
 
 Value = TypeVar("Value", bound=BaseModel, covariant=True)
 
@@ -27,15 +27,17 @@ class Topic(Generic[Value]):
     name: str
     model: type[Value]
     config: Mapping[str, str]
-    partitions: int | None = None  # None: as many as the operator chose
-    reader: Callable[[bytes, Sequence[tuple[str, bytes]]], Value] | None = None  # None: the value is JSON
-    carries_images: bool = False  # its records are then large, and slow to process
+    partitions: int | None = None  # None means as many as the operator chose.
+    reader: Callable[[bytes, Sequence[tuple[str, bytes]]], Value] | None = None  # None means the value is JSON.
+    carries_images: bool = False  # Such records are large, and slow to process.
 
     def read(self, value: bytes, headers: Sequence[tuple[str, bytes]] = ()) -> Value:
-        """A record as its model. Raises a ValueError if it is none."""
+        """Parses a record as the topic's model. Raises a ValueError if it does not fit."""
         if self.reader:
             return self.reader(value, headers)
-        model: Value = self.model.__pydantic_validator__.validate_json(value)  # a third quicker than its wrapper
+        model: Value = self.model.__pydantic_validator__.validate_json(
+            value
+        )  # This is a third quicker than the wrapper.
         return model
 
     def under(self, prefix: str) -> str:
@@ -46,11 +48,11 @@ def _kept_for(days: int) -> dict[str, str]:
     return {"cleanup.policy": "delete", "retention.ms": str(days * 86_400_000)}
 
 
-# Only a closed segment is deleted, so short segments are what makes the hour hold.
+# Kafka deletes only closed segments, so they must be short for records to go soon after the hour.
 _FOR_AN_HOUR = {
     "cleanup.policy": "delete",
     "retention.ms": "3600000",
-    "retention.bytes": str(8 * 2**30),  # for each partition
+    "retention.bytes": str(8 * 2**30),  # For each partition.
     "segment.ms": "300000",
 }
 
@@ -72,7 +74,8 @@ TOPICS: dict[str, Topic[BaseModel]] = {
 }
 EVENT_TOPICS: tuple[Topic[BaseModel], ...] = (RECOGNITIONS, ASSOCIATIONS)
 
-# Compaction keeps the last write, even a stale owner's, so it waits until the stream has expired.
+# Compaction keeps the last snapshot of a stream, even one from a replica that had already lost the partition.
+# It is therefore delayed until the stream would have expired.
 STATE_CONFIG = {
     "cleanup.policy": "compact",
     "min.compaction.lag.ms": str(int(1000 * (STREAM_EXPIRY_S + 300))),

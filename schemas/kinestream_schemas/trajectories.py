@@ -1,4 +1,4 @@
-"""What sensors publish."""
+"""The `trajectories` topic, on which sensors publish the positions of a moving point."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -58,7 +58,7 @@ class Points(BaseModel):
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
         count = len(self.x)
-        if 0 < count == len(self.y) == len(self.t) and not (self.z or self.stroke):  # as nearly all are
+        if 0 < count == len(self.y) == len(self.t) and not (self.z or self.stroke):  # A fast path for most messages.
             return self
         if not count and not (self.end or self.silent) and "x" not in self.model_fields_set:
             raise ValueError('there is no "x"; send {"t": 0.5, "x": 4, "y": 5}, or columns of them')

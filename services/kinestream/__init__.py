@@ -1,4 +1,14 @@
-"""Teach it a movement from a few examples; it recognizes that movement in live streams on Kafka."""
+"""Teach it a movement from a few examples; it recognizes that movement in live streams on Kafka.
+
+`Engine` (`engine.py`) works on recordings with no broker, and `Client` (`client.py`) talks to a running system. Both
+teach through `teaching.py`.
+
+- `registry.py` declares the services. Each is a `Stage` (`stage.py`) in `stages/`, which `runtime/` runs.
+- `paths/`, `vision/`, `spiking/` and `decision/` hold the mathematics that stages share.
+- `library/` stores what was taught, `recordings/` describes each kind of recording, and `files/` reads users' files.
+- `transport/` connects clients to a broker, `gateway/` serves HTTP, and `connectors/` reads other systems' topics.
+- `cli/` is the command line, `launcher/` starts processes, `monitoring/` reports on them, and `demo/` is the demo.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -29,7 +39,8 @@ if TYPE_CHECKING:
     from kinestream_schemas.library import StreamSettings as StreamSettings
     from kinestream_schemas.recognitions import Recognition as Recognition
 
-_HOMES = {
+# Each name is imported when it is first used, so that importing the package stays quick.
+_MODULE_BY_NAME = {
     "Association": "kinestream_schemas.associations",
     "Client": "kinestream.client",
     "Clip": "kinestream.vision.video",
@@ -55,10 +66,10 @@ _HOMES = {
     "recurrence_matrix": "kinestream.stages.matcher.recurrence",
     "xor_phase": "kinestream.spiking.coding",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULE_BY_NAME)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_BY_NAME:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULE_BY_NAME[name]), name)

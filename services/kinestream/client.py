@@ -1,4 +1,4 @@
-"""The asynchronous side: publish to a running system, teach it, and subscribe to its events."""
+"""`Client` is the asynchronous API of a running system: it publishes, teaches, and subscribes to events."""
 
 import asyncio
 import time
@@ -50,7 +50,7 @@ class Client(LibraryEditor[Coroutine[Any, Any, None]]):
     async def close(self) -> None:
         for subscription in list(self._subscriptions):
             await self._unsubscribe(subscription)
-        if self._closings:  # a subscriber that was just cancelled may still be giving an event back to its group
+        if self._closings:  # A subscriber that was just cancelled may still be giving an event back to its group.
             await asyncio.wait(self._closings)
         await self._bus.aclose()
 
@@ -75,7 +75,7 @@ class Client(LibraryEditor[Coroutine[Any, Any, None]]):
             return
         modality = modality_of(path)
         records = modality.records(stream, path, end)
-        if modality.topic.carries_images:  # They are read and encoded in a thread, and a camera's never end.
+        if modality.topic.carries_images:  # Encoding is slow and a camera never ends, so frames go in batches.
             async with aclosing(in_background(records)) as batches:
                 async for batch in batches:
                     await self._send(batch)
@@ -142,13 +142,14 @@ class Client(LibraryEditor[Coroutine[Any, Any, None]]):
 
     async def subscribed(self) -> None:
         """Waits until every subscription has its starting point. `publish` does this by itself."""
-        await asyncio.sleep(0)  # a task that was just created gets to call `subscribe`
+        await asyncio.sleep(0)  # This lets a task that was just created call `subscribe`.
         if opening := [subscription for subscription in self._subscriptions if not subscription.done()]:
             await asyncio.wait(opening)
 
     def _events(
         self, topic: Topic[AnyEvent], wanted: Filter, group: str | None, max_age_s: float | None
     ) -> AsyncGenerator[AnyEvent, None]:
+        """Starts to listen at once, so that an event between this call and the first iteration is not missed."""
         opening = asyncio.create_task(self._bus.listen(topic, group and wanted.group_id(group)))
         self._subscriptions.add(opening)
 

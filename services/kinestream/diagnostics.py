@@ -1,13 +1,16 @@
-"""Why a stream cannot fire. The services put this in a dead letter, and the gateway shows it beside the stream."""
+"""Diagnoses why a stream of valid records can never fire an event, as when its times are in the wrong unit.
+
+The services report the reason in a dead letter, and the gateway shows it beside the stream.
+"""
 
 from collections.abc import Collection, Iterable
 
 from kinestream.paths.preprocess import GAP, GAP_ADVICE, RESTART, STEP
 from kinestream.vision.video import FRAME_RATE_ADVICE, MAX_FRAME_GAP_S
 
-CANNOT_FIRE = "this stream cannot fire"
+CANNOT_FIRE = "this stream cannot fire"  # Every diagnosis begins with this, which tells it from a refusal.
 MAX_GAPS = 5  # A path's clock is blamed once its run has had this many gaps, and no ordinary step.
-MAX_UNUSABLE_STEPS = 10  # A camera's is blamed after this many steps in a row that no movement can be followed over.
+MAX_UNUSABLE_STEPS = 10  # A camera's clock is blamed after this many backward, zero or overlong steps in a row.
 
 
 def count_gaps(gaps: int | None, transitions: Iterable[int]) -> int | None:
@@ -23,7 +26,7 @@ def count_gaps(gaps: int | None, transitions: Iterable[int]) -> int | None:
 
 
 def diagnose_path(gaps: int | None, axes: int, taught_axes: Collection[int]) -> str:
-    """Empty if the stream can fire. `axes` is 0 if none of its points has had a position."""
+    """Why a path cannot fire, or "" if it can. `axes` is 0 if none of its points has had a position."""
     if gaps is not None and gaps >= MAX_GAPS:
         return f"{CANNOT_FIRE}: every step is a gap; {GAP_ADVICE}"
     if not taught_axes:
@@ -39,7 +42,7 @@ def count_unusable_steps(count: int, step_s: float) -> int:
 
 
 def diagnose_camera(unusable_steps: int, has_actions: bool) -> str:
-    """Empty if the camera can fire an action."""
+    """Why a camera cannot fire an action, or "" if it can."""
     if not has_actions:
         return f"{CANNOT_FIRE} an action: no action has been taught; use `kinestream teach` with a clip"
     if unusable_steps >= MAX_UNUSABLE_STEPS:

@@ -1,4 +1,4 @@
-"""Kinestream as a plain Python object: the services' own stages, run on recordings."""
+"""`Engine` is Kinestream as a plain Python object. It runs the services' own stages on recordings, with no broker."""
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
@@ -127,12 +127,12 @@ class Engine(LibraryEditor[None]):
         return sorted(found, key=lambda event: event.end) if len(kinds) > 1 else found
 
     def gestures_along(self, stream: str, messages: Iterable[Points]) -> Iterator[Recognition]:
-        """As `recognize`, for a path that is too long to hold. Its last message must `end` the run."""
+        """Like `recognize`, for a path that is too long to hold in memory. Its last message must `end` the run."""
         pipeline = self._pipeline("encoder", "classifier")
         return (cast(Recognition, event) for points in messages for event in pipeline.feed(stream, points))
 
     def labels_along(self, stream: str, messages: Iterable[Points]) -> Iterator[list[str]]:
-        """As `label`, for each message."""
+        """Like `label`, but it yields the labels of one message at a time."""
         pipeline = self._pipeline("labeler")
         return (cast(Movements, record).labels for points in messages for record in pipeline.feed(stream, points))
 
@@ -147,7 +147,7 @@ class Engine(LibraryEditor[None]):
         return detect(np.ascontiguousarray(colored), saliency_named(self._options.saliency, self._options.provider))
 
     def track(self, clip: VideoSource) -> list[Trajectory]:
-        """The path of the object in the hand: one for each time that it was found. In heights of the frame, y up."""
+        """The path of the object in the hand, once for each time that it was found. Units are frame heights, y up."""
         return teaching.track(self.library, clip)
 
     def gesture_in(self, clip: VideoSource) -> Trajectory:
@@ -192,6 +192,7 @@ class Engine(LibraryEditor[None]):
         return LocalPipeline([self._stage(service) for service in services])
 
     def _stage(self, service: str) -> Stage[Any, Any]:
+        """The service's stage for the current library. It is built, or refitted, only when it is asked for."""
         library = self.library
         if service not in self._stages:
             self._stages[service] = SERVICES[service].stage_type(library, self._options)

@@ -1,4 +1,4 @@
-"""Errors that a user can mend. Their text says what was wrong, where, and what to do."""
+"""The errors that a user can put right. Their text says what was wrong, where, and what to do."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ class CannotFireWarning(UserWarning):
 
 
 def explain(error: ValueError) -> str:
-    """An error in one line; for pydantic's, the first fault and the field that has it."""
+    """Describes an error in one line. For a pydantic error, that is its first fault and the field that has it."""
     from pydantic import ValidationError
 
     if not isinstance(error, ValidationError):

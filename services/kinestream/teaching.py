@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 ExampleKind = Literal["gesture", "action"]
 Plan = Callable[[Library], Change]  # Works out a change from the library as it is then.
-Done = TypeVar("Done")
+Result = TypeVar("Result")  # None for `Engine`, and a coroutine for `Client`.
 
 
 def example_from(
@@ -85,44 +85,44 @@ async def teach(
     return Taught(**dict(changed), example=summary_of(example_id, example))
 
 
-class LibraryEditor(ABC, Generic[Done]):
+class LibraryEditor(ABC, Generic[Result]):
     """The methods that `Engine` and `Client` share. For `Client`, each returns something to await."""
 
     @abstractmethod
-    def _change(self, plan: Plan) -> Done: ...
+    def _change(self, plan: Plan) -> Result: ...
 
-    def teach_movements(self, table: MovementTable) -> Done:
+    def teach_movements(self, table: MovementTable) -> Result:
         """Gives the labeler a table of its own to learn from."""
         return self._change(lambda library: library.plan(add=[table]))
 
-    def forget(self, name: str) -> Done:
+    def forget(self, name: str) -> Result:
         """Removes a label's examples, or the one example with this id."""
         return self._change(lambda library: library.plan_forget(name))
 
     def add_fact(
         self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
-    ) -> Done:
+    ) -> Result:
         """Says what an object looks like, what is done with it, or both."""
         return self._change(lambda library: library.plan(add=[make_fact(object, color, shape, action)]))
 
-    def add_facts(self, facts: Iterable[Fact]) -> Done:
+    def add_facts(self, facts: Iterable[Fact]) -> Result:
         """Adds many facts as one change, such as those from `read_facts`."""
         return self._change(lambda library: library.plan(add=facts))
 
     def forget_facts(
         self, object: str, color: str | None = None, shape: str | None = None, action: str | None = None
-    ) -> Done:
+    ) -> Result:
         """Removes an object's facts, or those of them that say what is given."""
         return self._change(lambda library: library.plan_forget_facts(object, color, shape, action))
 
-    def set_stream(self, pattern: str, settings: StreamSettings) -> Done:
+    def set_stream(self, pattern: str, settings: StreamSettings) -> Result:
         """Sets how the streams are read whose ids match the pattern. "*" matches all."""
         return self._change(lambda library: library.plan_set_stream(pattern, settings))
 
-    def set_label(self, label: str, settings: LabelSettings) -> Done:
+    def set_label(self, label: str, settings: LabelSettings) -> Result:
         """Sets what counts as a gesture's label, and when it fires."""
         return self._change(lambda library: library.plan_set_label(label, settings))
 
-    def unset_label(self, label: str, *names: str) -> Done:
+    def unset_label(self, label: str, *names: str) -> Result:
         """Gives these settings of a label, such as "threshold", their defaults again. With no names, all of them."""
         return self._change(lambda library: library.plan_unset_label(label, names))

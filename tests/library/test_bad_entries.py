@@ -95,8 +95,8 @@ def test_a_damaged_byte_costs_one_example_which_can_be_forgotten_or_taught_again
     engine = Engine(data)
     assert (len(engine.library.examples), len(engine.library.unusable)) == (5, 1)
     assert heard(engine, performance(["circle"])) == ["circle"]
-    for lesson in lessons(TWO_SHAPES):
-        engine.teach(*lesson)
+    for labelled in lessons(TWO_SHAPES):
+        engine.teach(*labelled)
     assert (engine.library.entries, engine.library.unusable) == (whole.entries, {})
 
     damage(data, old, new)

@@ -50,8 +50,8 @@ def test_a_folder_that_holds_other_things_stays_open_but_its_library_does_not(da
 
 def test_nothing_of_a_forgotten_clip_stays_in_the_folder(data):
     engine = Engine(data)
-    for lesson in action_examples():
-        engine.teach(*lesson)
+    for labelled in action_examples():
+        engine.teach(*labelled)
     lend_model(data)
     np.savez(data / "models" / "mine.npz", weights=[1])
     (data / "models" / "tmpabcd1234").write_bytes(b"the draft of a model")
@@ -91,8 +91,8 @@ def test_a_prefix_that_shared_the_folder_s_library_keeps_what_it_had(data):
 def test_teaching_and_recognizing_read_a_recording_by_the_same_settings():
     engine = Engine()
     engine.set_stream("*", StreamSettings(y_down=True))
-    for lesson in lessons({"check": SHAPES["check"]}):
-        engine.teach(*lesson)
+    for labelled in lessons({"check": SHAPES["check"]}):
+        engine.teach(*labelled)
     assert engine.best(stroke(SHAPES["check"], rng(5))).label == "check"
     assert heard(engine, performance(["check"])) == ["check"]
 

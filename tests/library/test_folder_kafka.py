@@ -55,8 +55,8 @@ async def test_what_is_taught_or_forgotten_on_one_runtime_is_so_on_the_other(dat
     async with own_kafka(data) as client:
         assert await knows(client, ["kick", "star"])
         await client.forget("star")
-        for lesson in lessons({"check": SHAPES["check"]}):
-            await client.teach(*lesson)
+        for labelled in lessons({"check": SHAPES["check"]}):
+            await client.teach(*labelled)
         assert heard(engine, performance(["star", "check"])) == ["check"]
         await asyncio.to_thread(engine.teach, *lessons({"circle": SHAPES["circle"]})[0])
         await until(lambda: knows(client, ["check", "circle", "kick"]))
@@ -78,7 +78,7 @@ async def test_what_is_taught_or_forgotten_on_one_runtime_is_so_on_the_other(dat
 
 async def test_a_folder_that_has_two_libraries_loses_nothing(data):
     def examples(label):
-        return [Library().make_example(*lesson)[1] for lesson in lessons({label: SHAPES[label]})]
+        return [Library().make_example(*labelled)[1] for labelled in lessons({label: SHAPES[label]})]
 
     def putting(*entries):
         return Change({key_of(entry): entry for entry in entries})

@@ -3,7 +3,7 @@ import pytest
 from kinestream import Engine, LabelSettings, StreamSettings, Trajectory
 from kinestream.errors import InputError
 from kinestream.library.library import Library
-from kinestream_schemas.limits import MAX_LABELS, MAX_VERSIONS
+from kinestream_schemas.limits import MAX_LABELS, MAX_VARIANTS
 
 
 def square(size):
@@ -28,7 +28,7 @@ def test_versions_are_counted_by_a_label_s_latest_settings():
     engine.teach("square", square(1))
     engine.set_label("square", free)
     starts, images, turns = free.variant_counts
-    for size in range(2, MAX_VERSIONS // (starts * images * turns) + 1):
+    for size in range(2, MAX_VARIANTS // (starts * images * turns) + 1):
         engine.teach("square", square(size))
     with pytest.raises(InputError, match="versions"):
         engine.teach("square", square(0.5))

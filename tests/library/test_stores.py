@@ -60,7 +60,7 @@ def test_an_engine_does_not_teach_a_folder_whose_services_read_a_cluster(data):
 
 def test_writers_at_once_lose_nothing(data):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda lesson: Engine(data).teach(*lesson), lessons(SHAPES)))
+        list(pool.map(lambda labelled: Engine(data).teach(*labelled), lessons(SHAPES)))
     assert len(Engine(data).library.examples) == 15
 
 

@@ -42,7 +42,7 @@ async def kafka(broker, kafka_data, kafka_url):
 
 async def prepared(system):
     library = await system.bus.library()
-    if change := library.plan_add(library.make_example(*lesson)[1] for lesson in lessons(SHAPES)):
+    if change := library.plan_add(library.make_example(*labelled)[1] for labelled in lessons(SHAPES)):
         await system.bus.apply(change)
     await system.caught_up()
     return system

@@ -6,7 +6,7 @@ import yaml
 from deploy.check.files import DEPLOY
 from kinestream import KinestreamError
 from kinestream.cli.flags import GatewayFlags
-from kinestream.gateway.rates import Rates
+from kinestream.gateway.rate_limiter import RateLimiter
 from kinestream.gateway.server import serve_gateway
 from kinestream.runtime.embedded import Embedded
 from kinestream.stage import Options
@@ -30,7 +30,7 @@ IN_KUBERNETES = dict(line.split("=") for line in SETTINGS["literals"]).get("KINE
 async def test_only_a_trusted_proxy_says_whose_limit_a_call_counts_against(
     data, monkeypatch, proxies, forwarded_for, second_status
 ):
-    monkeypatch.setattr(Rates.__init__, "__defaults__", (lambda: 0.0,))  # the clock stands still
+    monkeypatch.setattr(RateLimiter.__init__, "__defaults__", (lambda: 0.0,))  # the clock stands still
     access = GatewayFlags(rate=1, trusted_proxies=proxies).access(None)
     async with serve_gateway(bus := Embedded(data), bus, access, 0, Options()) as url, http_client(url) as http:
         answers = [

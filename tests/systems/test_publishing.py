@@ -12,7 +12,7 @@ from PIL import Image
 
 from kinestream import Engine, KinestreamError, Recognition, StreamSettings
 from kinestream.gateway.access import Access
-from kinestream.gateway.intake import Intake
+from kinestream.gateway.ingest import Ingest
 from kinestream.gateway.server import serve_gateway
 from kinestream.library.library import Library
 from kinestream.paths.samples import SHAPES
@@ -118,7 +118,7 @@ def test_any_body_is_refused_or_becomes_records_that_the_services_read(body):
         return Library()
 
     try:
-        records = asyncio.run(Intake(library).points("s", body))
+        records = asyncio.run(Ingest(library).points("s", body))
     except KinestreamError:
         return
     assert all(len((points := TRAJECTORIES.read(record.value)).x) == len(points.y) for record in records)

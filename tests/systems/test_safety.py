@@ -14,7 +14,7 @@ from kinestream import KinestreamError
 from kinestream.gateway import limits
 from kinestream.gateway.access import Access
 from kinestream.gateway.app import CONSOLE
-from kinestream.gateway.rates import Rates
+from kinestream.gateway.rate_limiter import RateLimiter
 from tests.support.commands import PATIENCE_S, complaint, results
 from tests.support.subscribers import hear, websocket
 from tests.support.systems import embedded_system
@@ -144,7 +144,7 @@ async def test_a_body_past_its_limit_or_one_that_stalls_is_refused(blank, monkey
         return line[9:12]
 
     assert await status(head + b"Content-Length: 10000000000\r\n\r\n") == b"413"
-    assert await status(head + b"Content-Length: 10\r\n\r\n", PAUSE_S=0.01) == b"408"
+    assert await status(head + b"Content-Length: 10\r\n\r\n", READ_TIMEOUT_S=0.01) == b"408"
     assert await status(head + b"Endless: " + b"x" * 2000, MAX_HEAD_BYTES=1000) == b"400"
     await blank.call("POST", "streams/a/points", 202, json=POINT)
 
@@ -168,7 +168,7 @@ async def test_a_caller_past_the_rate_is_told_to_wait(data):
 @given(st.lists(st.floats(0, 0.05), max_size=200))
 def test_an_address_gets_its_rate_and_its_burst_and_no_more(pauses):
     now, allowed = 0.0, 0
-    rates, (busy, other) = Rates(10, lambda: now), (SimpleNamespace(client=SimpleNamespace(host=h)) for h in "ab")
+    rates, (busy, other) = RateLimiter(10, lambda: now), (SimpleNamespace(client=SimpleNamespace(host=h)) for h in "ab")
     for pause in pauses:
         now += pause
         allowed += not rates.wait_s(busy)

@@ -1,4 +1,4 @@
-"""Which sources are live, which went quiet, and why one cannot fire."""
+"""Which registry are live, which went quiet, and why one cannot fire."""
 
 import json
 
@@ -7,7 +7,7 @@ import pytest
 
 from kinestream import StreamSettings
 from kinestream.gateway import limits
-from kinestream.gateway.sources import Sources
+from kinestream.gateway.stream_registry import StreamRegistry
 from kinestream.library.library import Library
 from kinestream.records import PlainRecord
 from kinestream_schemas.topics import FRAMES, TRAJECTORIES
@@ -43,11 +43,11 @@ async def test_streams_that_never_passed_the_gateway_are_listed_with_their_probl
 
 
 def test_a_stream_goes_quiet_and_the_longest_quiet_are_forgotten_first(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_SOURCES", 2)
-    sources = Sources(clock=lambda: now)
+    monkeypatch.setattr(limits, "MAX_KNOWN_STREAMS", 2)
+    registry = StreamRegistry(clock=lambda: now)
     for now, key in ((100, b"a"), (101, b"b"), (102, b"a"), (110, b"c"), (111, b"no/id"), (111, None)):  # noqa: B007
-        sources.observe(TRAJECTORIES, points({"x": 0, "y": 0}, key=key), True)
-    assert [(s.id, s.state, s.quiet_s) for s in sources.latest(Library(), 9)] == [("c", "live", 1), ("a", "quiet", 9)]
+        registry.observe(TRAJECTORIES, points({"x": 0, "y": 0}, key=key), True)
+    assert [(s.id, s.state, s.quiet_s) for s in registry.latest(Library(), 9)] == [("c", "live", 1), ("a", "quiet", 9)]
 
 
 @pytest.mark.parametrize(
@@ -60,25 +60,25 @@ def test_a_stream_goes_quiet_and_the_longest_quiet_are_forgotten_first(monkeypat
     ],
 )
 def test_a_problem_goes_as_soon_as_it_is_mended(engine, records, problem, mend):
-    sources, library = Sources(), engine.library
+    registry, library = StreamRegistry(), engine.library
     for record in records:
-        sources.observe(TRAJECTORIES, [record], True)
-    assert problem in sources.describe(library, "s").problem
-    assert sources.describe(library.after(library.plan_set_stream("s", StreamSettings(**mend))), "s").problem is None
+        registry.observe(TRAJECTORIES, [record], True)
+    assert problem in registry.describe(library, "s").problem
+    assert registry.describe(library.after(library.plan_set_stream("s", StreamSettings(**mend))), "s").problem is None
 
 
 def test_one_pause_or_one_bad_record_long_ago_is_no_problem_and_an_empty_library_is(engine):
-    sources = Sources()
-    sources.observe(TRAJECTORIES, [*points("nonsense"), *steps([0, 0.1, 0.2, 0.3, 60])], True)
-    assert sources.describe(engine.library, "s").problem is None
-    assert "no gesture has been taught" in sources.describe(Library(), "s").problem
+    registry = StreamRegistry()
+    registry.observe(TRAJECTORIES, [*points("nonsense"), *steps([0, 0.1, 0.2, 0.3, 60])], True)
+    assert registry.describe(engine.library, "s").problem is None
+    assert "no gesture has been taught" in registry.describe(Library(), "s").problem
 
 
 def test_a_camera_needs_an_action_and_a_clock():
-    sources, library = Sources(), action_engine().library
+    registry, library = StreamRegistry(), action_engine().library
     for key, step in ((b"quick", 0.04), (b"slow", 40)):
         frames = [PlainRecord(0, 0, key, b"", [("t", b"%f" % t)]) for t in step * np.arange(20)]
-        sources.observe(FRAMES, frames, True)
-    assert "no action has been taught" in sources.describe(Library(), "quick").problem
-    assert sources.describe(library, "quick").problem is None
-    assert "at least 2 to a second" in sources.describe(library, "slow").problem
+        registry.observe(FRAMES, frames, True)
+    assert "no action has been taught" in registry.describe(Library(), "quick").problem
+    assert registry.describe(library, "quick").problem is None
+    assert "at least 2 to a second" in registry.describe(library, "slow").problem

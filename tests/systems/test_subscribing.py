@@ -240,4 +240,4 @@ def test_a_cursor_keeps_each_topic_s_place(first, second):
 
 def test_a_cursor_tells_apart_topics_with_the_same_initial():
     cursor = write_cursor("ab12", {Topic("tallies", Recognition, {}): {0: 9}, TRAJECTORIES: {0: 2}})
-    assert read_cursor(cursor, "ab12").places == {TRAJECTORIES: {0: 2}}
+    assert read_cursor(cursor, "ab12").positions == {TRAJECTORIES: {0: 2}}

@@ -86,7 +86,7 @@ async def test_a_camera_s_last_seconds_and_attempts_are_taught_as_clips_or_as_th
         {"label": "sit", "stream": "hall", "last": 2.5},
         {"label": "star", "stream": "desk", "last": 5, "kind": "gesture"},
     ]
-    examples = [(await blank.call("POST", "examples", 201, json=lesson))["example"] for lesson in asked]
+    examples = [(await blank.call("POST", "examples", 201, json=body))["example"] for body in asked]
     assert [example["kind"] for example in examples] == ["action", "action", "gesture"]
     assert [example["seconds"] for example in examples[:2]] == pytest.approx(
         [kick["end"] - kick["start"], 2.5], abs=0.1
@@ -112,8 +112,8 @@ async def test_attempts_say_why_and_a_false_event_is_corrected_and_corrected_aga
     )
 
     for label, removed in (("star", 0), ("none", 1)):
-        lesson = {"label": label, "stream": "judge", "attempt": zed["id"]}
-        taught = await system.call("POST", "examples", 201, json=lesson)
+        body = {"label": label, "stream": "judge", "attempt": zed["id"]}
+        taught = await system.call("POST", "examples", 201, json=body)
         assert taught["removed"] == removed
         assert [a.get("taught") for a in await system.call("GET", "streams/judge/attempts")] == [label, None, None]
     await system.caught_up()
@@ -143,7 +143,7 @@ async def test_jitter_a_dot_and_a_movement_under_way_are_no_attempts(blank):
 
 async def test_a_wrong_lesson_is_refused_with_its_cause(blank):
     await blank.client.publish("still", Trajectory(x=[1] * 9, y=[1] * 9))
-    for lesson, status, reason in [
+    for body, status, reason in [
         ({}, 422, '"stream" and "last"'),
         ({"last": 2}, 422, '"stream" and "last"'),
         ({"x": [0, 1], "y": [0]}, 422, "y has 1"),
@@ -156,7 +156,7 @@ async def test_a_wrong_lesson_is_refused_with_its_cause(blank):
         ({"stream": "still", "attempt": "t0_5_0.0_9.0"}, 404, "no such attempt"),
         ({"stream": "still", "attempt": "f7_5_0.0_9.0"}, 404, "no such attempt"),
     ]:
-        assert reason in (await blank.call("POST", "examples", status, json={"label": "a"} | lesson))["detail"]
+        assert reason in (await blank.call("POST", "examples", status, json={"label": "a"} | body))["detail"]
     assert await blank.call("GET", "examples") == []
 
 

@@ -1,4 +1,4 @@
-"""Who may use the gateway, and from where."""
+"""Authentication by bearer token, and the Host and Origin checks that keep other web sites out of the gateway."""
 
 import re
 from dataclasses import dataclass, field
@@ -12,22 +12,25 @@ from kinestream.addresses import LOOPBACK, is_loopback
 from kinestream.errors import InputError
 from kinestream.gateway.limits import DEFAULT_RATE
 
-LOCAL_PROXIES = ("127.0.0.1", "::1")
+LOCAL_PROXIES = ("127.0.0.1", "::1")  # By default, only a proxy on this machine is trusted.
 
 _HOST = re.compile(r"(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d+)?")
 _ORIGIN = re.compile(rf"[a-z][a-z\d+.-]*://{_HOST.pattern}")
 _TOKEN = re.compile(r"[!-~]+")
-_HEADERLESS = ("/v1/events", "/v1/ws")  # a browser cannot set headers on these, so the token may be in the query
+# A browser cannot set headers on these routes, so the token may be in the query.
+_HEADERLESS = ("/v1/events", "/v1/ws")
 
 
 @dataclass(frozen=True)
 class Access:
+    """The operator's choices about who may use the gateway. Unsafe combinations are refused."""
+
     host: str = LOOPBACK
     token: str | None = field(default=None, repr=False)
     read_token: str | None = field(default=None, repr=False)
-    origins: tuple[str, ...] = ()  # other sites whose pages may call it, and a proxy's public address
+    origins: tuple[str, ...] = ()  # Other sites whose pages may call the gateway, and a proxy's public address.
     rate: int = DEFAULT_RATE
-    proxies: tuple[str, ...] = LOCAL_PROXIES  # the addresses and networks whose X-Forwarded-For is believed
+    proxies: tuple[str, ...] = LOCAL_PROXIES  # The addresses and networks whose X-Forwarded-For is trusted.
 
     def __post_init__(self) -> None:
         if self.token is None and not is_loopback(self.host):
@@ -41,7 +44,7 @@ class Access:
                 raise InputError(f"--allow-origin takes sites such as https://app.example.org, not {origin!r}")
         for proxy in self.proxies:
             try:
-                ip_network(proxy)  # uvicorn would silently ignore a mistake
+                ip_network(proxy)  # Uvicorn would silently ignore a mistake.
             except ValueError:
                 raise InputError(
                     f"--trusted-proxies takes IP addresses, or networks such as 10.0.0.0/8, not {proxy!r}"
@@ -55,8 +58,9 @@ class Access:
             raise HTTPException(403, "this gateway answers to localhost; give a proxy's address with --allow-origin")
 
     def check_origin(self, request: HTTPConnection) -> None:
+        """Prevents cross-site request forgery, by refusing what a browser sends for another site's page."""
         headers = request.headers
-        if (origin := headers.get("origin")) is None:  # browsers send no Origin for an <img> or a <script>
+        if (origin := headers.get("origin")) is None:  # Browsers send no Origin for an <img> or a <script>.
             foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         else:
             foreign = origin not in self.origins and _site(origin) != headers.get("host", "").lower()

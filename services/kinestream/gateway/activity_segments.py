@@ -1,4 +1,7 @@
-"""Cuts a run into the bursts of movement that somebody may have meant something by."""
+"""Activity segmentation: cuts a run at its pauses, into stretches of movement that may each have been a gesture.
+
+The console lists these as attempts. Recognition does not use them.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,33 +12,42 @@ from kinestream.recordings import BY_TOPIC
 from kinestream.recordings.modality import Run
 from kinestream_schemas.recognitions import Recognition
 
-REST_S = 0.6  # between two bursts
-SHORTEST_S, LONGEST_S = 0.15, 10.0  # a run that ended within the longer is one burst: its sender has cut it
-MARGIN_S = 0.1
-MOST_AROUND = 3.0  # a burst so many times as long as its event is other movement, which the event was amid
+MIN_REST_S = 0.6  # A pause longer than this separates two segments.
+MIN_SEGMENT_S = 0.15  # Shorter movement is taken for noise.
+MAX_SEGMENT_S = 10.0  # A run that ended within this time is one segment, because its sender has already cut it.
+MARGIN_S = 0.1  # This is added at each end, where the movement is too slow to detect.
+# A segment more than this many times as long as its event holds other movement too, so the event's own times are used.
+MAX_SEGMENT_TO_EVENT_RATIO = 3.0
 
 
-class Burst(NamedTuple):
+class ActivitySegment(NamedTuple):
     start: float
     end: float
     event: Recognition | None = None
 
 
-def bursts_of(run: Run, events: Sequence[Recognition], is_over: bool) -> list[Burst]:
-    """One for each event, and one for each burst that gave none. One that is still going on is left out."""
-    spans = [(run.t[0], run.t[-1])] if run.ended and run.seconds <= LONGEST_S else _moving_spans(run)
-    bursts = []
+def activity_segments(run: Run, events: Sequence[Recognition], is_over: bool) -> list[ActivitySegment]:
+    """A segment for each event, and one for each stretch of movement that fired nothing, in order of their ends.
+
+    Movement that is still going on is left out, unless the run `is_over`.
+    """
+    spans = [(run.t[0], run.t[-1])] if run.ended and run.seconds <= MAX_SEGMENT_S else _moving_spans(run)
+    segments = []
     for event in events:
-        own = [span for span in spans if _overlap(span, event)]
-        start, end = min([event.start, *(s for s, _ in own)]), max([event.end, *(e for _, e in own)])
-        alone = sum(_overlap((start, end), other) for other in events) <= 1
-        whole = alone and end - start <= MOST_AROUND * (event.end - event.start)
-        bursts.append(Burst(float(start), float(end), event) if whole else Burst(event.start, event.end, event))
+        overlapping = [span for span in spans if _overlap(span, event)]
+        start, end = min([event.start, *(s for s, _ in overlapping)]), max([event.end, *(e for _, e in overlapping)])
+        is_only_event = sum(_overlap((start, end), other) for other in events) <= 1
+        takes_whole_span = is_only_event and end - start <= MAX_SEGMENT_TO_EVENT_RATIO * (event.end - event.start)
+        segments.append(
+            ActivitySegment(float(start), float(end), event)
+            if takes_whole_span
+            else ActivitySegment(event.start, event.end, event)
+        )
     for start, end in spans:
-        finished = is_over or end < run.t[-1] - REST_S
-        if finished and end - start >= SHORTEST_S and not any(_overlap((start, end), event) for event in events):
-            bursts.append(Burst(float(max(start, end - LONGEST_S)), float(end)))
-    return sorted(bursts, key=lambda burst: burst.end)
+        finished = is_over or end < run.t[-1] - MIN_REST_S
+        if finished and end - start >= MIN_SEGMENT_S and not any(_overlap((start, end), event) for event in events):
+            segments.append(ActivitySegment(float(max(start, end - MAX_SEGMENT_S)), float(end)))
+    return sorted(segments, key=lambda segment: segment.end)
 
 
 def _overlap(span: tuple[float, float], event: Recognition) -> bool:
@@ -43,6 +55,6 @@ def _overlap(span: tuple[float, float], event: Recognition) -> bool:
 
 
 def _moving_spans(run: Run) -> list[tuple[float, float]]:
-    t = run.t[BY_TOPIC[run.place[0]].is_moving(run.recording)]
-    groups = np.split(t, np.flatnonzero(np.diff(t) > REST_S) + 1)
+    t = run.t[BY_TOPIC[run.topic_partition[0]].is_moving(run.recording)]
+    groups = np.split(t, np.flatnonzero(np.diff(t) > MIN_REST_S) + 1)
     return [(group[0] - MARGIN_S, group[-1] + MARGIN_S) for group in groups if len(group) > 1]

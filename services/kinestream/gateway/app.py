@@ -1,4 +1,4 @@
-"""The gateway as a web application."""
+"""Assembles the gateway's routes, status pages, console and middleware into one ASGI application."""
 
 from importlib.metadata import version
 from pathlib import Path
@@ -10,11 +10,10 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from kinestream.gateway.access import Access
-from kinestream.gateway.guard import CONSOLE_FILES, Guard
-from kinestream.gateway.problems import EXPLAINED, problem
-from kinestream.gateway.queries import QueryCheck
+from kinestream.gateway.app_state import AppState
+from kinestream.gateway.middleware import CONSOLE_FILES, AccessMiddleware, QueryParameterMiddleware
+from kinestream.gateway.problems import HANDLED_ERRORS, problem_response
 from kinestream.gateway.routes import events, examples, facts, library, publishing, socket, streams
-from kinestream.gateway.system import System
 from kinestream.monitoring.status import Monitored
 from kinestream.monitoring.status_pages import PAGES, status_page
 from kinestream_schemas.gateway import Problem
@@ -29,21 +28,21 @@ DESCRIPTION = (
 )
 
 
-def make_app(system: System, access: Access, *answered_for: Monitored) -> ASGIApp:
-    """Its status pages cover the gateway, and the services that this process is `answered_for`."""
+def make_app(state: AppState, access: Access, *own_services: Monitored) -> ASGIApp:
+    """The status pages cover the gateway itself and `own_services`, which are those that this process runs."""
     app = FastAPI(
         title="Kinestream", version=version("kinestream"), description=DESCRIPTION, docs_url=None, redoc_url=None
     )
-    app.state.system = system
+    app.state.gateway = state
     errors = {"description": "What went wrong", "model": Problem}
     routers = [module.router for module in (publishing, events, socket, streams, examples, facts, library)]
     for router in routers:
         app.include_router(router, prefix=API_PREFIX, responses={"4XX": errors, "503": errors})
-    for error in EXPLAINED:
-        app.add_exception_handler(error, problem)
+    for error in HANDLED_ERRORS:
+        app.add_exception_handler(error, problem_response)
 
     async def status(request: Request) -> Response:
-        return Response(*await status_page(request.scope["path"][1:], *answered_for, system))
+        return Response(*await status_page(request.scope["path"][1:], *own_services, state))
 
     async def page(request: Request) -> Response:
         return FileResponse(CONSOLE / HTML_PAGES[request.scope["path"]])
@@ -52,8 +51,8 @@ def make_app(system: System, access: Access, *answered_for: Monitored) -> ASGIAp
         app.add_route(path, endpoint, include_in_schema=False)
     app.mount(CONSOLE_FILES, StaticFiles(directory=CONSOLE))
 
-    checked = QueryCheck(app, API_PREFIX, (route for router in routers for route in router.routes))
-    guarded = Guard(checked, access, system.rates, system.measures)
+    checked = QueryParameterMiddleware(app, API_PREFIX, (route for router in routers for route in router.routes))
+    guarded = AccessMiddleware(checked, access, state.rate_limiter, state.gateway_metrics)
     if not access.origins:
         return guarded
     return CORSMiddleware(guarded, access.origins, ["*"], ["*"], allow_private_network=True)

@@ -1,4 +1,8 @@
-"""What a stream tried lately and what became of it. All is read back from the topics, so any replica can answer."""
+"""Lists a stream's recent attempts, explains why each did or did not fire, and finds one again to teach it.
+
+An attempt is one activity segment of a stream. Nothing is stored about it: its id says where its records are, and
+everything is read back from the topics, so any replica of the gateway can answer.
+"""
 
 import asyncio
 import re
@@ -10,7 +14,7 @@ from cachetools import LRUCache
 
 from kinestream.engine import Engine
 from kinestream.errors import InputError, MissingError
-from kinestream.gateway.activity_segments import Burst, bursts_of
+from kinestream.gateway.activity_segments import ActivitySegment, activity_segments
 from kinestream.library.library import Library
 from kinestream.matches import GESTURE_THRESHOLD, Match
 from kinestream.recordings import BY_TOPIC
@@ -23,36 +27,45 @@ from kinestream_schemas.names import BACKGROUND, as_label
 from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.topics import RECOGNITIONS
 
-LOOK_BACK_S, MOST = 60.0, 12  # of the stream's own time, and attempts
-CONTEXT_S, CONTEXT_RECORDS = 0.6, 500  # the second among those of all its partition's streams
-EFFORT_BYTES = 64 * 2**20
-_ID = re.compile(r"([tf])(\d{1,9})_(\d{1,18})_(-?[\d.]+(?:e-?\d+)?)_(-?[\d.]+(?:e-?\d+)?)", re.ASCII)
+LOOK_BACK_S = 60.0  # Attempts are listed from this much of the stream's own time.
+MAX_ATTEMPTS = 12  # Each one that is listed needs a thumbnail, and may need to be classified.
+CONTEXT_S = 0.6  # An attempt that is taught as background keeps this much of the stream on each side.
+CONTEXT_RECORDS = 500  # The later side is looked for in so many records, counting all of the partition's streams.
+MAX_READ_BYTES = 64 * 2**20  # Listing gives up on older attempts once it has read back this much.
+# The topic's initial, then the partition, the offset of the last record, the start and the end. See `_id_of`.
+_ATTEMPT_ID = re.compile(r"([tf])(\d{1,9})_(\d{1,18})_(-?[\d.]+(?:e-?\d+)?)_(-?[\d.]+(?:e-?\d+)?)", re.ASCII)
 
 
-class Attempts:
+class AttemptHistory:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
+        # By library version, stream and attempt, because the console asks about the same attempts repeatedly.
         self._matches: LRUCache[tuple[str, str, str], Match | str] = LRUCache(1000)
-        self._turn = asyncio.Lock()  # one of them at a time may fit a model, or watch video
+        self._lock = asyncio.Lock()  # Listing may fit a model or decode video, so only one request does so at a time.
 
     async def recent(self, engine: Engine, stream: str, is_quiet: bool) -> list[Attempt]:
-        """Newest first."""
-        async with self._turn:
+        """The stream's latest attempts, newest first. If it `is_quiet`, its last movement counts as finished."""
+        async with self._lock:
             runs, library = list[Run](), engine.library
             with suppress(TooFarBack):
-                async with aclosing(recent_runs(self._broker, library, stream, effort_bytes=EFFORT_BYTES)) as tails:
+                async with aclosing(recent_runs(self._broker, library, stream, effort_bytes=MAX_READ_BYTES)) as tails:
                     async for runs in tails:
-                        if len(runs) > MOST or sum(run.seconds for run in runs) > LOOK_BACK_S:
+                        if len(runs) > MAX_ATTEMPTS or sum(run.seconds for run in runs) > LOOK_BACK_S:
                             break
-            runs = runs[-MOST:]
+            runs = runs[-MAX_ATTEMPTS:]
             events = await self._events(stream, runs[0].received[0]) if runs else []
-            return await asyncio.to_thread(list, islice(self._judged(engine, runs, events, is_quiet), MOST))
+            return await asyncio.to_thread(
+                list, islice(self._attempts_in(engine, runs, events, is_quiet), MAX_ATTEMPTS)
+            )
 
     async def find(self, library: Library, stream: str, attempt: str, label: str) -> LiveRecording:
-        """Ready to teach. Background keeps its surroundings, since a false event could be cut in other ways too."""
+        """The recording of the attempt with this id, to be taught as `label`.
+
+        Background keeps its surroundings, because the recognizer could cut the same false event in other ways too.
+        """
         margin_s = CONTEXT_S if as_label(label) == BACKGROUND else 0.0
         try:
-            initial, partition, offset, *times = match.groups() if (match := _ID.fullmatch(attempt)) else ()
+            initial, partition, offset, *times = match.groups() if (match := _ATTEMPT_ID.fullmatch(attempt)) else ()
             start, end = map(float, times)
         except ValueError:
             raise InputError("attempt must be an id from /v1/streams/{stream}/attempts") from None
@@ -73,10 +86,11 @@ class Attempts:
         raise MissingError(f"the stream {stream!r} has no such attempt, or it is no longer kept")
 
     async def _events(self, stream: str, since: float) -> list[Recognition]:
+        """The stream's gestures and actions, without duplicates, back to at least this Kafka time."""
         events: list[Recognition] = []
-        extents = {RECOGNITIONS: await self._broker.offset_range(RECOGNITIONS)}
+        offset_ranges = {RECOGNITIONS: await self._broker.offset_range(RECOGNITIONS)}
         with suppress(TooFarBack):
-            async with aclosing(look_back(self._broker, dict(extents.items()), stream, EFFORT_BYTES)) as tails:
+            async with aclosing(look_back(self._broker, dict(offset_ranges.items()), stream, MAX_READ_BYTES)) as tails:
                 async for _, records in tails:
                     events = []
                     for record in records:
@@ -86,22 +100,24 @@ class Attempts:
                         break
         return [event for event in {event.id: event for event in events}.values() if event.kind != "object"]
 
-    def _judged(self, engine: Engine, runs: list[Run], events: list[Recognition], is_quiet: bool) -> Iterator[Attempt]:
+    def _attempts_in(
+        self, engine: Engine, runs: list[Run], events: list[Recognition], is_quiet: bool
+    ) -> Iterator[Attempt]:
         taught = {example.name: example.label for example in engine.library.recordings.values()}
         for run in reversed(runs):
-            own = [event for event in events if _gave(run, event)]
+            own = [event for event in events if _came_from(run, event)]
             events = [event for event in events if event not in own]
             recent = run.between(run.t[-1] - LOOK_BACK_S, run.t[-1])
             own = [event for event in own if event.start >= recent.t[0]]
-            for burst in reversed(bursts_of(recent, own, is_over=run.ended or is_quiet)):
-                with suppress(InputError):  # it has nothing to show
-                    part = run.between(burst.start, burst.end)
-                    yield self._attempt(engine, part, burst, taught.get(name_for(part)))
+            for segment in reversed(activity_segments(recent, own, is_over=run.ended or is_quiet)):
+                with suppress(InputError):  # A segment that has no thumbnail is left out.
+                    part = run.between(segment.start, segment.end)
+                    yield self._attempt(engine, part, segment, taught.get(name_for(part)))
 
-    def _attempt(self, engine: Engine, part: Run, burst: Burst, taught: str | None) -> Attempt:
+    def _attempt(self, engine: Engine, part: Run, segment: ActivitySegment, taught: str | None) -> Attempt:
         stream = part.recording.stream_id
-        picture = BY_TOPIC[part.place[0]].preview(part.recording, engine.library.settings_for(stream))
-        event, closest = burst.event, None if burst.event else self._closest(engine, part)
+        picture = BY_TOPIC[part.topic_partition[0]].preview(part.recording, engine.library.settings_for(stream))
+        event, closest = segment.event, None if segment.event else self._closest(engine, part)
         if taught:
             why = _why_taught(self._closest(engine, part) if taught == BACKGROUND else "")
         else:
@@ -121,14 +137,14 @@ class Attempts:
         )
 
     def _closest(self, engine: Engine, part: Run) -> Match | str:
-        """Or why there is none."""
+        """The label that best matches this part of a run, or a sentence that says why there is none."""
         if (key := (engine.library.version, part.recording.stream_id, _id_of(part))) not in self._matches:
             self._matches[key] = _closest_match(engine, part)
         return self._matches[key]
 
 
 def _closest_match(engine: Engine, part: Run) -> Match | str:
-    if (kind := BY_TOPIC[part.place[0]].kind) not in engine.library.taught_kinds:
+    if (kind := BY_TOPIC[part.topic_partition[0]].kind) not in engine.library.taught_kinds:
         return f"No {kind} is taught yet."
     try:
         return next(iter(engine.classify(part.recording)), "Too little moves.")
@@ -137,12 +153,15 @@ def _closest_match(engine: Engine, part: Run) -> Match | str:
 
 
 def _id_of(part: Run) -> str:
-    topic, partition = part.place
+    topic, partition = part.topic_partition
     return f"{topic.name[0]}{partition}_{part.offsets[-1]}_{float(part.t[0])!r}_{float(part.t[-1])!r}"
 
 
-def _gave(run: Run, event: Recognition) -> bool:
-    """Of several runs with the same times, the newest that had reached the event's end when it was decided."""
+def _came_from(run: Run, event: Recognition) -> bool:
+    """Whether the run covers the event's times, and had reached the event's end when that was decided.
+
+    Several runs may have the same times, so the caller gives an event to the newest run for which this holds.
+    """
     if not run.t[0] <= event.start <= event.end <= run.t[-1]:
         return False
     return event.received is None or bool(run.received[run.t.searchsorted(event.end)] <= event.received)
@@ -170,5 +189,5 @@ def _why_rejected(library: Library, part: Run, closest: Match | str) -> str:
     if not closest.score:
         return "It is like nothing that was taught."
     threshold = library.label_settings(closest.label).threshold or GESTURE_THRESHOLD
-    needed = f"needs {threshold:.2f}" if BY_TOPIC[part.place[0]].kind == "gesture" else "is too low to fire"
+    needed = f"needs {threshold:.2f}" if BY_TOPIC[part.topic_partition[0]].kind == "gesture" else "is too low to fire"
     return f"The closest is {closest.label} at {closest.score:.2f}, which {needed}."

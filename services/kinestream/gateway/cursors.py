@@ -1,4 +1,4 @@
-"""Where a subscriber has got to, as text that it can hand to any replica of the gateway."""
+"""A cursor is a subscriber's position in each topic, as text with which it can resume at any gateway replica."""
 
 import re
 from collections.abc import Mapping
@@ -21,24 +21,26 @@ _SHORT_NAMES = {
 }
 
 
-class Resumption(NamedTuple):
-    is_ours: bool  # whether its offsets are this broker's
-    places: dict[Topic[BaseModel], Offsets]
+class Cursor(NamedTuple):
+    is_same_broker: bool  # If not, its offsets mean nothing here.
+    positions: dict[Topic[BaseModel], Offsets]
 
 
-def write_cursor(identity: str, places: Mapping[Topic[BaseModel], Offsets]) -> str:
-    """The broker, then each topic's name and the next offset in each of its partitions.
+def write_cursor(identity: str, positions: Mapping[Topic[BaseModel], Offsets]) -> str:
+    """Joins the broker's identity, each topic's name, and the next offset in each of that topic's partitions.
 
     >>> from kinestream_schemas.topics import RECOGNITIONS
     >>> write_cursor("c0ffee", {RECOGNITIONS: {0: 12, 2: 7}})
     'c0ffee_recognitions.12.0.7'
     """
-    topics = (".".join([topic.name, *(str(at.get(n, 0)) for n in range(max(at) + 1))]) for topic, at in places.items())
+    topics = (
+        ".".join([topic.name, *(str(at.get(n, 0)) for n in range(max(at) + 1))]) for topic, at in positions.items()
+    )
     return "_".join([identity, *topics])
 
 
-def read_cursor(cursor: str, identity: str) -> Resumption:
-    """`identity` is that of the broker which is to resume it."""
+def read_cursor(cursor: str, identity: str) -> Cursor:
+    """Parses a cursor, for the broker with this `identity` to resume from. Unknown topics are ignored."""
     written_by, *parts = cursor.split("_")
     if _SHORT_CURSOR.fullmatch(cursor):
         identity, parts = identity[:8], [f"{_SHORT_NAMES.get(part[0])}.{part[1:]}" for part in parts]
@@ -47,7 +49,7 @@ def read_cursor(cursor: str, identity: str) -> Resumption:
             "the place to resume from must be a `cursor`, or the id of a server-sent event, as it was sent"
         )
     named = (part.split(".") for part in parts)
-    places = {
+    positions = {
         all_topics()[name]: dict(enumerate(map(int, offsets))) for name, *offsets in named if name in all_topics()
     }
-    return Resumption(written_by == identity, places)
+    return Cursor(written_by == identity, positions)

@@ -1,4 +1,4 @@
-"""Records as subscribers get them."""
+"""Decodes a topic's records into the JSON that subscribers are sent, with the fields that their filters test."""
 
 from typing import NamedTuple
 
@@ -13,24 +13,24 @@ from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.topics import Topic
 
 
-class Message(NamedTuple):
+class DecodedRecord(NamedTuple):
     topic: Topic[BaseModel]
     partition: int
     offset: int
     stream: str
-    kind: str | None  # a recognition's
-    label: str | None  # an event's
-    json: str  # one object, on one line
+    kind: str | None  # Only a recognition has one.
+    label: str | None  # Only an event has one.
+    json: str  # One object on one line, as server-sent events need.
 
 
-class Reader:
-    """Reads one topic's records, in order."""
+class RecordDecoder:
+    """Give it one topic's records in order. It remembers recent events' ids, to drop duplicates."""
 
     def __init__(self, topic: Topic[BaseModel]) -> None:
         self._topic, self._seen = topic, SeenIds()
 
-    def read(self, record: Record) -> Message | None:
-        """None for a repeated event, and for a record that is not what its topic carries."""
+    def read(self, record: Record) -> DecodedRecord | None:
+        """Returns None for a duplicate event, and for a record that does not fit its topic's schema."""
         try:
             value = self._topic.read(record.value or b"", record.headers)
         except ValueError:
@@ -49,7 +49,7 @@ class Reader:
             text = value.model_dump_json(exclude_none=True)
         kind = value.kind if isinstance(value, Recognition) else None
         label = value.label if isinstance(value, Event) else None
-        return Message(self._topic, record.partition, record.offset, stream, kind, label, text)
+        return DecodedRecord(self._topic, record.partition, record.offset, stream, kind, label, text)
 
 
 def stream_of(record: Record) -> str:

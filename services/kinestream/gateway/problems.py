@@ -1,4 +1,4 @@
-"""Every error leaves the gateway as a status and one plain sentence."""
+"""Turns every error into an HTTP status, and a JSON body with one plain sentence."""
 
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from starlette.exceptions import HTTPException
@@ -8,11 +8,18 @@ from starlette.responses import Response
 from kinestream.errors import BrokerError, InputError, KinestreamError, MissingError
 from kinestream_schemas.gateway import Problem
 
+# An error gets the status of the first class here that it belongs to.
 STATUSES = {MissingError: 404, InputError: 422, BrokerError: 503, ClientDisconnect: 400, Exception: 500}
-EXPLAINED = (HTTPException, RequestValidationError, WebSocketRequestValidationError, KinestreamError, ClientDisconnect)
+HANDLED_ERRORS = (
+    HTTPException,
+    RequestValidationError,
+    WebSocketRequestValidationError,
+    KinestreamError,
+    ClientDisconnect,
+)
 
 
-def problem(_: HTTPConnection, error: Exception) -> Response:
+def problem_response(_: HTTPConnection, error: Exception) -> Response:
     headers = None
     if isinstance(error, HTTPException):
         status, text, headers = error.status_code, error.detail, error.headers

@@ -1,7 +1,7 @@
-"""The library as records of a compacted topic.
+"""Stores the library as a changelog on a compacted Kafka topic, and rebuilds it from that topic's records.
 
 A change is written as its entries, cut into parts, and then one commit record. Readers apply it when they see the
-commit, so a writer that dies half-way changes nothing. Parts and commits that no longer count get tombstones, and
+commit, so a writer that dies half-way changes nothing. Parts and commits that are obsolete get tombstones, and
 compaction then erases them.
 """
 
@@ -16,16 +16,16 @@ from kinestream.library.entries import Unusable, check_format, digest, dump_entr
 from kinestream.library.library import Change, Library
 from kinestream_schemas.library import LIBRARY_FORMAT, Commit, Entry, Manifest
 
-PART_BYTES = 500_000
+PART_BYTES = 500_000  # A clip may be larger than a Kafka record can be, so entries are cut into parts of this size.
 LOST_PARTS = Unusable("the library topic has lost it; its cleanup.policy must be compact")
 
-KeyAndValue = tuple[bytes | None, bytes | None]  # A record's key and value.
+KeyAndValue = tuple[bytes | None, bytes | None]  # A record whose value is None is a tombstone.
 
 log = logging.getLogger(__name__)
 
 
 def change_records(change: Change) -> tuple[list[KeyAndValue], KeyAndValue]:
-    """The parts, and the commit to send once they are acknowledged."""
+    """Returns a change's parts, and its commit, which must be sent only once the parts are acknowledged."""
     change_id = uuid4().hex.encode()
     parts: list[KeyAndValue] = []
     put = {}
@@ -43,10 +43,10 @@ class LibraryLog:
 
     def __init__(self, needs: Callable[[str], bool] = lambda _: True) -> None:
         self._needs = needs
-        self.unreadable: set[bytes] = set()  # The changes whose commits could not be parsed.
-        self._commits: dict[bytes, Commit] = {}  # By change, oldest first, until they get a tombstone.
-        self._parts: dict[bytes, bytes] = {}  # Likewise. A value is kept only until its commit comes.
-        self._current: dict[str, bytes] = {}  # For each entry, the change that last put it.
+        self.unreadable: set[bytes] = set()  # The ids of the changes whose commits could not be parsed.
+        self._commits: dict[bytes, Commit] = {}  # By change id, oldest first. A tombstone removes one.
+        self._parts: dict[bytes, bytes] = {}  # By record key. A part's value is emptied once its commit has come.
+        self._current: dict[str, bytes] = {}  # For each entry's key, the id of the change that last put it.
         self._loaded: dict[str, Entry | Unusable] = {}
         self._library, self._is_outdated = Library(), False
 
@@ -76,16 +76,22 @@ class LibraryLog:
 
         Older commits come first. Otherwise one that put an entry could outlast the one that removed it.
         """
-        last_word = {key: change_id for change_id, c in self._commits.items() for key in (*c.remove, *c.put)}
-        still_put, commits = set[str](), list[bytes]()
+        latest_change = {key: change_id for change_id, c in self._commits.items() for key in (*c.remove, *c.put)}
+        put_by_kept_commits, commits = set[str](), list[bytes]()
         for change_id, commit in self._commits.items():
-            hides_a_put = any(last_word[key] == change_id and key in still_put for key in commit.remove)
-            if hides_a_put or any(last_word[key] == change_id for key in commit.put):
-                still_put.update(commit.put)
+            # A removal must stay while an older commit that put the same key stays, or the entry would come back.
+            masks_a_kept_put = any(
+                latest_change[key] == change_id and key in put_by_kept_commits for key in commit.remove
+            )
+            if masks_a_kept_put or any(latest_change[key] == change_id for key in commit.put):
+                put_by_kept_commits.update(commit.put)
             else:
                 commits.append(b"commit/" + change_id)
         committed = ((part, change_id) for part in self._parts if (change_id := _change_id_of(part)) in self._commits)
-        return [*(part for part, change_id in committed if last_word.get(entry_key_of(part)) != change_id), *commits]
+        return [
+            *(part for part, change_id in committed if latest_change.get(entry_key_of(part)) != change_id),
+            *commits,
+        ]
 
     def uncommitted_parts(self) -> set[bytes]:
         """The parts of changes that are being written, or whose writers died."""
@@ -112,7 +118,10 @@ class LibraryLog:
         return commit
 
     def _drop_commit(self, change_id: bytes) -> None:
-        """A slow reader may have missed the commit that removed this one's entries, if compaction got there first."""
+        """Handles a commit's tombstone, and removes any entries that still come from that commit.
+
+        A slow reader may never see the later commit that removed them, if compaction has already erased it.
+        """
         self.unreadable.discard(change_id)
         if commit := self._commits.pop(change_id, None):
             self._remove(*(key for key in commit.put if self._current.get(key) == change_id))

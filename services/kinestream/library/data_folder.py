@@ -1,4 +1,7 @@
-"""Where things are in a data folder, and which broker `up` last used on it."""
+"""The layout of a data folder, which holds a library, saved models and perhaps a local Kafka's topics.
+
+The folder also records the broker that `up` last used, so that other commands can find the same system.
+"""
 
 import re
 from dataclasses import dataclass
@@ -12,16 +15,17 @@ from kinestream.library.private_files import make_private, make_private_folder, 
 from kinestream_schemas.topics import DEFAULT_PREFIX, LIBRARY
 
 LOCAL = "local"  # The name of the folder's own Kafka, as a broker.
+# The patterns of all that Kinestream itself puts in a data folder.
 OWN_NAMES = ("library*.sqlite*", "broker.json*", "up.lock", "kafka", "models", "superseded-*.json")
 
 
 class SavedConnection(BaseModel):
-    """Commands follow this, so that nobody teaches one library while the services read another."""
+    """How `up` last connected. Commands use it too, so nobody teaches one library while the services read another."""
 
     broker: str | None = None
     prefix: str = DEFAULT_PREFIX
     security: dict[str, str | bool] = {}  # The flags for TLS and SASL, but never the password.
-    url: str | None = None  # The gateway's.
+    url: str | None = None  # The gateway's URL.
     has_own_library: bool = False  # False if it was saved when all of a folder's prefixes shared one library.
 
     @property
@@ -83,7 +87,7 @@ class DataFolder:
         self.make_private()
 
     def make_private(self) -> None:
-        """Closes what is stored to other users. The folder itself is closed too, unless it holds other things."""
+        """Takes away other users' access to Kinestream's files, and to the folder too unless it holds other files."""
         if any(self.path.glob("library*.sqlite")) or (self.kafka / "topics").is_dir():
             own = {found for name in OWN_NAMES for found in self.path.glob(name)}
             for path in (*own, *([self.path] if own >= set(self.path.glob("*")) else [])):

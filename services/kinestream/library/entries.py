@@ -1,4 +1,4 @@
-"""One entry of a library: its key, its digest, and how it is stored as JSON."""
+"""An entry's key, digest and stored JSON, and the checks that it must pass on its way into or out of a store."""
 
 import logging
 import re
@@ -15,11 +15,11 @@ from kinestream.errors import LibraryError, explain
 from kinestream.recordings import BY_KIND
 from kinestream_schemas.library import LIBRARY_FORMAT, Entry, LabelRule, MovementTable, StreamRule
 
-MOVEMENTS_KEY = "movements/table"
+MOVEMENTS_KEY = "movements/table"  # A library has at most one movement table.
 
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 _LABEL_FIELD = re.compile(rb'"label":("(?:[^"\\]|\\.)*")')
-_LABEL_WITHIN_BYTES = 2000
+_LABEL_WITHIN_BYTES = 2000  # The label is an example's second field, so the search need not go through its data.
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def dump_entry(entry: Entry) -> bytes:
 
 
 def load_entry(key: str, stored: bytes, stored_digest: str) -> Entry | Unusable:
-    """Never raises, so that one bad entry does not cost the rest of its library."""
+    """Parses and verifies a stored entry. It never raises, so one bad entry does not cost the whole library."""
     try:
         entry = _ENTRY.validate_json(stored)
         # The stored bytes are hashed, and not the entry, in case a later pydantic writes numbers in another way.
@@ -79,13 +79,15 @@ def load_entry(key: str, stored: bytes, stored_digest: str) -> Entry | Unusable:
 def check_entry(entry: Entry, thoroughly: bool) -> None:
     """Makes the checks that an entry's schema cannot, so that any entry that passes can be learned from.
 
-    A new entry is checked `thoroughly`. A stored one has its digest to show that it is as it was then.
+    A new entry is checked `thoroughly`. A stored one skips the slow checks, because its digest shows that it has not
+    changed since it passed them.
     """
     if modality := BY_KIND.get(entry.kind):
         modality.check_example(entry, thoroughly)
 
 
 def warn_about(unusable: Mapping[str, Unusable], already_known: Mapping[str, Unusable]) -> None:
+    """Logs a warning for each entry that has newly been found unusable."""
     for key in unusable.keys() - already_known.keys():
         advice = f"remove it with `kinestream library forget {quote(key)}`"
         log.warning("Leaving out the library's %s: %s; %s", key, unusable[key].reason, advice)
@@ -103,6 +105,7 @@ def _hash(content: bytes) -> str:
 
 
 def _label_in(stored: bytes) -> str | None:
+    """Finds the label in JSON that may be damaged, so that the entry can be listed and forgotten under it."""
     with suppress(ValueError):
         if found := _LABEL_FIELD.search(stored[:_LABEL_WITHIN_BYTES]):
             return str(from_json(found[1]))

@@ -1,4 +1,4 @@
-"""A whole library as one JSON file."""
+"""Writes a whole library as one JSON file, and reads such a file back, for backups and for moving a library."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +12,7 @@ from kinestream.library.library import Library
 from kinestream.library.private_files import replacing
 from kinestream_schemas.library import LIBRARY_FORMAT, Entry, Export
 
-SQLITE_HEADER = b"SQLite format 3\0"
+SQLITE_HEADER = b"SQLite format 3\0"  # Every SQLite file begins with this.
 
 AnyExport = TypeVar("AnyExport", bound=Export)
 
@@ -23,7 +23,7 @@ def dump_export(library: Library, kind: str | None = None) -> str:
 
 
 def write_export(library: Library, file: Path) -> None:
-    """An earlier export at the same path stays whole until the new one is, and is never replaced by a poorer one."""
+    """Replaces the file atomically, so that an earlier export stays whole until the new one is."""
     file = file.resolve()
     if not file.parent.is_dir() or (file.exists() and not file.is_file()):
         raise InputError(f"cannot export to {file}: name an ordinary file, in a folder that exists")
@@ -50,6 +50,7 @@ def load_export(text: str | bytes, where: str, model: type[AnyExport]) -> AnyExp
 
 
 def _check_replaceable(file: Path, library: Library) -> None:
+    """Refuses to overwrite a database, anything with an empty library, or a sound copy of a damaged entry."""
     with file.open("rb") as opened:
         is_database = opened.read(len(SQLITE_HEADER)) == SQLITE_HEADER
     if is_database:

@@ -1,4 +1,4 @@
-"""Facts as users give them."""
+"""Makes a fact from the words that a user gave, and matches stored facts against such words."""
 
 from kinestream.errors import error_context
 from kinestream_schemas.library import Fact
@@ -10,6 +10,6 @@ def make_fact(object: str, color: str | None, shape: str | None, action: str | N
         return Fact(object=object, color=color, shape=shape, action=action)
 
 
-def says(fact: Fact, *names: str | None) -> bool:
-    """Whether it has this object, color, shape and action, as far as they are given."""
+def fact_matches(fact: Fact, *names: str | None) -> bool:
+    """Whether the fact has this object, color, shape and action. A name that is None matches anything."""
     return all(name is None or folded(name) == folded(word) for name, word in zip(names, fact.words, strict=True))

@@ -1,7 +1,8 @@
-"""The one library of a data folder, whichever runtime runs on it.
+"""The one library of a data folder, whether the services run embedded or on the folder's own Kafka.
 
-It lives in SQLite. The folder's own Kafka has a copy in its `library` topic, which services read and clients write.
-Every read first merges what has changed in that copy, and `publish` sends changes the other way.
+The library lives in SQLite. The folder's own Kafka has a copy in its `library` topic, which services read and clients
+write. Every read first merges what has changed in that copy, and `publish` sends changes the other way. The base of the
+merge is stored in the same transaction as its result, so a crash cannot separate the two.
 """
 
 import fcntl
@@ -18,9 +19,9 @@ from kinestream.library.data_folder import DataFolder
 from kinestream.library.entries import identity_of, key_of, kind_of
 from kinestream.library.exports import write_export
 from kinestream.library.library import Change, Library
-from kinestream.library.merging import MergeBase, merge, unpublished
+from kinestream.library.merging import MergeBase, merge, unpublished_change
 from kinestream.library.model_files import erase_models_of_forgotten_clips
-from kinestream.library.segments import listing_of, read_topic
+from kinestream.library.segments import fingerprint_of, read_topic
 from kinestream.library.sqlite import BUSY_TIMEOUT_S, SqliteLibrary
 from kinestream.recordings import BY_KIND
 
@@ -34,17 +35,17 @@ class FolderLibrary:
         self.folder = folder
         self._sqlite = SqliteLibrary(folder.library_file)
         self._base = MergeBase()
-        self._published: Library | None = None  # As it was when the topic last lacked nothing.
-        self._turn = RLock()
+        self._published: Library | None = None  # The library when the topic was last known to have all of it.
+        self._thread_lock = RLock()
         folder.make_private()
         self._adopt_shared_library()
 
     def read(self, timeout_s: float = BUSY_TIMEOUT_S) -> Library:
         """The library as it is now. This is the same object as last time if nothing has changed."""
-        with self._turn:
-            if (listing := listing_of(self.folder.library_partition)) not in ("", self._base.listing):
+        with self._thread_lock:
+            if (fingerprint := fingerprint_of(self.folder.library_partition)) not in ("", self._base.fingerprint):
                 self._base = self._stored_base()
-                if listing != self._base.listing or self._sqlite.read(timeout_s).unusable:
+                if fingerprint != self._base.fingerprint or self._sqlite.read(timeout_s).unusable:
                     with self._locked(timeout_s):
                         self._merge()
             return self._sqlite.read(timeout_s)
@@ -62,7 +63,7 @@ class FolderLibrary:
             return
         with self._locked():
             if self._merge():
-                if change := unpublished(library := self._sqlite.read(), self._base):
+                if change := unpublished_change(library := self._sqlite.read(), self._base):
                     write(change)
                     self._merge()
                 self._published = library
@@ -95,7 +96,7 @@ class FolderLibrary:
             return True
         own = self._sqlite.read()
         # Even a topic that has not changed is read if it may have a sound copy of a damaged entry.
-        if listing_of(self.folder.library_partition) == self._base.listing and not own.unusable:
+        if fingerprint_of(self.folder.library_partition) == self._base.fingerprint and not own.unusable:
             return True
         # A recording's key is a hash of its content, so one that the folder has need not be loaded again.
         is_needed = lambda key: key not in own.entries or kind_of(key) not in BY_KIND  # noqa: E731
@@ -116,8 +117,8 @@ class FolderLibrary:
         self._store(change, merge_base=base.model_dump_json().encode())
         self._base, self._published = base, None
 
-    def _store(self, change: Change, **notes: bytes) -> None:
-        self._sqlite.apply(change, **notes)
+    def _store(self, change: Change, **metadata: bytes) -> None:
+        self._sqlite.apply(change, **metadata)
         self.folder.make_private()
         if _removes_a_clip(change):
             clips = [identity_of(key) for key in self._sqlite.read().digests if kind_of(key) == "action"]
@@ -125,13 +126,13 @@ class FolderLibrary:
 
     def _stored_base(self) -> MergeBase:
         with suppress(ValueError):  # Without a base, the next merge works one out.
-            return MergeBase.model_validate_json(self._sqlite.note("merge_base") or b"")
+            return MergeBase.model_validate_json(self._sqlite.metadata("merge_base") or b"")
         return MergeBase()
 
     @contextmanager
     def _locked(self, timeout_s: float = BUSY_TIMEOUT_S) -> Iterator[None]:
         """Only one process at a time may merge, publish or write. SQLite's own lock will do if there is no Kafka."""
-        with self._turn:
+        with self._thread_lock:
             if not self.folder.kafka.is_dir():
                 yield
                 return

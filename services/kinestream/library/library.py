@@ -1,4 +1,4 @@
-"""A library at one moment, and a change to it."""
+"""An immutable library. Its `plan_*` methods work out a `Change`, which a store then applies."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -18,7 +18,7 @@ from kinestream.library.entries import (
     kind_of,
     label_key,
 )
-from kinestream.library.facts import says
+from kinestream.library.facts import fact_matches
 from kinestream.library.quotas import Usage
 from kinestream.paths.examples import axes_of, is_closed, trace_of
 from kinestream.recordings import modality_of
@@ -38,13 +38,13 @@ from kinestream_schemas.limits import MAX_NAME_LENGTH
 from kinestream_schemas.names import BACKGROUND, as_label, derived_suffix, matches_pattern
 from kinestream_schemas.recognitions import Kind
 
-Taught = TypeVar("Taught", Example, ClipExample)
+ExampleType = TypeVar("ExampleType", Example, ClipExample)
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 
 @dataclass(frozen=True)
 class Change:
-    """Applied whole or not at all. False when it would change nothing."""
+    """Entries to put and keys to remove, applied atomically. It is false if it would change nothing."""
 
     put: Mapping[str, Entry] = field(default_factory=dict)
     remove: tuple[str, ...] = ()
@@ -54,7 +54,7 @@ class Change:
 
 
 class Library:
-    """Never changes. A service's copy has the digests of all entries, but only the entries that it uses."""
+    """Entries by key. A service's copy has the digests of all entries, but loads only those that it uses."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class Library:
 
     @classmethod
     def loaded(cls, loaded: Mapping[str, Entry | Unusable], digests: Mapping[str, str]) -> Self:
-        """From what a store holds, some of which may be unusable."""
+        """Builds a library from what a store holds, setting the unusable entries apart."""
         entries = {key: entry for key, entry in loaded.items() if not isinstance(entry, Unusable)}
         return cls(entries, digests, None, {key: entry for key, entry in loaded.items() if isinstance(entry, Unusable)})
 
@@ -79,7 +79,7 @@ class Library:
         return sha256(" ".join(sorted(self.digests.values())).encode()).hexdigest()[:16]
 
     def is_same_as(self, other: "Library") -> bool:
-        """The version alone does not show that a damaged entry has been taught again."""
+        """Compares the unusable entries too, because repairing a damaged entry does not change the version."""
         return self.version == other.version and self.unusable.keys() == other.unusable.keys()
 
     def agrees_with(self, other: "Library", kinds: frozenset[str]) -> bool:
@@ -89,7 +89,7 @@ class Library:
 
     @cached_property
     def examples(self) -> dict[str, Example]:
-        """The paths that were taught, by id."""
+        """The examples of gestures, by id."""
         return self._by_id(Example)
 
     @cached_property
@@ -102,20 +102,20 @@ class Library:
 
     @cached_property
     def facts(self) -> dict[str, Fact]:
-        """By id, in the order of their words."""
+        """The facts by id, sorted by object, color, shape and action."""
         return dict(sorted(self._of_kind(Fact), key=lambda pair: pair[1].words))
 
-    def _by_id(self, kind: type[Taught]) -> dict[str, Taught]:
-        """Sorted by label and then id, so the order of teaching leaves no trace."""
+    def _by_id(self, kind: type[ExampleType]) -> dict[str, ExampleType]:
+        """The examples are sorted by label and then id, so that no model depends on the order of teaching."""
         return dict(sorted(self._of_kind(kind), key=lambda pair: pair[1].label))
 
     def _of_kind(self, kind: type[AnyEntry]) -> list[tuple[str, AnyEntry]]:
-        """With their identities, and in that order."""
+        """Pairs of an identity and an entry, sorted by identity."""
         return sorted((identity_of(key), entry) for key, entry in self.entries.items() if type(entry) is kind)
 
     @cached_property
     def stream_rules(self) -> list[StreamRule]:
-        """From the least specific pattern to the most: by how many characters are not wildcards."""
+        """The rules from the least specific pattern to the most, judged by how many characters are not wildcards."""
         rules = [rule for _, rule in self._of_kind(StreamRule)]
         return sorted(rules, key=lambda rule: (len(re.sub(r"[*?]", "", rule.pattern)), -rule.pattern.count("*")))
 
@@ -177,21 +177,21 @@ class Library:
         return digest(example), example
 
     def plan(self, add: Iterable[Entry] = (), remove: Iterable[str] = ()) -> Change:
-        """The change that stores the entries that are not here yet, and removes those of the keys that are.
+        """The change that adds these entries and removes these keys, leaving out what is already so.
 
-        Every change is made here, so that none can bring an invalid entry or pass the limits.
+        Every change is planned here, so that none can store an invalid entry or exceed a quota.
         """
         keyed = {key_of(entry): entry for entry in add}
         put = {key: e for key, e in keyed.items() if self.digests.get(key) != digest(e) or key in self.unusable}
         removed = {key: self.entries.get(key) for key in remove if key in self.digests and key not in keyed}
-        tally = self._tally_after(Change(put, tuple(removed)))
-        tally.check({entry.kind for entry in put.values()})
+        usage = self._usage_after(Change(put, tuple(removed)))
+        usage.check({entry.kind for entry in put.values()})
         for key, entry in put.items():
             with error_context(f"the {kind_of(key)} {getattr(entry, 'name', None) or getattr(entry, 'label', key)!r}"):
                 check_entry(entry, thoroughly=True)
         # A label's settings go with its last example.
         emptied = {
-            label_key(e.label) for e in removed.values() if isinstance(e, Example) and not tally.gestures[e.label]
+            label_key(e.label) for e in removed.values() if isinstance(e, Example) and not usage.gestures[e.label]
         }
         return Change(put, (*removed, *(emptied & self.digests.keys()) - removed.keys() - keyed.keys()))
 
@@ -245,7 +245,11 @@ class Library:
 
     def plan_forget_facts(self, object: str, color: str | None, shape: str | None, action: str | None) -> Change:
         """The change that removes an object's facts, or those of them that say what is given."""
-        keys = [f"fact/{fact_id}" for fact_id, fact in self.facts.items() if says(fact, object, color, shape, action)]
+        keys = [
+            f"fact/{fact_id}"
+            for fact_id, fact in self.facts.items()
+            if fact_matches(fact, object, color, shape, action)
+        ]
         if not keys:
             raise MissingError(f"the library has no such fact about {object!r}; see `kinestream library list`")
         return self.plan(remove=keys)
@@ -256,6 +260,7 @@ class Library:
         return self.plan(remove=[key])
 
     def after(self, change: Change) -> Self:
+        """The library that results from a change."""
         library = type(self)(self.entries, self.digests, self._overrides, self.unusable)
         for key in (*change.remove, *change.put):
             library.unusable.pop(key, None)
@@ -263,23 +268,23 @@ class Library:
             library.digests.pop(key, None)
         library.entries |= change.put
         library.digests |= {key: digest(entry) for key, entry in change.put.items()}
-        # What can be carried over need not be found again among all the entries.
-        library._tally = self._tally_after(change)
+        # Carrying these cached values over saves a pass through all the entries.
+        library._usage = self._usage_after(change)
         if not any(key.startswith("stream/") for key in (*change.put, *change.remove)):
             library.stream_rules = self.stream_rules
         return library
 
     def _stored_label(self, name: str) -> str:
         """The label that teaching would have made of this name, unless an import has brought that very spelling."""
-        return name if self._tally.gestures[name] or self._tally.clips[name] else as_label(name)
+        return name if self._usage.gestures[name] or self._usage.clips[name] else as_label(name)
 
     @cached_property
-    def _tally(self) -> Usage:
-        return Usage().after(self.entries.values())
+    def _usage(self) -> Usage:
+        return Usage().updated(self.entries.values())
 
-    def _tally_after(self, change: Change) -> Usage:
+    def _usage_after(self, change: Change) -> Usage:
         replaced = (self.entries[key] for key in {*change.put, *change.remove} if key in self.entries)
-        return self._tally.after(change.put.values(), replaced)
+        return self._usage.updated(change.put.values(), replaced)
 
 
 def _settings_for(rules: list[StreamRule], overrides: StreamSettings, stream: str) -> StreamSettings:

@@ -1,4 +1,8 @@
-"""A three-way merge of a folder's library with its copy on the folder's own Kafka. Either side may have changed."""
+"""A three-way merge of a folder's library with its copy on the folder's own Kafka.
+
+Either side may have changed. Comparing each with the base, which is what they last had in common, tells an entry that
+one side has added from an entry that the other has forgotten.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -15,7 +19,7 @@ class MergeBase(BaseModel):
 
     topic_id: str = ""
     end_offset: int = 0
-    listing: str = ""
+    fingerprint: str = ""  # Of the topic's files. While it is the same, they need not be read again.
     digests: dict[str, str] = {}
 
 
@@ -26,7 +30,7 @@ class Merge(NamedTuple):
 
 
 def merge(own: Library, topic: StoredTopic, base: MergeBase) -> Merge:
-    """Brings in what changed on the topic. What changed in the folder is left for `unpublished`."""
+    """Works out what the folder must take from the topic. `unpublished_change` gives the other direction."""
     theirs, before = topic.log.library(), _digests_at_base(own, topic, base)
     put, remove, superseded = dict[str, Entry](), list[str](), list[Entry]()
     for key in before.keys() - theirs.digests.keys():
@@ -47,11 +51,13 @@ def merge(own: Library, topic: StoredTopic, base: MergeBase) -> Merge:
     # An unusable entry is not copied, so its absence from the folder must not be taken for a removal.
     uncopied = theirs.unusable.keys() - own.digests.keys() - before.keys()
     digests = {key: digest for key, digest in theirs.digests.items() if key not in uncopied}
-    base = MergeBase(topic_id=topic.topic_id, end_offset=topic.end_offset, listing=topic.listing, digests=digests)
+    base = MergeBase(
+        topic_id=topic.topic_id, end_offset=topic.end_offset, fingerprint=topic.fingerprint, digests=digests
+    )
     return Merge(Change(put, tuple(remove)), base, superseded)
 
 
-def unpublished(own: Library, base: MergeBase) -> Change:
+def unpublished_change(own: Library, base: MergeBase) -> Change:
     """What has changed in the folder since the last merge, as a change to the topic."""
     put = {key: entry for key, entry in own.entries.items() if own.digests[key] != base.digests.get(key)}
     return Change(put, tuple(base.digests.keys() - own.digests.keys()))

@@ -1,4 +1,4 @@
-"""Writes files and folders that only their owner can read, because a library holds footage."""
+"""Writes files and folders that only their owner can read, because a library may hold video of people."""
 
 import os
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from stat import S_IRWXG, S_IRWXO
 from tempfile import NamedTemporaryFile
 from typing import IO
 
-DRAFT_SUFFIX = ".draft"
+DRAFT_SUFFIX = ".draft"  # It marks a temporary file, so that one left by a crash can be found and erased.
 
 
 def make_private(path: Path) -> None:
@@ -27,7 +27,7 @@ def make_private_folder(folder: Path) -> None:
 
 @contextmanager
 def replacing(file: Path) -> Iterator[IO[bytes]]:
-    """Yields a private draft that replaces the file once it is whole. If writing fails, nothing is left of it."""
+    """Writes a file atomically, through a private temporary file. If writing fails, the old file is untouched."""
     draft = NamedTemporaryFile(dir=file.parent, suffix=DRAFT_SUFFIX, delete=False)  # noqa: SIM115
     try:
         with draft:

@@ -1,4 +1,4 @@
-"""Refuses what would take a library past its limits."""
+"""Counts what a library holds, and refuses a change that would exceed the limits in `kinestream_schemas.limits`."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,28 +7,28 @@ from math import prod
 
 from kinestream.errors import InputError
 from kinestream_schemas.library import ClipExample, Entry, Example, Fact, LabelRule
-from kinestream_schemas.limits import MAX_CLIPS, MAX_EXAMPLES, MAX_FACTS, MAX_FOOTAGE_S, MAX_LABELS, MAX_VERSIONS
+from kinestream_schemas.limits import MAX_CLIPS, MAX_EXAMPLES, MAX_FACTS, MAX_LABELS, MAX_TOTAL_CLIP_S, MAX_VARIANTS
 
 
 @dataclass
 class Usage:
-    """What the limits count. It follows each change, so that teaching does not go through the whole library."""
+    """The counts are updated with each change, so that teaching need not go through the whole library."""
 
-    gestures: Counter[str] = field(default_factory=Counter)  # by label, as are the next two
+    gestures: Counter[str] = field(default_factory=Counter)  # This and the next two are by label.
     clips: Counter[str] = field(default_factory=Counter)
-    variant_counts: dict[str, int] = field(default_factory=dict)  # how many versions its settings make of an example
-    footage_s: float = 0.0
+    variant_counts: dict[str, int] = field(default_factory=dict)  # How many variants each example is learned in.
+    clips_s: float = 0.0
     facts: int = 0
 
-    def after(self, added: Iterable[Entry], removed: Iterable[Entry] = ()) -> "Usage":
-        tally = Usage(self.gestures.copy(), self.clips.copy(), dict(self.variant_counts), self.footage_s, self.facts)
+    def updated(self, added: Iterable[Entry], removed: Iterable[Entry] = ()) -> "Usage":
+        usage = Usage(self.gestures.copy(), self.clips.copy(), dict(self.variant_counts), self.clips_s, self.facts)
         for sign, entries in ((-1, removed), (1, added)):
             for entry in entries:
-                tally._count(entry, sign)
-        return tally
+                usage._count(entry, sign)
+        return usage
 
     def check(self, kinds: set[str]) -> None:
-        """Only the limits on the kinds that are being added."""
+        """Checks only the limits on the kinds that are being added, so that a full library can still be trimmed."""
         if "fact" in kinds and self.facts > MAX_FACTS:
             raise InputError(f"a library holds up to {MAX_FACTS:,} facts")
         if not kinds & {"gesture", "action", "label"}:
@@ -36,11 +36,16 @@ class Usage:
         taught = self.gestures + self.clips
         if taught.total() > MAX_EXAMPLES or len(taught) > MAX_LABELS:
             raise InputError(f"a library holds up to {MAX_EXAMPLES:,} examples and {MAX_LABELS:,} labels")
-        if self.clips.total() > MAX_CLIPS or self.footage_s > MAX_FOOTAGE_S:
-            raise InputError(f"a library holds up to {MAX_CLIPS:,} clips and {MAX_FOOTAGE_S / 60:.0f} minutes of them")
-        if sum(ways * self.gestures[label] for label, ways in self.variant_counts.items() if ways > 1) > MAX_VERSIONS:
+        if self.clips.total() > MAX_CLIPS or self.clips_s > MAX_TOTAL_CLIP_S:
             raise InputError(
-                f"the labels' settings may make up to {MAX_VERSIONS:,} versions of their examples; "
+                f"a library holds up to {MAX_CLIPS:,} clips and {MAX_TOTAL_CLIP_S / 60:.0f} minutes of them"
+            )
+        if (
+            sum(variants * self.gestures[label] for label, variants in self.variant_counts.items() if variants > 1)
+            > MAX_VARIANTS
+        ):
+            raise InputError(
+                f"the labels' settings may make up to {MAX_VARIANTS:,} versions of their examples; "
                 "such a label needs only a few examples, and a round one needs only --any-start"
             )
 
@@ -51,6 +56,6 @@ class Usage:
             self.gestures[entry.label] += sign
         elif type(entry) is ClipExample:
             self.clips[entry.label] += sign
-            self.footage_s += sign * (entry.t[-1] - entry.t[0])
+            self.clips_s += sign * (entry.t[-1] - entry.t[0])
         elif type(entry) is LabelRule:
             self.variant_counts[entry.label] = prod(entry.settings.variant_counts) if sign > 0 else 1

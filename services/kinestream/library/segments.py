@@ -1,6 +1,6 @@
 """Reads the library topic of a data folder's own Kafka straight from its files, whether or not Kafka is running.
 
-A partition is a folder of segment files, each a row of record batches in the format that Kafka also sends.
+A partition is a folder of segment files, each a sequence of record batches in the format that Kafka also sends.
 """
 
 from collections.abc import Callable
@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 from kinestream.library.changelog import LibraryLog, entry_key_of
 
-ATTEMPTS = 5  # Kafka may be appending to the segments, or compacting them, while they are read.
+MAX_READ_TRIES = 5  # Kafka may be appending to the segments, or compacting them, while they are read.
 
 
 class StoredTopic(NamedTuple):
     log: LibraryLog
     topic_id: str
     end_offset: int
-    listing: str  # As `listing_of` gave it.
+    fingerprint: str  # As `fingerprint_of` gave it.
     entry_keys_on_disk: set[str]  # Forgotten entries are among them until compaction has erased their parts.
     # The next two are the history that compaction has not yet erased. They include commits that have tombstones.
     last_put_at: dict[tuple[str, str], int]  # For an entry's key and digest, the offset of the last commit to put it.
     removed_keys: set[str]  # The keys that some commit has removed.
 
 
-def listing_of(partition: Path) -> str:
-    """A text that changes whenever the partition does. It is empty if there is no partition."""
+def fingerprint_of(partition: Path) -> str:
+    """The names, sizes and times of the partition's files, which change whenever it does. Empty if it is missing."""
     try:
         files = sorted(file for file in partition.iterdir() if file.suffix in (".log", ".swap", ".metadata"))
         return " ".join(f"{file.name}:{(status := file.stat()).st_size}:{status.st_mtime_ns}" for file in files)
@@ -33,23 +33,23 @@ def listing_of(partition: Path) -> str:
 
 
 def read_topic(partition: Path, needs: Callable[[str], bool]) -> StoredTopic | None:
-    """None if the files give no consistent picture, as after a crash that Kafka has not yet recovered from."""
+    """Returns None if the files cannot be read consistently, as after a crash that Kafka has not recovered from."""
     from aiokafka.errors import KafkaError
 
-    for _ in range(ATTEMPTS):
+    for _ in range(MAX_READ_TRIES):
         # While a `.swap` file exists, compaction has removed some segments and not yet put their successor in place.
-        if not (listing := listing_of(partition)) or ".swap" in listing:
+        if not (fingerprint := fingerprint_of(partition)) or ".swap" in fingerprint:
             continue
         try:
-            topic = _read(partition, needs, listing)
+            topic = _read(partition, needs, fingerprint)
         except (FileNotFoundError, KafkaError, ValueError):
             continue
-        if listing_of(partition) == listing:
+        if fingerprint_of(partition) == fingerprint:
             return topic
     return None
 
 
-def _read(partition: Path, needs: Callable[[str], bool], listing: str) -> StoredTopic:
+def _read(partition: Path, needs: Callable[[str], bool], fingerprint: str) -> StoredTopic:
     from aiokafka.record.memory_records import MemoryRecords
 
     log, end_offset, entry_keys = LibraryLog(needs), 0, set()
@@ -68,4 +68,4 @@ def _read(partition: Path, needs: Callable[[str], bool], listing: str) -> Stored
                     entry_keys.add(entry_key_of(record.key))
     # Kafka may write this file, which holds the topic's id, as late as the first record.
     topic_id = (partition / "partition.metadata").read_text("utf-8") if end_offset else ""
-    return StoredTopic(log, topic_id, end_offset, listing, entry_keys, last_put_at, removed_keys)
+    return StoredTopic(log, topic_id, end_offset, fingerprint, entry_keys, last_put_at, removed_keys)

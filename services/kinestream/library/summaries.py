@@ -1,4 +1,4 @@
-"""An example in a line."""
+"""Describes examples without their data, for `kinestream library list` and the gateway."""
 
 from kinestream.library.entries import identity_of, kind_of
 from kinestream.library.library import Library

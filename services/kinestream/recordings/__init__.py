@@ -1,4 +1,8 @@
-"""The kinds of recording that can be taught and recognized. To add one, write its `Modality` and list it here."""
+"""The kinds of recording that can be taught and recognized. To add one, write its `Modality` and list it here.
+
+`modality.py` is the interface, which `trajectories.py` and `video.py` implement. `thumbnails.py` draws the small
+pictures that the console shows.
+"""
 
 from typing import Any
 

@@ -22,7 +22,7 @@ from kinestream_schemas.trajectories import TimeUnit
 if TYPE_CHECKING:
     from kinestream.library.library import Library
 
-TopicPartition = tuple[Topic[BaseModel], int]
+TopicAndPartition = tuple[Topic[BaseModel], int]
 AnyExample = Example | ClipExample
 
 
@@ -58,7 +58,7 @@ class Run:
     Its times are in seconds. The stream's other settings have not been applied.
     """
 
-    place: TopicPartition
+    topic_partition: TopicAndPartition
     recording: LiveRecording
     t: Floats
     offsets: Integers  # The offset of each point's or frame's record.
@@ -67,10 +67,15 @@ class Run:
 
     @classmethod
     def of(
-        cls, place: TopicPartition, recording: LiveRecording, t: Floats, records: Sequence[Record], ended: bool
+        cls,
+        topic_partition: TopicAndPartition,
+        recording: LiveRecording,
+        t: Floats,
+        records: Sequence[Record],
+        ended: bool,
     ) -> Self:
         offsets, timestamps = np.array([(record.offset, record.timestamp) for record in records]).T
-        return cls(place, recording, t, offsets, timestamps / 1000, ended)
+        return cls(topic_partition, recording, t, offsets, timestamps / 1000, ended)
 
     @property
     def seconds(self) -> float:
@@ -78,26 +83,33 @@ class Run:
 
     def between(self, start: float, end: float) -> "Run":
         part = slice(int(self.t.searchsorted(start)), int(self.t.searchsorted(end, side="right")))
-        return Run(self.place, self.recording[part], self.t[part], self.offsets[part], self.received[part], self.ended)
+        return Run(
+            self.topic_partition,
+            self.recording[part],
+            self.t[part],
+            self.offsets[part],
+            self.received[part],
+            self.ended,
+        )
 
 
 class Excerpt(NamedTuple):
-    """As much of a record as is needed to tell why its stream cannot fire."""
+    """The part of a record that `Modality.diagnose` needs. It is small enough to keep for every live stream."""
 
     value: bytes
     headers: Headers
     received: float
 
 
-Recorded = TypeVar("Recorded", bound=Recording)
-Stored = TypeVar("Stored", bound=AnyExample)
+RecordingType = TypeVar("RecordingType", bound=Recording)
+StoredType = TypeVar("StoredType", bound=AnyExample)
 Parsed = TypeVar("Parsed")
 
 
-class Modality(ABC, Generic[Recorded, Stored]):
+class Modality(ABC, Generic[RecordingType, StoredType]):
     """All that differs between kinds of recording. An instance has no state."""
 
-    recording_type: type[Recorded]
+    recording_type: type[RecordingType]
     type_name: ClassVar[str]  # What users know that type as.
     kind: ClassVar[Literal["gesture", "action"]]  # The `kind` of its examples, and of their events.
     topic: ClassVar[Topic[BaseModel]]  # Where sensors publish it.
@@ -107,26 +119,28 @@ class Modality(ABC, Generic[Recorded, Stored]):
     excerpts_needed: ClassVar[int]  # How many of a stream's last records `diagnose` looks at.
 
     @abstractmethod
-    def make_example(self, label: str, name: str | None, recording: Recorded, settings: StreamSettings) -> Stored:
+    def make_example(
+        self, label: str, name: str | None, recording: RecordingType, settings: StreamSettings
+    ) -> StoredType:
         """Applies the settings to a cut recording, or raises an InputError that says why it cannot be an example."""
 
     @abstractmethod
-    def check_example(self, example: Stored, thoroughly: bool) -> None:
+    def check_example(self, example: StoredType, thoroughly: bool) -> None:
         """Raises an InputError if no model could be fitted to it. Slow checks are made only `thoroughly`."""
 
-    def details(self, example: Stored) -> dict[str, Any]:
+    def details(self, example: StoredType) -> dict[str, Any]:
         """The fields of an `ExampleSummary` that only this kind has."""
         return {}
 
     @abstractmethod
-    def thumbnail(self, example: Stored) -> Picture: ...
+    def thumbnail(self, example: StoredType) -> Picture: ...
 
     @abstractmethod
     def event_kinds(self, library: "Library") -> set[str]:
         """The kinds of recognition to look for in such a recording, unless the user names one."""
 
     @abstractmethod
-    def records(self, stream: str, recording: Recorded, end: bool) -> Iterator[ProducerRecord]:
+    def records(self, stream: str, recording: RecordingType, end: bool) -> Iterator[ProducerRecord]:
         """The records that publish a recording."""
 
     def count_samples(self, message: Any) -> int:
@@ -139,7 +153,7 @@ class Modality(ABC, Generic[Recorded, Stored]):
 
     @abstractmethod
     def runs(
-        self, place: TopicPartition, records: Sequence[Record], stream: str, unit: TimeUnit | None
+        self, topic_partition: TopicAndPartition, records: Sequence[Record], stream: str, unit: TimeUnit | None
     ) -> Iterator[Run]:
         """A live stream's records as recordings again, oldest first. Records that the services refuse are left out."""
 
@@ -160,7 +174,7 @@ class Modality(ABC, Generic[Recorded, Stored]):
 
 
 def parse_excerpts(excerpts: list[Excerpt], parse: Callable[[Excerpt], Parsed]) -> Iterator[Parsed]:
-    """Passes over invalid excerpts, except the last, whose error is raised."""
+    """Skips invalid excerpts, except that an error in the last one is raised."""
     for excerpt in excerpts[:-1]:
         with suppress(ValueError):
             yield parse(excerpt)

@@ -1,4 +1,4 @@
-"""Small pictures of recordings."""
+"""Small pictures for the console: a path as SVG, a clip's middle frame as JPEG, and a matrix as PNG."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ import numpy as np
 from kinestream.arrays import Floats
 from kinestream.paths.examples import PEN_DOWN
 
-SIDE = 128
-SKETCH_POINTS = 200
-SKETCH = (
+THUMBNAIL_SIDE = 128  # In pixels. The console shows thumbnails no larger than this.
+MAX_PATH_POINTS = 200  # More points would not show at that size.
+PATH_SVG = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="-62 -62 124 124">'
     '<path d="{path}" fill="none" stroke="#14a38b" stroke-width="5" stroke-linecap="round" stroke-linejoin="round"/>'
     '<circle cx="{x:.0f}" cy="{y:.0f}" r="7" fill="#e8833a"/></svg>'
@@ -30,21 +30,21 @@ class Picture(NamedTuple):
 def middle_frame(images: Sequence[bytes]) -> Picture:
     from kinestream.vision.pictures import decode_picture, encode_jpeg
 
-    return Picture(encode_jpeg(decode_picture(images[len(images) // 2], "RGB", SIDE)), "image/jpeg")
+    return Picture(encode_jpeg(decode_picture(images[len(images) // 2], "RGB", THUMBNAIL_SIDE)), "image/jpeg")
 
 
-def sketch(trace: Floats) -> Picture:
-    """A path as seen from above, with a dot at its start."""
-    places = trace[:, 1:3] - (trace[:, 1:3].max(axis=0) + trace[:, 1:3].min(axis=0)) / 2
-    places *= np.array([50, -50]) / (np.abs(places).max() or 1)
-    shown = np.linspace(0, len(trace) - 1, min(len(trace), SKETCH_POINTS)).astype(int)
+def path_picture(trace: Floats) -> Picture:
+    """Draws a path in the plane of x and y, with a dot at its start."""
+    points = trace[:, 1:3] - (trace[:, 1:3].max(axis=0) + trace[:, 1:3].min(axis=0)) / 2
+    points *= np.array([50, -50]) / (np.abs(points).max() or 1)
+    shown = np.linspace(0, len(trace) - 1, min(len(trace), MAX_PATH_POINTS)).astype(int)
     lifts = np.diff(np.cumsum(trace[:, PEN_DOWN] == 0)[shown], prepend=0)
-    path = "".join(f"{'M' if lift else 'L'}{x:.0f} {y:.0f}" for lift, (x, y) in zip(lifts, places[shown], strict=True))
-    return Picture(SKETCH.format(path=path, x=places[0, 0], y=places[0, 1]).encode(), "image/svg+xml")
+    path = "".join(f"{'M' if lift else 'L'}{x:.0f} {y:.0f}" for lift, (x, y) in zip(lifts, points[shown], strict=True))
+    return Picture(PATH_SVG.format(path=path, x=points[0, 0], y=points[0, 1]).encode(), "image/svg+xml")
 
 
-def shaded(matrix: Floats) -> Picture:
-    """Gray, with the first row at the bottom, and white for the largest value."""
+def heatmap(matrix: Floats) -> Picture:
+    """Draws a matrix in gray, with its first row at the bottom and its largest value white."""
     from PIL import Image
 
     levels = np.flipud(255 * matrix / (matrix.max() or 1)).astype(np.uint8)

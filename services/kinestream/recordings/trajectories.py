@@ -13,8 +13,8 @@ from kinestream.errors import InputError
 from kinestream.paths.examples import apply_settings, axes_of, make_example, moves, path_through, trace_of
 from kinestream.paths.preprocess import LIFT, RESTART, PreprocessState, Samples, joined, preprocess
 from kinestream.paths.trajectory import Trajectory
-from kinestream.recordings.modality import Excerpt, Modality, Run, TopicPartition, parse_excerpts
-from kinestream.recordings.thumbnails import Picture, sketch
+from kinestream.recordings.modality import Excerpt, Modality, Run, TopicAndPartition, parse_excerpts
+from kinestream.recordings.thumbnails import Picture, path_picture
 from kinestream.records import ProducerRecord, Record, points_record
 from kinestream_schemas.library import Example, StreamSettings
 from kinestream_schemas.limits import MAX_GAP_S
@@ -54,7 +54,7 @@ class TrajectoryModality(Modality[Trajectory, Example]):
         return {"dimensions": axes_of(example), "points": len(example.x)}
 
     def thumbnail(self, example: Example) -> Picture:
-        return sketch(trace_of(example))
+        return path_picture(trace_of(example))
 
     def event_kinds(self, library: "Library") -> set[str]:
         return {self.kind}
@@ -71,7 +71,7 @@ class TrajectoryModality(Modality[Trajectory, Example]):
         return [t]
 
     def runs(
-        self, place: TopicPartition, records: Sequence[Record], stream: str, unit: TimeUnit | None
+        self, topic_partition: TopicAndPartition, records: Sequence[Record], stream: str, unit: TimeUnit | None
     ) -> Iterator[Run]:
         state, settings = PreprocessState(), StreamSettings(time_unit=unit, max_gap=MAX_GAP_S)
         read: list[Samples] = []
@@ -87,7 +87,7 @@ class TrajectoryModality(Modality[Trajectory, Example]):
             strokes = np.cumsum(np.equal(transitions[first:stop], LIFT))
             path = path_through(times[first:stop], positions[first:stop], strokes).replace(stream=stream)
             assert path.t is not None
-            yield Run.of(place, path, path.t, sources[first:stop], ended=stop < len(times) or state.t is None)
+            yield Run.of(topic_partition, path, path.t, sources[first:stop], ended=stop < len(times) or state.t is None)
 
     def is_moving(self, live: Trajectory) -> BoolArray:
         assert live.t is not None
@@ -102,7 +102,7 @@ class TrajectoryModality(Modality[Trajectory, Example]):
     def preview(self, live: Trajectory, settings: StreamSettings) -> Picture:
         if not moves(trace := trace_of(apply_settings(live, settings))):
             raise InputError("it does not move")
-        return sketch(trace)
+        return path_picture(trace)
 
     def excerpt(self, record: Record) -> Excerpt:
         if len(value := record.value or b"") > MAX_EXCERPT_BYTES:

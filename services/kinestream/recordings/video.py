@@ -15,7 +15,7 @@ from cachetools import LRUCache
 from kinestream.arrays import BoolArray, ImageArray
 from kinestream.diagnostics import MAX_UNUSABLE_STEPS, count_unusable_steps, diagnose_camera
 from kinestream.errors import InputError
-from kinestream.recordings.modality import Excerpt, Modality, Run, TopicPartition, parse_excerpts
+from kinestream.recordings.modality import Excerpt, Modality, Run, TopicAndPartition, parse_excerpts
 from kinestream.recordings.thumbnails import Picture, middle_frame
 from kinestream.records import ProducerRecord, Record, frame_record
 from kinestream.times import RESTART_S, frame_time
@@ -28,11 +28,11 @@ from kinestream_schemas.trajectories import TimeUnit
 if TYPE_CHECKING:
     from kinestream.library.library import Library
 
-IMAGE_SIGNATURES = (b"\xff\xd8", b"\x89PNG")
+IMAGE_SIGNATURES = (b"\xff\xd8", b"\x89PNG")  # The first bytes of a JPEG and of a PNG file.
 MAX_HEADER_BYTES = 40  # No valid header of a frame is longer.
 # Nobody sits quite still, so a frame counts as moving only if it changes by this share of what the busiest frames do.
 MIN_SHARE_OF_BUSIEST = 0.2
-BUSIEST_PERCENTILE = 95
+BUSIEST_PERCENTILE = 95  # The maximum would be set by a single flash or jolt.
 
 # The console asks about the same frames again and again, so the change between each pair is remembered.
 _changed_pixels: LRUCache[tuple[int, int], float] = LRUCache(20_000)
@@ -74,7 +74,7 @@ class VideoModality(Modality[VideoSource, ClipExample]):
         return (frame_record(stream, frame) for frame in recording.messages(end=end))
 
     def runs(
-        self, place: TopicPartition, records: Sequence[Record], stream: str, unit: TimeUnit | None
+        self, topic_partition: TopicAndPartition, records: Sequence[Record], stream: str, unit: TimeUnit | None
     ) -> Iterator[Run]:
         frames: list[tuple[float, bytes, Record]] = []
 
@@ -82,7 +82,7 @@ class VideoModality(Modality[VideoSource, ClipExample]):
             if frames:
                 times, images, sources = zip(*frames, strict=True)
                 clip = EncodedClip(np.maximum.accumulate(times), images, stream=stream)
-                yield Run.of(place, clip, clip.t, sources, ended)
+                yield Run.of(topic_partition, clip, clip.t, sources, ended)
                 frames.clear()
 
         for record in records:

@@ -1,4 +1,7 @@
-"""Request bodies are read whatever their content type, since `curl -d` and small devices set a wrong one."""
+"""Parses request bodies whatever their content type, since `curl -d` and small devices set a wrong one.
+
+FastAPI then cannot see what a route takes, so the route must describe its body for OpenAPI.
+"""
 
 from typing import Any, TypeVar
 
@@ -10,14 +13,14 @@ from kinestream.errors import error_context
 Model = TypeVar("Model", bound=BaseModel)
 
 
-async def body_of(request: Request, model: type[Model], subject: str) -> Model:
+async def parse_body(request: Request, model: type[Model], subject: str) -> Model:
     body = await request.body()
     with error_context(subject):
         return model.model_validate_json(body)
 
 
-def takes(schema: dict[str, Any], *media_types: str) -> dict[str, Any]:
-    """Describes such a body in OpenAPI."""
+def openapi_body(schema: dict[str, Any], *media_types: str) -> dict[str, Any]:
+    """The `openapi_extra` of a route whose body has this schema."""
     content = {media_type: {"schema": schema} for media_type in media_types or ["application/json"]}
     return {"requestBody": {"required": True, "content": content}}
 

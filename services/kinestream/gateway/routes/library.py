@@ -1,4 +1,4 @@
-"""The whole library, as `library export` writes it."""
+"""Routes that export and import a whole library, in the format that `kinestream library export` writes."""
 
 import asyncio
 from typing import Annotated
@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from kinestream.errors import InputError, LibraryError, error_context
-from kinestream.gateway.routes.bodies import takes
-from kinestream.gateway.system import System
+from kinestream.gateway.app_state import AppState
+from kinestream.gateway.routes.bodies import openapi_body
 from kinestream.library.exports import dump_export, load_export
 from kinestream_schemas.gateway import Changed, LibraryChange
 from kinestream_schemas.library import Export
@@ -22,11 +22,11 @@ async def export_library(
     request: Request, kind: Annotated[str | None, Query(description="Only entries of this kind.")] = None
 ) -> Response:
     """Examples, facts and settings."""
-    text = await asyncio.to_thread(dump_export, await System.of(request).library(), kind)
+    text = await asyncio.to_thread(dump_export, await AppState.of(request).library(), kind)
     return Response(text, media_type="application/json")
 
 
-@router.post("", openapi_extra=takes(CHANGE))
+@router.post("", openapi_extra=openapi_body(CHANGE))
 async def change_library(request: Request) -> Changed:
     """Adds everything in an export, or nothing if any of it is wrong."""
     body = await request.body()
@@ -36,4 +36,4 @@ async def change_library(request: Request) -> Changed:
     except LibraryError as error:
         raise InputError(str(error)) from error
 
-    return await System.of(request).change(lambda library: library.plan(asked.entries, asked.remove))
+    return await AppState.of(request).change(lambda library: library.plan(asked.entries, asked.remove))

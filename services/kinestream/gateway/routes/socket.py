@@ -1,4 +1,4 @@
-"""One WebSocket, on which points and frames come in and records go out."""
+"""The WebSocket route, on which a client publishes points and frames, and receives the records it subscribed to."""
 
 import asyncio
 from contextlib import suppress
@@ -9,90 +9,96 @@ from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
 from kinestream.errors import InputError, KinestreamError, error_context
-from kinestream.gateway.guard import READ_ONLY
-from kinestream.gateway.routes.events import wanted
-from kinestream.gateway.subscriptions import Subscription, TooSlow, Wanted
-from kinestream.gateway.system import System
+from kinestream.gateway.app_state import AppState
+from kinestream.gateway.middleware import READ_ONLY
+from kinestream.gateway.routes.events import subscription_request
+from kinestream.gateway.subscriptions import SlowSubscriberError, Subscription, SubscriptionRequest
 from kinestream.records import ProducerRecord
 from kinestream.tasks import forever, until_one_ends
 from kinestream_schemas.frames import Frame
 
 router = APIRouter()
 
-PIPELINE = 32  # messages that are read while earlier ones are being written
-TRY_AGAIN_LATER = 1013
+MAX_QUEUED_MESSAGES = 32  # So many messages are read ahead while earlier ones are being written to the broker.
+TRY_AGAIN_LATER = 1013  # The WebSocket close code for a subscriber that has fallen too far behind.
 
 
-class Envelope(BaseModel):
+class InboundHeader(BaseModel):
+    """The fields of a client's message that are meant for the gateway."""
+
     stream: str | None = None
-    seq: int | str | None = None  # asks for an acknowledgement
+    seq: int | str | None = None  # If this is given, the message is acknowledged with it.
 
 
-class Received(NamedTuple):
+class Inbound(NamedTuple):
+    """A client's message as records to publish, or the reason why it was refused."""
+
     seq: int | str | None
     records: list[ProducerRecord]
     fault: str | None = None
 
 
 @router.websocket("/ws")
-async def connect(socket: WebSocket, wanted: Annotated[Wanted, Depends(wanted)]) -> None:
-    system = System.of(socket)
-    async with system.feed.subscription(wanted) as subscription:
+async def connect(socket: WebSocket, wanted: Annotated[SubscriptionRequest, Depends(subscription_request)]) -> None:
+    state = AppState.of(socket)
+    async with state.fanout.subscription(wanted) as subscription:
         await socket.accept()
-        await Session(socket, system, subscription).run()
+        await SocketHandler(socket, state, subscription).run()
 
 
-class Session:
-    def __init__(self, socket: WebSocket, system: System, subscription: Subscription) -> None:
-        self._socket, self._system, self._subscription = socket, system, subscription
-        self._received: asyncio.Queue[Received] = asyncio.Queue(PIPELINE)
+class SocketHandler:
+    """Serves one connection with three tasks, which receive messages, publish them in batches, and send events."""
+
+    def __init__(self, socket: WebSocket, state: AppState, subscription: Subscription) -> None:
+        self._socket, self._state, self._subscription = socket, state, subscription
+        self._inbound: asyncio.Queue[Inbound] = asyncio.Queue(MAX_QUEUED_MESSAGES)
 
     async def run(self) -> None:
         try:
-            await until_one_ends(self._read(), self._write(), self._pump(), self._subscription.overflow())
-        except TooSlow:
+            await until_one_ends(self._receive(), self._publish(), self._send_events(), self._subscription.overflow())
+        except SlowSubscriberError:
             with suppress(TimeoutError, WebSocketDisconnect, RuntimeError):
                 await asyncio.wait_for(self._socket.close(TRY_AGAIN_LATER, "too slow; resume with ?after=CURSOR"), 1)
             raise
 
-    async def _read(self) -> None:
-        """What a device sent just before it hung up is written too."""
+    async def _receive(self) -> None:
+        """After a disconnect it waits for the queue to empty, so that a device's last messages are published too."""
         while (message := await self._socket.receive())["type"] != "websocket.disconnect":
-            while wait_s := self._system.rates.wait_s(self._socket):
+            while wait_s := self._state.rate_limiter.wait_s(self._socket):
                 await asyncio.sleep(wait_s)
-            await self._received.put(await self._take(message.get("text"), message.get("bytes") or b""))
-        await self._received.join()
+            await self._inbound.put(await self._parse(message.get("text"), message.get("bytes") or b""))
+        await self._inbound.join()
 
-    async def _take(self, text: str | None, data: bytes) -> Received:
-        """Text is points. Bytes are a frame, after a line of JSON if it has anything to say."""
+    async def _parse(self, text: str | None, data: bytes) -> Inbound:
+        """A text message is points. A binary one is an image, which may follow a line of JSON with its other fields."""
         if text is not None:
             header = data = text.encode()
         else:
             header, _, data = data.partition(b"\n") if data.startswith(b"{") else (b"{}", b"", data)
-        envelope, named, intake = Envelope(), self._subscription.wanted.filter, self._system.intake
+        fields, url_filter, ingest = InboundHeader(), self._subscription.request.filter, self._state.ingest
         try:
             with error_context("the message"):
-                envelope = envelope if header.lstrip().startswith(b"[") else Envelope.model_validate_json(header)
+                fields = fields if header.lstrip().startswith(b"[") else InboundHeader.model_validate_json(header)
                 frame = Frame.model_validate(from_json(header) | {"image": data}) if text is None else None
             if not self._socket.state.may_write:
                 raise InputError(READ_ONLY)
-            if envelope.stream is None and (len(named.streams) != 1 or named.patterns):
+            if fields.stream is None and (len(url_filter.streams) != 1 or url_filter.patterns):
                 raise InputError(
                     'the message needs a "stream", unless the socket\'s URL names exactly one, with no * or ?'
                 )
-            stream = min(named.streams) if envelope.stream is None else envelope.stream
-            return Received(envelope.seq, await (intake.frame(stream, frame) if frame else intake.points(stream, data)))
+            stream = min(url_filter.streams) if fields.stream is None else fields.stream
+            return Inbound(fields.seq, await (ingest.frame(stream, frame) if frame else ingest.points(stream, data)))
         except KinestreamError as error:
-            self._system.measures.errors.inc()
-            return Received(envelope.seq, [], str(error))
+            self._state.gateway_metrics.errors.inc()
+            return Inbound(fields.seq, [], str(error))
 
-    async def _write(self) -> None:
+    async def _publish(self) -> None:
         while True:
-            batch = [await self._received.get(), *(self._received.get_nowait() for _ in range(self._received.qsize()))]
+            batch = [await self._inbound.get(), *(self._inbound.get_nowait() for _ in range(self._inbound.qsize()))]
             failure = None
             try:
-                if records := [record for received in batch for record in received.records]:
-                    await self._system.send(records)
+                if records := [record for inbound in batch for record in inbound.records]:
+                    await self._state.send(records)
             except KinestreamError as error:
                 failure = str(error)
             for seq, _, fault in batch:
@@ -100,16 +106,16 @@ class Session:
                     await self._answer({"type": "error", "seq": seq, "detail": fault or failure})
                 elif seq is not None:
                     await self._answer({"type": "ack", "seq": seq})
-                self._received.task_done()
+                self._inbound.task_done()
 
-    async def _pump(self) -> None:
+    async def _send_events(self) -> None:
         with suppress(WebSocketDisconnect, RuntimeError):
-            async for notes in self._subscription.notes():
-                for note in notes:
-                    rest = "}" if note.json == "{}" else f",{note.json[1:]}"
-                    await self._socket.send_text(f'{{"type":"{note.type}","cursor":"{note.cursor}"{rest}')
-        await forever()  # the reader ends the session
+            async for envelopes in self._subscription.envelopes():
+                for envelope in envelopes:
+                    rest = "}" if envelope.json == "{}" else f",{envelope.json[1:]}"
+                    await self._socket.send_text(f'{{"type":"{envelope.type}","cursor":"{envelope.cursor}"{rest}')
+        await forever()  # `_receive` ends the connection, once what the client sent has been written.
 
     async def _answer(self, fields: dict[str, Any]) -> None:
-        with suppress(WebSocketDisconnect, RuntimeError):  # Starlette's word for a socket that has closed
+        with suppress(WebSocketDisconnect, RuntimeError):  # Starlette raises the latter if the socket has closed.
             await self._socket.send_text(to_json(fields).decode())

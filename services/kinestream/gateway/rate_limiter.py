@@ -6,15 +6,16 @@ from collections.abc import Callable
 from cachetools import LRUCache
 from starlette.requests import HTTPConnection
 
-REMEMBERED_ADDRESSES = 10_000
-BURST_S = 1.0
+REMEMBERED_ADDRESSES = 10_000  # This bounds memory. An address that is forgotten starts with a full allowance.
+BURST_S = 1.0  # A client may use this many seconds' worth of calls at once.
 
 
-class Rates:
+class RateLimiter:
     """The generic cell rate algorithm. It allows `per_s` calls a second, and bursts of one second's worth."""
 
     def __init__(self, per_s: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.per_s, self._clock = per_s, clock
+        # The algorithm's "theoretical arrival time" for each address.
         self._paid_until: LRUCache[str, float] = LRUCache(REMEMBERED_ADDRESSES)
 
     def wait_s(self, request: HTTPConnection) -> float:

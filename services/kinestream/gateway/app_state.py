@@ -1,4 +1,4 @@
-"""What the routes share: the broker, and what this replica knows of it."""
+"""The state that all of the gateway's routes share: the broker, and what this replica knows about it."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -9,11 +9,11 @@ from starlette.requests import HTTPConnection
 
 from kinestream.engine import Engine
 from kinestream.errors import KinestreamError
-from kinestream.gateway.attempts import Attempts
-from kinestream.gateway.feed import Feed
-from kinestream.gateway.intake import Intake
-from kinestream.gateway.rates import Rates
-from kinestream.gateway.sources import Sources
+from kinestream.gateway.attempts import AttemptHistory
+from kinestream.gateway.fanout import Fanout
+from kinestream.gateway.ingest import Ingest
+from kinestream.gateway.rate_limiter import RateLimiter
+from kinestream.gateway.stream_registry import StreamRegistry
 from kinestream.library.library import Library
 from kinestream.monitoring.metrics import GatewayMetrics
 from kinestream.monitoring.status import Monitored, Status
@@ -25,50 +25,54 @@ from kinestream.transport.bus import Broker
 from kinestream_schemas.gateway import Changed
 
 NAME = "gateway"
-POLL_S = 1.0  # for the broker's health, and for changes that others made to the library
+POLL_S = 1.0  # The library is read this often, to notice others' changes and to check the broker.
 
 
-class System:
+class AppState:
+    """It also reports the gateway's own status and metrics, as a `Monitored`."""
+
     def __init__(self, broker: Broker, services: Monitored, options: Options, rate: int) -> None:
         self.broker, self.services = broker, services
-        self.measures, self.rates, self.sources = GatewayMetrics(), Rates(rate), Sources()
-        self.feed = Feed(broker, self.sources.observe, self.measures)
-        self.intake, self.attempts = Intake(self.library), Attempts(broker)
+        self.gateway_metrics, self.rate_limiter, self.streams = GatewayMetrics(), RateLimiter(rate), StreamRegistry()
+        self.fanout = Fanout(broker, self.streams.observe, self.gateway_metrics)
+        self.ingest, self.attempts = Ingest(self.library), AttemptHistory(broker)
         self._engine = Engine(method=options.method, cache=options.models)
         self._status = Status()
         self._changing = asyncio.Lock()
 
     @staticmethod
-    def of(request: HTTPConnection) -> "System":
-        system: System = request.app.state.system
-        return system
+    def of(request: HTTPConnection) -> "AppState":
+        state: AppState = request.app.state.gateway
+        return state
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
+        """Runs the gateway's background tasks. Raises if the library cannot be read at the start."""
         await self.library()
-        async with self.feed.following(), running(self._poll(), self.broker.keep_tidy()):
+        async with self.fanout.consuming(), running(self._poll(), self.broker.keep_tidy()):
             yield
 
     async def send(self, records: Sequence[ProducerRecord]) -> None:
         await self.broker.send(records)
-        self.measures.records_in.inc(len(records))
+        self.gateway_metrics.records_in.inc(len(records))
 
     async def library(self) -> Library:
+        """Reads the current library. That shows that the broker answers, so it also marks the gateway as ready."""
         library = await self.broker.library()
         if library.version != self._status.library:
-            self.measures.serves(library)
+            self.gateway_metrics.serves(library)
         self._status = Status(ready=True, library=library.version)
         return library
 
     async def engine(self) -> Engine:
-        """On the current library. It fits a model only when one is needed, so call it in a thread."""
+        """An engine on the current library. It fits a model when it first needs one, so use it in a thread."""
         if not (library := await self.library()).is_same_as(self._engine.library):
             self._engine = self._engine.with_library(library)
         return self._engine
 
     @asynccontextmanager
     async def changing(self) -> AsyncIterator[None]:
-        """Changes through this gateway are made one at a time, so that each is planned with the one before in view."""
+        """Makes this replica's changes to the library one at a time, so that each is planned on the one before."""
         async with self._changing:
             yield
             await self.library()
@@ -81,13 +85,13 @@ class System:
         return {NAME: self._status}
 
     async def metrics(self) -> Mapping[str, Iterable[Metric]]:
-        self.measures.open_streams.set(len(self.sources))
-        return {NAME: self.measures.registry.collect()}
+        self.gateway_metrics.open_streams.set(len(self.streams))
+        return {NAME: self.gateway_metrics.registry.collect()}
 
     async def _poll(self) -> None:
         while True:
             await asyncio.sleep(POLL_S)
             try:
                 await self.library()
-            except KinestreamError:  # starting it again would not bring the broker back, so it stays healthy
+            except KinestreamError:  # A restart would not bring the broker back, so the gateway stays healthy.
                 self._status = Status(ready=False, library=self._status.library)

@@ -1,4 +1,4 @@
-"""Which streams are sending, and what keeps one from firing."""
+"""Tracks which streams are sending and why one cannot fire, by watching the sensors' topics and the dead letters."""
 
 import time
 from collections import OrderedDict, defaultdict
@@ -22,29 +22,30 @@ from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.topics import DEAD_LETTERS, Topic
 
-QUIET_S = SILENCE_S[1]
-MAX_REASON_LENGTH = 2048
+QUIET_S = SILENCE_S[1]  # A stream is listed as quiet once it has sent nothing for this long.
+MAX_REASON_LENGTH = 2048  # Anyone may write a dead letter, so only this many characters of its reason are kept.
 
 
 @dataclass(slots=True)
-class Heard:
+class LastSeen:
     topic: Topic[BaseModel]
     at: float
 
 
-class Sources:
+class StreamRegistry:
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
-        self._heard: OrderedDict[str, Heard] = OrderedDict()  # the longest quiet first
-        self._refusals: LRUCache[str, tuple[str, float]] = LRUCache(limits.MAX_SOURCES)  # why, and when
+        self._last_seen: OrderedDict[str, LastSeen] = OrderedDict()  # The stream that has been quiet longest is first.
+        # The reason and the time of each stream's last dead letter.
+        self._refusals: LRUCache[str, tuple[str, float]] = LRUCache(limits.MAX_KNOWN_STREAMS)
         # A stream's last records take far more room than its row, so they go when the services forget the stream.
-        self._excerpts = TTLCache[str, list[Excerpt]](limits.MAX_SOURCES, STREAM_EXPIRY_S, clock)
+        self._excerpts = TTLCache[str, list[Excerpt]](limits.MAX_KNOWN_STREAMS, STREAM_EXPIRY_S, clock)
 
     def __len__(self) -> int:
-        return len(self._heard)
+        return len(self._last_seen)
 
     def observe(self, topic: Topic[BaseModel], records: list[Record], are_new: bool) -> None:
-        """A new record counts as heard now, since its sender's clock may be wrong."""
+        """A new record counts as seen now rather than at its timestamp, since its sender's clock may be wrong."""
         if topic not in (*BY_TOPIC, DEAD_LETTERS):
             return
         by_key = defaultdict(list)
@@ -56,43 +57,44 @@ class Sources:
             with suppress(ValueError):
                 stream = (key or b"").decode()
                 if topic is not DEAD_LETTERS:
-                    self._hear(stream, topic, own, at)
+                    self._update(stream, topic, own, at)
                 elif not (reason := DEAD_LETTERS.read(own[-1].value or b"").reason).startswith(CANNOT_FIRE):
                     self._refusals[check_stream_id(stream)] = reason[:MAX_REASON_LENGTH], at
 
     def latest(self, library: Library, count: int) -> list[Source]:
-        streams = sorted(self._heard, key=lambda stream: -self._heard[stream].at)
+        """Describes the `count` streams that sent most recently."""
+        streams = sorted(self._last_seen, key=lambda stream: -self._last_seen[stream].at)
         return [self.describe(library, stream) for stream in streams[:count]]
 
     def describe(self, library: Library, stream: str) -> Source:
-        if (heard := self._heard.get(stream)) is None:
+        if (seen := self._last_seen.get(stream)) is None:
             raise MissingError(f"nothing has been heard from the stream {stream!r}")
-        settings, quiet_s = library.settings_for(stream), max(self._clock() - heard.at, 0)
+        settings, quiet_s = library.settings_for(stream), max(self._clock() - seen.at, 0)
         try:
-            problem = BY_TOPIC[heard.topic].diagnose(self._excerpts.get(stream, []), settings, library)
+            problem = BY_TOPIC[seen.topic].diagnose(self._excerpts.get(stream, []), settings, library)
         except ValueError as error:
             problem = f"its last record was refused: {explain(error)}"
         else:
             refusal, refused_at = self._refusals.get(stream, ("", 0.0))
-            if refusal and refused_at > heard.at - QUIET_S:
+            if refusal and refused_at > seen.at - QUIET_S:
                 problem = f"a recent record was refused: {refusal}"
         return Source(
             id=stream,
-            kind=BY_TOPIC[heard.topic].source_kind,
+            kind=BY_TOPIC[seen.topic].source_kind,
             state="live" if quiet_s < QUIET_S else "quiet",
             quiet_s=round(quiet_s, 1),
             problem=problem or None,
             settings=settings,
         )
 
-    def _hear(self, stream: str, topic: Topic[BaseModel], records: list[Record], at: float) -> None:
-        if (heard := self._heard.get(stream)) is None or heard.topic is not topic:
-            heard = self._heard[check_stream_id(stream)] = Heard(topic, at)
+    def _update(self, stream: str, topic: Topic[BaseModel], records: list[Record], at: float) -> None:
+        if (seen := self._last_seen.get(stream)) is None or seen.topic is not topic:
+            seen = self._last_seen[check_stream_id(stream)] = LastSeen(topic, at)
             self._excerpts.pop(stream, None)
-            if len(self._heard) > limits.MAX_SOURCES:
-                self._heard.popitem(last=False)
-        self._heard.move_to_end(stream)
-        heard.at = at
+            if len(self._last_seen) > limits.MAX_KNOWN_STREAMS:
+                self._last_seen.popitem(last=False)
+        self._last_seen.move_to_end(stream)
+        seen.at = at
         modality = BY_TOPIC[topic]
         count = modality.excerpts_needed
         newest = map(modality.excerpt, records[-count:])

@@ -1,4 +1,7 @@
-"""Limits on a request's head, which is read before anybody's token is. uvicorn's fast parser has none."""
+"""Limits the size of a request's head (its URL and headers), and the time that a client may take to send it.
+
+The head is read before any token is checked, and uvicorn's httptools protocol puts no limit on it.
+"""
 
 import asyncio
 
@@ -7,23 +10,23 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from kinestream.gateway import limits
 
 
-class Connection(HttpToolsProtocol):
-    _head_bytes: int | None = None  # while a head is unfinished
+class HeadLimitingProtocol(HttpToolsProtocol):
+    _head_bytes: int | None = None  # It is None unless a head is being received.
     _deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._start_clock()
+        self._start_deadline()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_clock()
+        self._cancel_deadline()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
         if self._head_bytes is not None and not self.transport.is_closing():
             self._head_bytes += len(data)
-            self._start_clock()
+            self._start_deadline()
             if self._head_bytes > limits.MAX_HEAD_BYTES:
                 self.send_400_response(f"a request's URL and headers may have up to {limits.MAX_HEAD_BYTES:,} bytes")
 
@@ -33,13 +36,13 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
-        self._stop_clock()
+        self._cancel_deadline()
         super().on_headers_complete()
 
-    def _start_clock(self) -> None:
-        self._deadline = self._deadline or self.loop.call_later(limits.PAUSE_S, self.transport.close)
+    def _start_deadline(self) -> None:
+        self._deadline = self._deadline or self.loop.call_later(limits.READ_TIMEOUT_S, self.transport.close)
 
-    def _stop_clock(self) -> None:
+    def _cancel_deadline(self) -> None:
         if self._deadline:
             self._deadline.cancel()
         self._deadline = None
