@@ -28,22 +28,22 @@ def launch(arguments, log):
         return subprocess.Popen([*KINESTREAM, *map(str, arguments)], stdout=file, stderr=file)
 
 
-def one_round(harness, brokers, dice):
+def one_round(harness, brokers, rng):
     """Each service has a fault, two at a time, and then the brokers have one."""
     kinds = [harness.kill, harness.kill, harness.hand_over, harness.freeze]
-    faults = {service: dice.choice(kinds) for service in dice.sample(SERVICES, len(SERVICES))}
+    faults = {service: rng.choice(kinds) for service in rng.sample(SERVICES, len(SERVICES))}
     for pair in zip(*[iter(faults)] * 2, strict=True):
         harness.each(lambda service: faults[service](service), pair)
-        time.sleep(dice.random())
+        time.sleep(rng.random())
     if not harness.faults["compaction"]:
         harness.compact(STAGES)
     if (
         harness.faults["one broker of three is killed"]
         > 2 * harness.faults["every broker is killed, from their return"]
     ):
-        harness.outage(restarted=dice.sample(SERVICES, 2))
+        harness.outage(restarted=rng.sample(SERVICES, 2))
     else:
-        harness.lose_leader(dice.choice(brokers.nodes))
+        harness.lose_leader(rng.choice(brokers.nodes))
 
 
 def main():
@@ -53,7 +53,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     asked, folder = parser.parse_args(), Path(mkdtemp(prefix="kinestream-faults-"))
     report("logs and topics are left in", folder)
-    dice, began = random.Random(asked.seed), time.monotonic()
+    rng, began = random.Random(asked.seed), time.monotonic()
     pace = {"hands": 60, "rounds_per_s": 20, "frames_per_s": 5, "seed": asked.seed}
     with (
         Brokers(folder, 3, SPARING) as brokers,
@@ -61,7 +61,7 @@ def main():
     ):
         harness.start(contested=STAGES)
         while harness.faults.total() < asked.faults or harness.sensors.records < asked.records:
-            one_round(harness, brokers, dice)
+            one_round(harness, brokers, rng)
             report(
                 f"{time.monotonic() - began:.0f} s",
                 f"{harness.faults.total()} faults, {harness.sensors.records:,} records",

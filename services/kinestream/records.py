@@ -1,4 +1,7 @@
-"""Records on their way into and out of a stage."""
+"""The types of raw Kafka records, and the functions that make a sensor's records.
+
+Records that are read are protocols, so that aiokafka's own objects can be used without a copy.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,12 +19,12 @@ Headers = Sequence[tuple[str, bytes]]
 
 
 class RecordLike(Protocol):
-    """A record whose partition is known from elsewhere."""
+    """A record that was read. It need not say which partition it came from, because the caller knows."""
 
     @property
     def offset(self) -> int: ...
     @property
-    def timestamp(self) -> int: ...  # epoch milliseconds
+    def timestamp(self) -> int: ...  # In epoch milliseconds.
     @property
     def key(self) -> bytes | None: ...
     @property
@@ -31,13 +34,15 @@ class RecordLike(Protocol):
 
 
 class Record(RecordLike, Protocol):
-    """As aiokafka delivers it."""
+    """A record that was read, with its partition, as aiokafka's consumer delivers it."""
 
     @property
     def partition(self) -> int: ...
 
 
 class PlainRecord(NamedTuple):
+    """A `Record` that did not come from aiokafka, but from a topic in memory or from a gateway."""
+
     offset: int
     timestamp: int
     key: bytes | None
@@ -47,6 +52,8 @@ class PlainRecord(NamedTuple):
 
 
 class ProducerRecord(NamedTuple):
+    """A record that is to be written. The transport adds the system's prefix to the topic's name."""
+
     topic: Topic[BaseModel]
     key: bytes | None
     value: bytes

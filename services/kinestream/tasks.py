@@ -1,4 +1,4 @@
-"""Background work that must not fail unnoticed."""
+"""Structured concurrency for asyncio: background work that ends with its caller, and never fails unnoticed."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterable
@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager, suppress
 from threading import Event, Semaphore, Thread
 from typing import Any, TypeVar
 
-Item = TypeVar("Item")
+Element = TypeVar("Element")
 
 
 @asynccontextmanager
 async def running(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
-    """Runs the jobs for as long as the block. If one fails the block is interrupted, with that error."""
+    """Runs the jobs for as long as the block lasts. If a job fails, the block is interrupted with that job's error."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(job) for job in jobs]
@@ -22,25 +22,26 @@ async def running(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
 
-async def in_background(items: Iterable[Item], ahead: int = 64) -> AsyncGenerator[list[Item], None]:
-    """The items of a source that blocks, as many at a time as have arrived. A thread reads so many ahead.
+async def in_background(items: Iterable[Element], ahead: int = 64) -> AsyncGenerator[list[Element], None]:
+    """Reads a blocking iterable in a thread, and yields lists of the items that have arrived so far.
 
-    The thread is a daemon, since a pipe or a camera may keep it waiting after we have stopped.
+    The thread reads at most `ahead` items ahead. It is a daemon, since a pipe or a camera may keep it waiting after we
+    have stopped.
     """
-    loop, room, stopped = asyncio.get_running_loop(), Semaphore(ahead), Event()
-    arrived = asyncio.Queue[Item | BaseException]()
+    loop, slots, stopped = asyncio.get_running_loop(), Semaphore(ahead), Event()
+    arrived = asyncio.Queue[Element | BaseException]()
 
     def read() -> None:
         ending: BaseException = StopAsyncIteration()
         try:
             for item in items:
-                room.acquire()
+                slots.acquire()
                 if stopped.is_set():
                     return
                 loop.call_soon_threadsafe(arrived.put_nowait, item)
         except Exception as error:
             ending = error
-        with suppress(RuntimeError):  # the loop has closed
+        with suppress(RuntimeError):  # The event loop may have closed by now.
             loop.call_soon_threadsafe(arrived.put_nowait, ending)
 
     Thread(target=read, daemon=True).start()
@@ -48,7 +49,7 @@ async def in_background(items: Iterable[Item], ahead: int = 64) -> AsyncGenerato
         while True:
             taken = [await arrived.get(), *(arrived.get_nowait() for _ in range(arrived.qsize()))]
             if batch := [item for item in taken if not isinstance(item, BaseException)]:
-                room.release(len(batch))
+                slots.release(len(batch))
                 yield batch
             if isinstance(taken[-1], StopAsyncIteration):
                 return
@@ -56,10 +57,11 @@ async def in_background(items: Iterable[Item], ahead: int = 64) -> AsyncGenerato
                 raise taken[-1]
     finally:
         stopped.set()
-        room.release()
+        slots.release()
 
 
 async def forever() -> None:
+    """Waits until it is cancelled."""
     await asyncio.Event().wait()
 
 

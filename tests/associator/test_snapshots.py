@@ -1,7 +1,7 @@
 from kinestream import Engine, Recognition
 from kinestream.stage import Item, Options
 from kinestream.stages.associator.stage import Associator
-from tests.support.resuming import stream_of_version_1
+from tests.support.snapshots import stream_of_version_1
 
 
 def test_a_stream_of_version_1_carries_on():

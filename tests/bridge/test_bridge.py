@@ -49,8 +49,8 @@ async def test_a_topic_with_no_keys_gives_the_offline_events_through_a_kill(engi
         second = spawn(*flags)
         live = sorted(offline(await take(events, 3)), key=lambda event: event.stream)
     assert live == [event for path in paths for event in engine.recognize(path)]
-    async with aclosing(await bus.listen(DEAD_LETTERS, from_start=True)) as letters:
-        letter = json.loads((await receive(letters, 1))[0].value)
+    async with aclosing(await bus.listen(DEAD_LETTERS, from_start=True)) as dead_letters:
+        letter = json.loads((await receive(dead_letters, 1))[0].value)
     assert (letter["service"], letter["topic"], letter["payload"]) == ("bridge", source, "nonsense")
     assert await stopped(second) == 0
 
@@ -72,9 +72,12 @@ async def test_schema_registrys_json_is_read_tombstones_are_passed_over_and_avro
     produce(cluster, source, [{"key": b"tag", "value": prefix + b"\x06tag\x02"}])
     assert "Avro or Protobuf" in run(*dry_run).stderr
 
-    async with aclosing(await bus.listen(TRAJECTORIES)) as sent, aclosing(await bus.listen(DEAD_LETTERS)) as letters:
+    async with (
+        aclosing(await bus.listen(TRAJECTORIES)) as sent,
+        aclosing(await bus.listen(DEAD_LETTERS)) as dead_letters,
+    ):
         spawn("bridge", "--from", source)
-        (letter,) = await receive(letters, 1)
+        (letter,) = await receive(dead_letters, 1)
         assert (json.loads(letter.value)["offset"], b"Avro or Protobuf" in letter.value) == (31, True)
         assert json.loads((await receive(sent, 1, b"tag"))[0].value)["x"] == [2]
 

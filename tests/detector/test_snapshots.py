@@ -3,8 +3,7 @@ from kinestream.stage import Options
 from kinestream.stages.detector.stage import Detector
 from tests.support.footage import labels
 from tests.support.props import SHOW
-from tests.support.resuming import resumed_and_uninterrupted
-from tests.support.snapshots import stored_state
+from tests.support.snapshots import resumed_and_uninterrupted, stored_state
 
 
 def test_a_snapshot_of_version_1():

@@ -39,8 +39,8 @@ class Harness:
         lend_model(folder)
 
     def __enter__(self):
-        for lesson in lessons(SHAPES):
-            self._engine.teach(*lesson)
+        for example in lessons(SHAPES):
+            self._engine.teach(*example)
         self._engine.add_fact("cup", color="white", shape="rectangle", action="star")
         self._engine.add_fact("ball", action="kick")
         asyncio.run(self._store_library())

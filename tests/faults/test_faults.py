@@ -8,7 +8,8 @@ from tests.support.forks import Forked
 
 pytestmark = pytest.mark.xdist_group("faults")
 
-# A busy machine may keep the sensors waiting, which is not their falling silent. And a death is noticed sooner.
+# Silence is turned off, because a busy machine may keep the sensors waiting; `test_silence.py` covers it.
+# The short session makes the group notice a death sooner.
 PRELUDE = """
 from kinestream.runtime import streams
 from kinestream.runtime.kafka import faust_consumer

@@ -65,7 +65,7 @@ def test_a_live_sensor_is_not_waited_for_longer_after_it_has_caught_up_or_ended_
         rig.now += 1 / 60 if number > 600 else 0
         rig.feed(encoded(points))
     rig.feed(encoded(next(halves_of_a_w(30)[0].messages())), key=b"ended")
-    assert rig.partition.mark_idle(rig.now + 1.1) == ["s", "ended"]
+    assert rig.partition.mark_silent(rig.now + 1.1) == ["s", "ended"]
 
 
 def test_the_bridge_waits_for_the_next_batch_too():

@@ -26,9 +26,9 @@ from tests.support.drawings import lessons
 async def test_records_are_read_again_by_their_offsets(cluster):
     topic = f"{cluster.prefix}.frames"
     async with cluster.producer() as producer:
-        outbox = BatchProducer(producer, await ensure_topics(cluster))
+        batches = BatchProducer(producer, await ensure_topics(cluster))
         frames = [(None, b"cam", b"%06d" % number * 20_000, ()) for number in range(40)]
-        await asyncio.gather(*await outbox.write(topic, 1, frames))
+        await asyncio.gather(*await batches.write(topic, 1, frames))
     records = await read_at(cluster, topic, 1, [2, 3, 25, 39, 40, 99])
     assert [(record.offset, int(record.value[:6])) for record in records] == [(2, 2), (3, 3), (25, 25), (39, 39)]
 
@@ -50,9 +50,9 @@ async def test_replicas_share_streams_hand_them_over_and_all_learn(cluster, bus,
         await step(0, "S")
         second = await start("labeler")
         await step(1, "R")
-        shares = [await metric(url, "kinestream_open_streams", "labeler") for url in (first.url, second.url)]
-        assert sum(shares) == 16
-        assert min(shares) > 0
+        assignment = [await metric(url, "kinestream_open_streams", "labeler") for url in (first.url, second.url)]
+        assert sum(assignment) == 16
+        assert min(assignment) > 0
 
         await client.teach(*lessons(SHAPES)[0])
         for url in (first.url, second.url):
@@ -86,11 +86,11 @@ async def test_a_restore_ignores_a_stale_writer_and_skips_old_snapshots(cluster)
     async def save(snapshots, stream, offset):
         snapshots.partition.streams[stream] = Stream(PreprocessState(t=offset), offset=offset)
         snapshots.partition.changed.add(stream)
-        await snapshots.save(snapshots.draft(), outbox)
+        await snapshots.save(snapshots.pending(), batches)
 
     owner, frozen = (Snapshots(topic, codec, Partition(0), base=0) for _ in range(2))
     async with cluster.producer() as producer:
-        outbox = BatchProducer(producer, counts)
+        batches = BatchProducer(producer, counts)
         await save(owner, "quiet", 0)
         await save(owner, "expired", 1)
         for offset in range(2, 100):

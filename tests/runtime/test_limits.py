@@ -12,10 +12,10 @@ from kinestream.paths.samples import SHAPES
 from kinestream.registry import SERVICES
 from kinestream.runtime.kafka.assigned_partition import AssignedPartition
 from kinestream.runtime.kafka.faust_consumer import Progress
-from kinestream.runtime.kafka.poison_pill import CONVICTED, PoisonPillDetector
+from kinestream.runtime.kafka.poison_pill import SKIP_AT, PoisonPillDetector
 from kinestream.runtime.kafka.snapshots import Snapshots
 from kinestream.runtime.snapshot_format import SnapshotCodec
-from kinestream.runtime.streams import PATIENCE_S, Partition
+from kinestream.runtime.streams import GRACE_PERIOD_S, Partition
 from kinestream.stage import Options
 from kinestream.stages.classifier.stage import Classifier
 from kinestream.stages.encoder.search import CandidateSearch
@@ -108,7 +108,7 @@ def test_sensors_get_time_to_come_back_after_an_outage():
     rig.partition.note_contact(back := rig.now + 30)
     rig.now = back + 1
     rig.feed(POINT, b"new")
-    assert [rig.partition.mark_idle(back + wait) for wait in (3, PATIENCE_S + 1)] == [["new"], ["cut off"]]
+    assert [rig.partition.mark_silent(back + wait) for wait in (3, GRACE_PERIOD_S + 1)] == [["new"], ["cut off"]]
 
 
 @pytest.mark.parametrize(("stopping", "going_on", "waits"), [(2, 0, False), (3, 2, True), (3, 9, False)])
@@ -117,25 +117,25 @@ def test_most_of_a_partition_s_streams_stopping_at_once_is_taken_for_a_delay(sto
     for number in range(stopping + going_on):
         rig.now += 0.05 + 1.8 * (number == stopping)
         rig.feed(POINT, b"%d" % number)
-    assert len(rig.partition.mark_idle(102.2)) == (0 if waits else stopping)
-    assert len(rig.partition.mark_idle(105.5)) >= stopping * waits
+    assert len(rig.partition.mark_silent(102.2)) == (0 if waits else stopping)
+    assert len(rig.partition.mark_silent(105.5)) >= stopping * waits
 
 
 def test_a_partition_that_always_lags_still_knows_up_to_when_it_has_everything():
-    share, moments = AssignedPartition(Snapshots("", None, Partition(0), 0), mark=0), []
+    assigned, moments = AssignedPartition(Snapshots("", None, Partition(0), 0), crash_count=0), []
     for second in range(1, 10):
-        share.partition.next_offset = 100 * (second - 2)
-        moments.append(share.caught_up_at(Progress(0, 0, 100 * second, 100 * second, as_of=second)))
+        assigned.partition.next_offset = 100 * (second - 2)
+        moments.append(assigned.watermark(Progress(0, 0, 100 * second, 100 * second, as_of=second)))
     assert moments == [0, 0, 1, 1, 3, 3, 5, 5, 7]
 
 
 @given(st.lists(st.integers(2, 600), max_size=20))
 def test_deaths_that_do_not_fall_twice_on_one_record_convict_none(lives):
-    mark = 0
+    crash_count = 0
     for steps in lives:
-        suspicion = PoisonPillDetector(mark)
-        mark = [suspicion.step() for _ in range(steps)][-1]
-        assert mark < CONVICTED
+        poison_pills = PoisonPillDetector(crash_count)
+        crash_count = [poison_pills.step() for _ in range(steps)][-1]
+        assert crash_count < SKIP_AT
 
 
 JSON = st.recursive(

@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from kinestream.library.library import Library
 from kinestream.monitoring.metrics import ServiceMetrics, status_metrics
 from kinestream.monitoring.status import Status
-from kinestream.monitoring.status_pages import Merged, status_page
+from kinestream.monitoring.status_pages import MergedMetrics, status_page
 from kinestream.runtime.dead_letters import DeadLetterWriter
 from kinestream_schemas import Fact
 
@@ -30,17 +30,17 @@ def test_a_page_that_was_read_back_merges_with_our_own_and_has_only_the_newest_l
     metrics.serves(Library())
     metrics.serves(engine.library)
     read_back = text_string_to_metric_families(generate_latest(metrics.registry).decode())
-    page = generate_latest(Merged({"ours": metrics.registry.collect(), "theirs": read_back})).decode()
+    page = generate_latest(MergedMetrics({"ours": metrics.registry.collect(), "theirs": read_back})).decode()
     assert page.count("# HELP kinestream_library_info") == 1
     assert (page.count(engine.library.version), Library().version in page) == (2, False)
 
 
 def test_every_kind_of_dead_letter_is_counted_once():
-    letters = DeadLetterWriter("labeler", "test.trajectories", metrics := ServiceMetrics())
+    dead_letters = DeadLetterWriter("labeler", "test.trajectories", metrics := ServiceMetrics())
     record = SimpleNamespace(offset=0, value=b"{")
-    letters.refused(0, record, "s", "not JSON")
-    letters.noticed(0, record, "s", "nothing is taught")
-    letters.expired(0, range(10))
+    dead_letters.refused(0, record, "s", "not JSON")
+    dead_letters.noticed(0, record, "s", "nothing is taught")
+    dead_letters.expired(0, range(10))
     assert metrics.registry.get_sample_value("kinestream_dead_letters_total") == 3
 
 

@@ -12,8 +12,8 @@ from kinestream.gateway.access import Access
 from kinestream.gateway.server import serve_gateway
 from kinestream.stage import Options
 from kinestream.transport.bus import OffsetRange
+from kinestream.transport.kafka.group_member import StartingPoints
 from kinestream.transport.kafka.groups import Groups
-from kinestream.transport.kafka.starting_points import StartingPoints
 from kinestream_schemas.topics import MOVEMENTS, RECOGNITIONS
 from tests.support.clusters import add_partitions, produce, produce_events
 from tests.support.commands import receive, take

@@ -60,8 +60,8 @@ def test_silence_is_judged_against_the_stream_s_own_spacing(spacing_s, silence_s
     for _ in range(5):
         rig.now += spacing_s
         rig.feed(POINT)
-    assert rig.partition.mark_idle(rig.now + silence_s - 0.1) == []
-    assert rig.partition.mark_idle(rig.now + silence_s + 0.1) == ["s"]
+    assert rig.partition.mark_silent(rig.now + silence_s - 0.1) == []
+    assert rig.partition.mark_silent(rig.now + silence_s + 0.1) == ["s"]
 
 
 def test_an_idle_stream_expires_and_a_busy_one_does_not():
@@ -76,9 +76,9 @@ def test_an_idle_stream_expires_and_a_busy_one_does_not():
 
 def test_a_stream_that_cannot_fire_is_reported_once():
     rig = Rig(Encoder(Library(), Options()))
-    letters = [out for t in range(50) for out in rig.feed(json.dumps({"t": t / 30, "x": t, "y": 0}).encode())]
-    assert [letter.topic for letter in letters] == [DEAD_LETTERS]
-    assert "no gesture has been taught" in json.loads(letters[0].value)["reason"]
+    dead_letters = [out for t in range(50) for out in rig.feed(json.dumps({"t": t / 30, "x": t, "y": 0}).encode())]
+    assert [letter.topic for letter in dead_letters] == [DEAD_LETTERS]
+    assert "no gesture has been taught" in json.loads(dead_letters[0].value)["reason"]
 
 
 def test_a_stroke_number_of_any_size_survives_a_snapshot():

@@ -11,11 +11,9 @@ from confluent_kafka.admin import AdminClient
 
 from kinestream.vision.pictures import encode_jpeg
 from kinestream_schemas.topics import DEAD_LETTERS, MOVEMENTS, TRAJECTORIES
-from tests.support.clusters import committed_everything, made_again, produce, stopped, unread
+from tests.support.clusters import QUICK_TO_NOTICE, committed_everything, made_again, produce, stopped, unread
 from tests.support.commands import PATIENCE_S, get, metric, receive, until
 from tests.support.props import WALL
-
-QUICK_TO_NOTICE = "from kinestream.runtime.kafka import faust_consumer as t; t.SESSION_S, t.HEARTBEAT_S = 1, 0.1\n"
 
 
 def walk(cluster, times, key="tag", partition=0):
@@ -47,9 +45,11 @@ async def test_records_that_expired_unread_are_one_dead_letter_for_their_range(c
     admin, topic = AdminClient({"bootstrap.servers": cluster.address}), f"{cluster.prefix}.trajectories"
     for deletion in admin.delete_records([TopicPartition(topic, 0, 7), TopicPartition(topic, 1, 3)]).values():
         deletion.result()
-    async with aclosing(await bus.listen(DEAD_LETTERS)) as letters, aclosing(await bus.listen(MOVEMENTS)) as moves:
+    async with aclosing(await bus.listen(DEAD_LETTERS)) as dead_letters, aclosing(await bus.listen(MOVEMENTS)) as moves:
         labeler = await start("labeler")
-        ranges = {(letter["partition"], letter["offset"], letter["last_offset"]) for letter in await values(letters, 2)}
+        ranges = {
+            (letter["partition"], letter["offset"], letter["last_offset"]) for letter in await values(dead_letters, 2)
+        }
         assert ranges == {(0, 0, 6), (1, 0, 2)}
         assert [movement["t"] for movement in await values(moves, 3)] == [[7], [8], [9]]
     await committed_everything(cluster, "labeler", "trajectories")
@@ -70,11 +70,11 @@ async def test_a_topic_that_is_made_again_under_a_running_service_is_read_from_i
 async def test_a_record_that_kills_the_process_every_time_is_passed_over_alone(cluster, bus, spawn):
     prelude = QUICK_TO_NOTICE + on_each_batch("any(item.value.t == [13] for item in batch) and os._exit(9)")
     walk(cluster, range(20))
-    async with aclosing(await bus.listen(DEAD_LETTERS)) as letters, aclosing(await bus.listen(MOVEMENTS)) as moves:
+    async with aclosing(await bus.listen(DEAD_LETTERS)) as dead_letters, aclosing(await bus.listen(MOVEMENTS)) as moves:
         for _ in range(4):
             assert await asyncio.to_thread(spawn("run", "labeler", prelude=prelude).wait, PATIENCE_S) == 9
         spawn("run", "labeler", prelude=prelude)
-        (letter,) = await values(letters, 1)
+        (letter,) = await values(dead_letters, 1)
         assert (letter["offset"], letter["stream"], "died or hung" in letter["reason"]) == (13, "tag", True)
         assert [movement["t"][0] for movement in await values(moves, 19)] == [t for t in range(20) if t != 13]
 

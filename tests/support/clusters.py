@@ -19,6 +19,9 @@ from tests.support.commands import PATIENCE_S, serving, until
 from tests.support.forks import Forked
 from tests.support.secured import SecuredBroker
 
+# A prelude with which the group drops a replica a second after its death.
+QUICK_TO_NOTICE = "from kinestream.runtime.kafka import faust_consumer as t; t.SESSION_S, t.HEARTBEAT_S = 1, 0.1\n"
+
 
 @pytest.fixture
 def partitions():
@@ -117,7 +120,7 @@ async def add_partitions(cluster, topic, total):
 
 
 def produce_events(cluster, partition, *events):
-    """Each event is an `Outgoing` recognition."""
+    """Each event is the `ProducerRecord` of a recognition."""
     messages = [{"key": event.key, "value": event.value, "partition": partition} for event in events]
     produce(cluster, f"{cluster.prefix}.recognitions", messages)
 

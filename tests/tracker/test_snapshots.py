@@ -5,8 +5,7 @@ from kinestream.paths.samples import SHAPES
 from kinestream.stage import Options
 from kinestream.stages.tracker.stage import Tracker
 from tests.support.props import waved
-from tests.support.resuming import resumed_and_uninterrupted
-from tests.support.snapshots import stored_state
+from tests.support.snapshots import resumed_and_uninterrupted, stored_state
 
 
 def test_a_snapshot_of_version_1():

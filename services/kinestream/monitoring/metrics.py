@@ -1,4 +1,4 @@
-"""Every metric. Stream ids and users' labels never become metric labels."""
+"""Every Prometheus metric. Stream ids and users' labels never become metric labels, as their number is unbounded."""
 
 from functools import partial
 from typing import get_args
@@ -10,8 +10,9 @@ from kinestream.library.library import Library
 from kinestream.monitoring.status import Status
 from kinestream_schemas.recognitions import Kind
 
-SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60)
-TAUGHT_KINDS = ("gesture", "action", "fact")
+# From one small batch to a slow fit.
+BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60)
+TAUGHT_KINDS = ("gesture", "action", "fact")  # The kinds of library entry that are counted. The rest are settings.
 EVENT_KINDS = (*get_args(Kind), "association")
 
 
@@ -23,7 +24,7 @@ def status_metrics(status: Status) -> list[Metric]:
 
 
 class Metrics:
-    """One service's. The status page labels them with its name."""
+    """The metrics that the gateway and every service have. The status page labels them with the service's name."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
@@ -34,14 +35,15 @@ class Metrics:
         self.records_in = self._counter("records_in_total", "Records read")
         self.errors = self._counter("errors_total", "Records refused, each with a dead letter or an error")
         self.open_streams = self._gauge("open_streams", "Streams whose state is held")
-        # No Info: read back from a supervised service's page it has another name, and would be listed twice.
+        # This is a gauge because an Info changes its name when a supervisor parses it, and would then be listed twice.
         self._library = self._gauge("library_info", "The library in use", ["version"])
         self._entries = self._gauge("library_entries", "Examples and facts in the library in use", ["kind"])
 
     def serves(self, library: Library) -> None:
+        """Records which library is in use."""
         self._library.clear()
         self._library.labels(library.version).set(1)
-        for kind in TAUGHT_KINDS:  # by the digests, because a service holds only the entries that it uses
+        for kind in TAUGHT_KINDS:  # The digests are counted, because a service holds only the entries that it uses.
             self._entries.labels(kind).set(sum(key.startswith(f"{kind}/") for key in library.digests))
 
 
@@ -57,11 +59,11 @@ class ServiceMetrics(Metrics):
     def __init__(self) -> None:
         super().__init__()
         counter, gauge = self._counter, self._gauge
-        histogram = partial(Histogram, namespace="kinestream", registry=self.registry, buckets=SECONDS)
+        histogram = partial(Histogram, namespace="kinestream", registry=self.registry, buckets=BUCKETS_S)
 
         self.records_out = counter("records_out_total", "Records written, without dead letters")
         self.events = counter("events_total", "Events published", ["kind"])
-        for kind in EVENT_KINDS:  # a rate misses the first event of a series that did not start at 0
+        for kind in EVENT_KINDS:  # Prometheus's `rate` misses the first event of a series that did not start at 0.
             self.events.labels(kind)
         self.rejections = counter("rejections_total", "Candidate gestures that the network turned down")
         self.dead_letters = counter("dead_letters_total", "Dead letters written, for any reason")

@@ -1,4 +1,4 @@
-"""`/healthz`, `/readyz` and `/metrics`, the same for every kind of process."""
+"""Serves `/healthz`, `/readyz` and `/metrics`, which are the same for every kind of process."""
 
 import socket
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -22,8 +22,8 @@ class Page(NamedTuple):
     headers: dict[str, str]
 
 
-class Merged:
-    """Several services' metrics as one page, each sample labelled with its service."""
+class MergedMetrics:
+    """A Prometheus collector that joins several services' metrics, and labels each sample with its service."""
 
     def __init__(self, by_service: Mapping[str, Iterable[Metric]]) -> None:
         self._by_service = by_service
@@ -42,34 +42,38 @@ class Merged:
 
 
 async def status_page(name: str, *monitored: Monitored) -> Page:
+    """Renders one of the `PAGES`."""
     statuses = {service: status for part in monitored for service, status in (await part.statuses()).items()}
     if name == "metrics":
         own = {service: found for part in monitored for service, found in (await part.metrics()).items()}
         metrics = {service: _with_status(own.get(service, ()), status) for service, status in statuses.items()}
-        return Page(generate_latest(Merged(metrics)), 200, {"Content-Type": CONTENT_TYPE_LATEST})
+        return Page(generate_latest(MergedMetrics(metrics)), 200, {"Content-Type": CONTENT_TYPE_LATEST})
     passes = all(status.healthy if name == "healthz" else status.ready for status in statuses.values())
     return Page(orjson.dumps(statuses), 200 if passes else 503, {"Content-Type": "application/json"})
 
 
 def _with_status(families: Iterable[Metric], status: Status) -> Iterable[Metric]:
-    """A supervised service's own page has these too, but only its supervisor can say that it does not answer."""
+    """Adds the health and readiness gauges, in place of any that a supervised service reported itself.
+
+    Only its supervisor can say that a service does not answer.
+    """
     return {family.name: family for family in (*families, *status_metrics(status))}.values()
 
 
 def listening(host: str, port: int) -> socket.socket:
-    """On a free port if 0 is asked for."""
+    """Opens a listening socket. Port 0 asks for any free port."""
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        server = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         reason = (error.strerror or "").partition(" (")[0]
         raise InputError(f"cannot listen on {host}:{port} ({reason}); choose another --port") from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only to sockets of its own
-    return listener
+    server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets this only on its own sockets.
+    return server
 
 
 @asynccontextmanager
 async def serve_status(monitored: Monitored, host: str, port: int) -> AsyncIterator[int]:
-    """Yields the port."""
+    """Serves the pages for as long as the block lasts, and yields the port."""
 
     async def answer(request: web.Request) -> web.Response:
         page = await status_page(request.path[1:], monitored)

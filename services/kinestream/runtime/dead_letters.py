@@ -1,4 +1,4 @@
-"""Dead letters: each is also logged and counted."""
+"""Makes the records of the dead letter topic, which report input that a service could not use."""
 
 import logging
 from typing import Any
@@ -8,34 +8,37 @@ from kinestream.records import ProducerRecord, RecordLike
 from kinestream_schemas.dead_letters import PAYLOAD_BYTES, DeadLetter
 from kinestream_schemas.topics import DEAD_LETTERS
 
-MAX_REASON_LENGTH = 1000
+MAX_REASON_LENGTH = 1000  # In characters. A reason may quote its input, which can be very long.
 
 log = logging.getLogger(__name__)
 
 
 class DeadLetterWriter:
-    """One service's, about the one topic that it reads."""
+    """Makes one service's dead letters, and logs and counts each of them. The caller sends them."""
 
     def __init__(self, service: str, topic: str, metrics: ServiceMetrics) -> None:
         self._service, self._topic, self._metrics = service, topic, metrics
 
     def refused(self, partition: int, record: RecordLike, stream: str | None, reason: str) -> ProducerRecord:
+        """Reports an invalid record."""
         self._metrics.errors.inc()
-        return self.about(partition, record.offset, stream, reason, record.value)
+        return self.report(partition, record.offset, stream, reason, record.value)
 
-    def noticed(self, partition: int, record: RecordLike, stream: str, reason: str) -> ProducerRecord:
+    def diagnosed(self, partition: int, record: RecordLike, stream: str, reason: str) -> ProducerRecord:
+        """Reports a valid record whose stream cannot fire."""
         self._metrics.notices.inc()
-        return self.about(partition, record.offset, stream, reason, record.value)
+        return self.report(partition, record.offset, stream, reason, record.value)
 
     def expired(self, partition: int, offsets: range) -> ProducerRecord:
+        """Reports records that the topic's retention deleted before they were read."""
         self._metrics.expired.inc(len(offsets))
         reason = (
             f"the records at offsets {offsets[0]} to {offsets[-1]} of partition {partition} expired before they were "
             "read; keep the service running, or raise the topic's retention"
         )
-        return self.about(partition, offsets[0], None, reason, last_offset=offsets[-1])
+        return self.report(partition, offsets[0], None, reason, last_offset=offsets[-1])
 
-    def about(
+    def report(
         self, partition: int, offset: int, stream: str | None, reason: str, value: bytes | None = None, **more: Any
     ) -> ProducerRecord:
         self._metrics.dead_letters.inc()

@@ -1,4 +1,4 @@
-"""A topic in memory."""
+"""The embedded runtime's stand-in for a Kafka topic, and for a consumer of one."""
 
 import asyncio
 import logging
@@ -7,19 +7,19 @@ from collections import deque
 from kinestream.records import PlainRecord, ProducerRecord, Record
 from kinestream.transport.bus import Delivery
 
-RECORD_OVERHEAD_BYTES = 400
-BATCH_RECORDS = 1000
+RECORD_OVERHEAD_BYTES = 400  # About what Python's objects for one record take, beside its value.
+BATCH_RECORDS = 1000  # A reader gets at most this many at once, so that it does not hold the event loop for long.
 
 log = logging.getLogger(__name__)
 
 
 class MemoryTopic:
-    """One partition, which keeps the latest records that fit in so many bytes."""
+    """A topic with one partition, which keeps the latest records that fit in `capacity_bytes`."""
 
     def __init__(self, capacity_bytes: int) -> None:
         self.end = 0
         self._records: deque[PlainRecord] = deque()
-        self._room = capacity_bytes
+        self._free_bytes = capacity_bytes
         self._grew = asyncio.Event()
 
     @property
@@ -30,23 +30,23 @@ class MemoryTopic:
         records = [PlainRecord(self.end + index, now_ms, *record[1:]) for index, record in enumerate(outgoing)]
         self._records += records
         self.end += len(records)
-        self._room -= sum(map(_size, records))
-        while self._room < 0:
-            self._room += _size(self._records.popleft())
+        self._free_bytes -= sum(map(_size, records))
+        while self._free_bytes < 0:
+            self._free_bytes += _size(self._records.popleft())
         self._grew.set()
         return records
 
     def expire(self, before_ms: int) -> None:
         while self._records and self._records[0].timestamp < before_ms:
-            self._room += _size(self._records.popleft())
+            self._free_bytes += _size(self._records.popleft())
 
     def batch(self, start: int, stop: int) -> list[Record]:
-        """The first few of those that are kept."""
+        """The first records from `start` up to `stop`, without those that have expired."""
         first = self.first
         start = max(start, first)
         return [self._records[offset - first] for offset in range(start, min(stop, self.end, start + BATCH_RECORDS))]
 
-    async def holds(self, offset: int) -> None:
+    async def wait_for(self, offset: int) -> None:
         """Waits until there is a record at this offset or after it."""
         while max(offset, self.first) >= self.end:
             self._grew.clear()
@@ -54,7 +54,7 @@ class MemoryTopic:
 
 
 class MemoryListener:
-    """A place in a log. The members of a group share one."""
+    """A `Listener` that holds an offset in a `MemoryTopic`. The members of a group share one."""
 
     has_repeats = True
 
@@ -62,8 +62,8 @@ class MemoryListener:
         self._source, self._offset = source, source.first if from_start else source.end
 
     async def receive(self) -> Delivery:
-        while max(self._offset, self._source.first) >= self._source.end:  # another member may have been quicker
-            await self._source.holds(self._offset)
+        while max(self._offset, self._source.first) >= self._source.end:  # Another member may take it first.
+            await self._source.wait_for(self._offset)
         if (missed := self._source.first - self._offset) > 0:
             log.warning("%d records expired before they were read", missed)
             self._offset += missed

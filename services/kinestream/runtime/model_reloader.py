@@ -13,7 +13,7 @@ from kinestream.runtime.processor import Processor
 from kinestream.stage import Options
 
 RETRY_S = 30.0  # A fit that failed is tried again after this long, and then after twice as long each time.
-SETTINGS_KINDS = frozenset({"stream", "label"})
+SETTINGS_KINDS = frozenset({"stream", "label"})  # Library entries of these kinds are not examples to learn from.
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class ModelReloader:
         self.service, self._options = service, options
         self.stage_type, self.input = SERVICES[service].stage_type, SERVICES[service].input
         self.metrics = ServiceMetrics()
-        self.version: str | None = None  # Of the library that is serving.
+        self.version: str | None = None  # The version of the library that is serving.
         self._problem: str | None = None  # Why the newest library is not serving.
         self._processor = Processor(self.stage_type(Library(), options), prefix, self.metrics)
         self._newest: Library | None = None
@@ -36,11 +36,12 @@ class ModelReloader:
         await self._usable.wait()
         return self._processor
 
-    def status(self, pulse: Heartbeat, ready: bool) -> Status:
+    def status(self, heartbeat: Heartbeat, ready: bool) -> Status:
         """A service whose records are waiting for its first fit has not stalled."""
-        return Status(not (self._usable.is_set() and pulse.has_stopped), ready, self.version, self._problem)
+        return Status(not (self._usable.is_set() and heartbeat.has_stopped), ready, self.version, self._problem)
 
     def offer(self, library: Library) -> None:
+        """Asks for a fit to this library, unless it is the same as the last one offered."""
         if self._newest is not None and library.is_same_as(self._newest):
             return
         self._newest = library
@@ -49,6 +50,7 @@ class ModelReloader:
             self._usable.clear()
 
     async def run(self) -> None:
+        """Fits each library that is offered, and retries a failed fit. This never returns."""
         retry_s = RETRY_S
         while True:
             with suppress(TimeoutError):

@@ -22,9 +22,9 @@ from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.origins import ORIGIN_HEADER, Origin
 from kinestream_schemas.topics import DEAD_LETTERS, EVENT_TOPICS
 
-BATCH_RECORDS = 200  # a larger batch's objects fall out of the processor's cache, and wake the garbage collector
-FAULTS = frozenset(get_args(Fault))
-MAX_TIME_MS = int(1000 * MAX_TIME_S)
+BATCH_RECORDS = 200  # A larger batch would fall out of the CPU's cache, and wake the garbage collector.
+FAULTS = frozenset(get_args(Fault))  # Looking a type up in a set is quicker than `isinstance`.
+MAX_TIME_MS = int(1000 * MAX_TIME_S)  # A producer may set any timestamp, so it is clamped to what an event can carry.
 
 new_tuple = tuple.__new__  # This makes a named tuple in half the time that its own constructor takes.
 
@@ -59,10 +59,11 @@ class Processor:
         self._outputs = {topic.model: topic for topic in SERVICES[stage.name].outputs}
         # Only a service that reads a topic needs its records' origins, by which it drops repeats.
         self._read_by_services = {service.input for service in SERVICES.values()}
-        self.letters = DeadLetterWriter(stage.name, self._input.under(prefix), metrics)
+        self.dead_letters = DeadLetterWriter(stage.name, self._input.under(prefix), metrics)
         self._metrics, self._clock = metrics, clock
 
     def process(self, partition: Partition, records: Sequence[RecordLike]) -> list[ProducerRecord]:
+        """Returns the outputs and the dead letters for consecutive records of one partition."""
         outgoing = []
         for first in range(0, len(records), BATCH_RECORDS):
             refusals, admitted = self._admit(partition, records[first : first + BATCH_RECORDS])
@@ -80,18 +81,21 @@ class Processor:
                 yield self._run(partition, [piece], first_index=whole.stream.outputs)
                 whole = whole._replace(previous_ms=whole.received_ms)
 
-    def punctuate(self, partition: Partition, caught_up_at: float) -> list[ProducerRecord]:
-        """Settles silent streams and forgets idle ones. Nothing was left to read at `caught_up_at`."""
-        outgoing = [output for s in partition.mark_idle(caught_up_at) for output in self._settle(partition, s)]
-        for stream_id in partition.expired(caught_up_at):
+    def punctuate(self, partition: Partition, watermark: float) -> list[ProducerRecord]:
+        """Flushes silent streams, and forgets expired ones and those that there is no room for.
+
+        Every record that was written before the time `watermark` must have been processed.
+        """
+        outgoing = [output for s in partition.mark_silent(watermark) for output in self._flush(partition, s)]
+        for stream_id in partition.expired(watermark):
             if (stream := partition.streams[stream_id]).origins and self.stage.has_pending(stream.state):
-                partition.heard([stream_id], caught_up_at)
+                partition.touch([stream_id], watermark)
             else:
                 partition.forget(stream_id)
-        return self._counted([*outgoing, *self._make_room(partition)])
+        return self._counted([*outgoing, *self._evict(partition)])
 
     def skip_poison_pill(self, partition: Partition, record: RecordLike) -> list[ProducerRecord]:
-        """A record that has killed the process that read it, again and again."""
+        """Reports a record that has repeatedly killed the process, without reading it, and resets its stream."""
         partition.next_offset, stream_id = record.offset + 1, None
         with suppress(InputError):
             stream_id = _stream_id(record.key)
@@ -103,7 +107,7 @@ class Processor:
             partition.changed.add(stream_id)
         self._metrics.crashes.inc()
         reason = "the service died or hung on this record again and again, so its stream begins anew; please report it"
-        return [self.letters.about(partition.number, record.offset, stream_id, reason, record.value), *closing]
+        return [self.dead_letters.report(partition.number, record.offset, stream_id, reason, record.value), *closing]
 
     def offsets_to_replay(self, partition: Partition) -> list[int]:
         """The offsets of the records that its streams' snapshots need again, in order."""
@@ -112,14 +116,14 @@ class Processor:
         )
 
     def restore(self, partition: Partition, records: Sequence[RecordLike]) -> None:
-        """Completes those snapshots from such of the records as the broker still has."""
+        """Completes the streams' states from the records at `offsets_to_replay`. Some of those may have expired."""
         found = {(record.key, record.offset): record for record in records}
         for stream_id, stream in partition.streams.items():
-            if places := [(stream_id.encode(), offset) for offset in self.stage.offsets_to_replay(stream.state)]:
+            if keys := [(stream_id.encode(), offset) for offset in self.stage.offsets_to_replay(stream.state)]:
                 try:
-                    values = [self._value(found[place].value, found[place].headers) for place in places]
+                    values = [self._value(found[key].value, found[key].headers) for key in keys]
                     self.stage.restore(stream_id, stream.state, values)
-                except (KeyError, ValueError):  # they expired, or the topic was made again and these are others
+                except (KeyError, ValueError):  # They expired, or the topic was created again and holds others.
                     log.warning("%s, stream %r: its last frames are gone", self.stage.name, stream_id)
                     self.stage.restore(stream_id, stream.state, None)
 
@@ -134,7 +138,7 @@ class Processor:
                 stream_id = _stream_id(record.key)
                 value, origin = self._value(record.value, headers), _origin(headers) if headers else None
             except ValueError as error:
-                refusals.append(self.letters.refused(partition.number, record, stream_id, explain(error)))
+                refusals.append(self.dead_letters.refused(partition.number, record, stream_id, explain(error)))
                 continue
             offset, received_ms = record.offset, origin.received_ms if origin else record.timestamp or 0
             if not 0 <= received_ms <= MAX_TIME_MS:
@@ -168,9 +172,9 @@ class Processor:
             stream.outputs = index
             if item.span_s is not None:
                 stream.note_span(item.span_s, (received_ms - previous_ms) / 1000, item.value.end)
-        heard = [item.stream for item in batch]
-        partition.changed.update(heard)
-        partition.heard(heard, began)
+        stream_ids = [item.stream for item in batch]
+        partition.changed.update(stream_ids)
+        partition.touch(stream_ids, began)
 
         ended, metrics = self._clock(), self._metrics
         if rejected := sum([item.rejected for item in batch]):
@@ -179,7 +183,8 @@ class Processor:
         metrics.delay.observe(max(ended - admitted[0].received_ms / 1000, 0))
         return self._counted(outgoing)
 
-    def _settle(self, partition: Partition, stream_id: str) -> Iterator[ProducerRecord]:
+    def _flush(self, partition: Partition, stream_id: str) -> Iterator[ProducerRecord]:
+        """Lets the stage decide what a silent stream has pending."""
         stream = partition.streams[stream_id]
         if stream.origins:  # Another service watches its sensor, and that service may only be slow.
             return
@@ -188,7 +193,7 @@ class Processor:
         except Exception as error:
             outputs = self.stage.restart(stream_id, stream.state)
             partition.changed.add(stream_id)
-            yield self.letters.about(partition.number, stream.offset, stream_id, self._crashed(error))
+            yield self.dead_letters.report(partition.number, stream.offset, stream_id, self._crashed(error))
         yield from self._write_late(partition, stream_id, outputs)
 
     def _write_late(self, partition: Partition, stream_id: str, outputs: list[Written]) -> Iterator[ProducerRecord]:
@@ -199,19 +204,20 @@ class Processor:
             stream.outputs += 1
             partition.changed.add(stream_id)
 
-    def _make_room(self, partition: Partition) -> Iterator[ProducerRecord]:
-        """Only streams that may still have been sending are news."""
+    def _evict(self, partition: Partition) -> Iterator[ProducerRecord]:
+        """Evicts the least recently used streams. That is reported only if some may still have been sending."""
         surplus = partition.surplus(self.stage.max_streams)
-        if talking := [stream_id for stream_id in surplus if stream_id in partition.active]:
-            last, newest = (partition.streams[s] for s in (talking[-1], next(reversed(partition.active))))
+        if active := [stream_id for stream_id in surplus if stream_id in partition.active]:
+            last, newest = (partition.streams[s] for s in (active[-1], next(reversed(partition.active))))
             if newest.last_ms - last.last_ms < 1000 * SILENCE_S[1]:
+                capacity = partition.capacity_factor * self.stage.max_streams
                 reason = (
-                    f"the partition has more than {partition.breadth * self.stage.max_streams:,} streams, so this one "
-                    f"and {len(talking) - 1:,} more were forgotten, with any movement under way; use more partitions"
+                    f"the partition has more than {capacity:,} streams, so this one "
+                    f"and {len(active) - 1:,} more were forgotten, with any movement under way; use more partitions"
                 )
-                yield self.letters.about(partition.number, last.offset, talking[-1], reason)
-        for stream_id in talking:
-            yield from self._settle(partition, stream_id)
+                yield self.dead_letters.report(partition.number, last.offset, active[-1], reason)
+        for stream_id in active:
+            yield from self._flush(partition, stream_id)
         for stream_id in surplus:
             partition.forget(stream_id)
         if surplus:
@@ -224,13 +230,14 @@ class Processor:
             raise InputError(f"the record has {len(value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
         return self._input.read(value, headers)
 
-    def _encode(self, stream_id: str, output: Any, place: tuple[int, int, int, int]) -> ProducerRecord:
+    def _encode(self, stream_id: str, output: Any, position: tuple[int, int, int, int]) -> ProducerRecord:
+        """`position` is the rest of the output's `Origin`: the input's partition and offset, an index, and a time."""
         if type(output) is Keyed:
             stream_id, output = output.stream, output.value
         topic, headers = self._outputs[type(output)], []
         is_event = topic in EVENT_TOPICS
         if is_event or topic in self._read_by_services:
-            headers.append((ORIGIN_HEADER, Origin(self.stage.name, *place).encode()))
+            headers.append((ORIGIN_HEADER, Origin(self.stage.name, *position).encode()))
         if is_event:
             headers += output.cloud_event_headers()
             self._metrics.events.labels(getattr(output, "kind", "association")).inc()
@@ -239,8 +246,10 @@ class Processor:
 
     def _dead_letter(self, partition: int, record: RecordLike, stream_id: str, fault: Fault) -> ProducerRecord:
         if isinstance(fault, StageError):
-            return self.letters.about(partition, record.offset, stream_id, self._crashed(fault.error), record.value)
-        write = self.letters.refused if isinstance(fault, Refusal) else self.letters.noticed
+            return self.dead_letters.report(
+                partition, record.offset, stream_id, self._crashed(fault.error), record.value
+            )
+        write = self.dead_letters.refused if isinstance(fault, Refusal) else self.dead_letters.diagnosed
         return write(partition, record, stream_id, fault.reason)
 
     def _crashed(self, error: Exception) -> str:

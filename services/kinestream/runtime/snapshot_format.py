@@ -14,10 +14,12 @@ from kinestream.errors import BrokerError
 from kinestream.runtime.streams import Stream
 from kinestream.stage import Stage
 
-SNAPSHOT_FORMAT = 2
+SNAPSHOT_FORMAT = 2  # Format 2 added `version` and `Stream.lead_s`.
 
 
 class SnapshotCodec:
+    """Turns one stage's streams into JSON snapshots, and back."""
+
     def __init__(self, stage: type[Stage[Any, Any]] | Stage[Any, Any]) -> None:
         self.version = 1 + len(stage.migrations)
         self._stage = stage

@@ -1,4 +1,4 @@
-"""What a client needs from a running system: embedded, on Kafka, or behind a gateway."""
+"""The interface between a client and a running system, whether that is embedded, on Kafka or behind a gateway."""
 
 from collections.abc import AsyncGenerator, Sequence
 from typing import NamedTuple, Protocol
@@ -9,20 +9,22 @@ from kinestream.library.library import Change, Library
 from kinestream.records import ProducerRecord, Record
 from kinestream_schemas.topics import Topic
 
-Offsets = dict[int, int]  # by partition
+Offsets = dict[int, int]  # An offset for each partition's number.
 
 
 class OffsetRange(NamedTuple):
-    firsts: Offsets  # of the oldest records that are kept
-    ends: Offsets  # that the next records will get
+    firsts: Offsets  # The offset of the oldest record that each partition still has.
+    ends: Offsets  # The offset that each partition's next record will get.
 
 
 class Delivery(NamedTuple):
     record: Record
-    is_history: bool  # it came before the subscription, and is shown only so that a repeat of it is known
+    is_history: bool  # It came before the subscription, and is delivered only so that a repeat of it is recognized.
 
 
 class Listener(Protocol):
+    """A subscription to one topic's raw records."""
+
     @property
     def has_repeats(self) -> bool:
         """Whether an event may come twice. If not, an id that comes again belongs to a new event."""
@@ -31,27 +33,32 @@ class Listener(Protocol):
         """Waits for the next record."""
 
     async def claim(self, record: Record) -> bool:
-        """Marks a record as taken by the group. False if it will be delivered again, here or to another member."""
+        """Commits a record for the group. Returns False if it will be delivered again, here or to another member."""
 
     async def aclose(self) -> None: ...
 
 
 class Bus(Protocol):
+    """Publishes and subscribes to records, and reads and changes the library."""
+
     @property
     def where(self) -> str:
-        """Where its writes go, in words."""
+        """Describes the system, for messages to the user."""
 
     async def send(self, records: Sequence[ProducerRecord]) -> None:
-        """Returns once the system has them all. Those with one key stay in order."""
+        """Returns once the system has all the records. Those with the same key stay in order."""
 
     async def listen(self, topic: Topic[BaseModel], group: str | None = None, from_start: bool = False) -> Listener:
-        """Returns once its starting point is fixed: now, or where the group left off."""
+        """Subscribes. It returns once the starting point is fixed, so no later record is missed."""
 
     async def library(self, needed: str | None = None) -> Library:
-        """With every change that was applied before this call. If one kind is `needed`, it may lack the others."""
+        """The library, with every change that was applied before this call.
+
+        If one kind of entry is `needed`, the other kinds may be left out.
+        """
 
     async def apply(self, change: Change) -> None:
-        """Returns once it is stored."""
+        """Changes the library, and returns once the change is stored."""
 
     async def aclose(self) -> None: ...
 
@@ -74,7 +81,8 @@ class Broker(Bus, Protocol):
     def read(
         self, topic: Topic[BaseModel], starts: Offsets, ends: Offsets | None = None
     ) -> AsyncGenerator[list[Record], None]:
-        """Batches from these partitions, but for what has expired.
+        """Yields batches of records from the partitions in `starts`. Records that have expired are left out.
 
-        With no `ends` it follows them for ever, and reads every partition with a higher number from its start.
+        With no `ends` it follows the partitions for ever, and reads every partition with a higher number from its
+        start.
         """

@@ -1,4 +1,4 @@
-"""Hands a subscriber each event at most once."""
+"""Drops repeated events by their ids. The services deliver at least once, so a crash can publish an event again."""
 
 import logging
 import time
@@ -12,8 +12,8 @@ from kinestream_schemas.associations import Event
 from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.topics import Topic
 
-REMEMBERED_EVENTS = 100_000
-HISTORY = 1000  # events read back in each partition, so that a repeat is known after a restart too
+REMEMBERED_EVENTS = 100_000  # This bounds a subscriber's memory. A repeat comes long before its id is pushed out.
+HISTORY = 1000  # This many earlier events of each partition are read, to recognize repeats after a restart.
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 async def deduplicate(
     listener: Listener, topic: Topic[AnyEvent], wanted: Callable[[AnyEvent], bool]
 ) -> AsyncIterator[AnyEvent]:
+    """Yields each wanted event at most once."""
     seen = SeenIds()
     while True:
         record, is_history = await listener.receive()
@@ -45,7 +46,10 @@ def is_fresh(event: Event, max_age_s: float | None) -> bool:
 
 
 class SeenIds:
-    """The latest ids. A stream that expired counts its runs anew, so much later an id is another event's."""
+    """The ids of the latest events.
+
+    A stream that has expired numbers its runs from the start again, so an id that returns much later is a new event.
+    """
 
     def __init__(self) -> None:
         self._received: OrderedDict[str, float] = OrderedDict()

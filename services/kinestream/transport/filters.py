@@ -21,7 +21,7 @@ _GROUP_ENDING = re.compile(r"\.filter-[\da-f]{12}\Z")
 class Filter:
     """An empty set allows everything. A kind or a label does not rule out a record that has none."""
 
-    streams: frozenset[str] = frozenset()  # ids, and patterns with * and ?
+    streams: frozenset[str] = frozenset()  # Stream ids, and patterns with * and ?.
     kinds: frozenset[str] = frozenset()
     labels: frozenset[str] = frozenset()
 

@@ -12,37 +12,38 @@ from kinestream.transport.bus import Broker, OffsetRange
 from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.topics import Topic
 
-FIRST_SPAN, GROWTH = 32, 4  # records of each partition in the first round, and how many times more in the next
-RECORD_BYTES = 500  # a record costs as much time as so many more bytes
-EFFORT_BYTES = 512 * 2**20
+FIRST_ROUND_RECORDS = 32  # The first round reads this many from the end of each partition.
+GROWTH = 4  # Each further round reads this many times more, so that few rounds are needed.
+RECORD_BYTES = 500  # Reading a record takes as long as reading this many more bytes, so it is charged for them.
+EFFORT_BYTES = 512 * 2**20  # A search gives up after reading this much, so that a busy topic cannot keep it for long.
 
-TopicPartition = tuple[Topic[BaseModel], int]  # and its partition
+PartitionId = tuple[Topic[BaseModel], int]  # A topic, and the number of one of its partitions.
 
 
 class TooFarBack(InputError):
-    """Other streams have written too much since."""
+    """Other streams have written so much since that the search gave up."""
 
 
 async def look_back(
-    broker: Broker, extents: Mapping[Topic[BaseModel], OffsetRange], stream: str, effort_bytes: int = EFFORT_BYTES
-) -> AsyncGenerator[tuple[TopicPartition, list[Record]], None]:
-    """Ever longer tails of the stream's records, oldest first, from the partition where it was last heard.
+    broker: Broker, offset_ranges: Mapping[Topic[BaseModel], OffsetRange], stream: str, effort_bytes: int = EFFORT_BYTES
+) -> AsyncGenerator[tuple[PartitionId, list[Record]], None]:
+    """Yields ever longer tails of the stream's records, oldest first, from the partition that it last wrote to.
 
-    Clients hash keys differently, so all partitions are searched until it is found.
+    Kafka clients hash keys in different ways, so all partitions are searched until the stream is found.
     """
     key, oldest_ms = stream.encode(), 1000 * (time.time() - STREAM_EXPIRY_S)
     unread = {
         (topic, number): range(firsts[number], end)
-        for topic, (firsts, ends) in extents.items()
+        for topic, (firsts, ends) in offset_ranges.items()
         for number, end in ends.items()
     }
-    span, tail = FIRST_SPAN, list[Record]()
-    while unread := {place: offsets for place, offsets in unread.items() if offsets}:
-        found: dict[TopicPartition, list[Record]] = {}
-        for topic in extents:
-            reach = {number: offsets[-span:] for (source, number), offsets in unread.items() if source is topic}
-            unread |= {(topic, number): unread[topic, number][:-span] for number in reach}
-            starts, ends = {n: r.start for n, r in reach.items()}, {n: r.stop for n, r in reach.items()}
+    count, tail = FIRST_ROUND_RECORDS, list[Record]()
+    while unread := {partition_id: offsets for partition_id, offsets in unread.items() if offsets}:
+        found: dict[PartitionId, list[Record]] = {}
+        for topic in offset_ranges:
+            to_read = {number: offsets[-count:] for (source, number), offsets in unread.items() if source is topic}
+            unread |= {(topic, number): unread[topic, number][:-count] for number in to_read}
+            starts, ends = {n: r.start for n, r in to_read.items()}, {n: r.stop for n, r in to_read.items()}
             async with aclosing(broker.read(topic, starts, ends)) as batches:
                 async for batch in batches:
                     for record in batch:
@@ -54,7 +55,7 @@ async def look_back(
                     if effort_bytes < 0:
                         raise TooFarBack(f"too much has been published since to look that far back in {stream!r}")
         if found:
-            place = max(found, key=lambda place: found[place][-1].timestamp)
-            unread, tail = {place: unread[place]}, found[place] + tail
-            yield place, tail
-        span *= GROWTH
+            partition_id = max(found, key=lambda partition_id: found[partition_id][-1].timestamp)
+            unread, tail = {partition_id: unread[partition_id]}, found[partition_id] + tail
+            yield partition_id, tail
+        count *= GROWTH

@@ -1,4 +1,4 @@
-"""A client's view of a system behind a gateway."""
+"""The `Bus` for a system behind a gateway. It publishes over HTTP and subscribes over a WebSocket."""
 
 import asyncio
 import logging
@@ -24,8 +24,10 @@ from kinestream_schemas.gateway import LibraryChange, Problem, Taught, TeachRequ
 from kinestream_schemas.library import LIBRARY_FORMAT, Export
 from kinestream_schemas.topics import Topic
 
+# There is no limit on the total, since a large library may take long to transfer.
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=15, sock_read=120)
-RETRY_S, HEARTBEAT_S = 0.5, 20.0
+RETRY_S = 0.5  # How long to wait after being rate limited, or before connecting again.
+HEARTBEAT_S = 20.0  # Pings reveal a dead connection, and keep a proxy from closing an idle one.
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +55,8 @@ class Remote:
     async def listen(self, topic: Topic[BaseModel], group: str | None = None, from_start: bool = False) -> Listener:
         if group:
             raise InputError("a gateway has no groups; give --broker")
-        await self._call("GET", "streams", query={"limit": "1"})  # a refused WebSocket does not say why
+        # A refused WebSocket would not say why, and this does.
+        await self._call("GET", "streams", query={"limit": "1"})
         listener = RemoteListener(self._session, self._route("ws", {"topic": topic.name}), topic, from_start)
         try:
             await listener.connect()
@@ -70,8 +73,8 @@ class Remote:
         body = LibraryChange(format=LIBRARY_FORMAT, entries=list(change.put.values()), remove=list(change.remove))
         await self._call("POST", "library", body.model_dump_json(exclude_none=True).encode())
 
-    async def teach(self, lesson: TeachRequest) -> Taught:
-        return Taught.model_validate_json(await self._call("POST", "examples", lesson.model_dump_json().encode()))
+    async def teach(self, request: TeachRequest) -> Taught:
+        return Taught.model_validate_json(await self._call("POST", "examples", request.model_dump_json().encode()))
 
     async def aclose(self) -> None:
         await self._session.close()
@@ -99,7 +102,7 @@ class Remote:
 class RemoteListener:
     """Resumes where it left off when the gateway cuts it off, or goes away and comes back."""
 
-    has_repeats = False  # the gateway drops them, and an embedded system that restarts uses the same ids again
+    has_repeats = False  # The gateway drops repeats, and an embedded system that restarts uses the same ids again.
 
     def __init__(self, session: aiohttp.ClientSession, url: URL, topic: Topic[BaseModel], from_start: bool) -> None:
         self._session, self._url, self._topic = session, url, topic
@@ -130,7 +133,7 @@ class RemoteListener:
         await self._socket.close()
 
     async def _next(self) -> str | None:
-        """None once the socket has closed."""
+        """The next message, or None once the socket has closed. Its cursor is kept, to resume from."""
         message = await self._socket.receive()
         if message.type is not aiohttp.WSMsgType.TEXT:
             return None

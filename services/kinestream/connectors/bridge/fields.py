@@ -11,18 +11,18 @@ from kinestream_schemas.limits import MAX_RECORD_BYTES
 from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.trajectories import Points, TimeUnit
 
-ROLES = ("stream", "t", "x", "y", "z", "stroke", "end")
-USUAL_NAMES = {role: (role,) for role in ROLES} | {"t": ("t", "time", "timestamp")}
-OPTIONAL = ("z", "stroke", "end")
+ROLES = ("stream", "t", "x", "y", "z", "stroke", "end")  # What a field of the source can stand for.
+USUAL_NAMES = {role: (role,) for role in ROLES} | {"t": ("t", "time", "timestamp")}  # Tried when --fields names none.
+OPTIONAL = ("z", "stroke", "end")  # A record may lack these even if --fields names them.
 
 _ABSENT = object()
 
 
 @dataclass(frozen=True)
 class Fields:
-    names: Mapping[str, str]  # each role's field; a dot in a name leads into an object or an array
+    names: Mapping[str, str]  # Each role's field. A dot in a name leads into an object or an array.
     time_unit: TimeUnit | None = None
-    stream: str | None = None  # one stream id for every record
+    stream: str | None = None  # One stream id for every record, if it is given.
 
     def __post_init__(self) -> None:
         if unknown := self.names.keys() - set(ROLES):

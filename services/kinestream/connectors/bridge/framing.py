@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from kinestream.errors import InputError, error_context
 
 PREFIX_BYTES = 5
-AVRO_MARKERS = (b"Obj\x01", b"\xc3\x01")  # these begin Avro's container format and its single-object encoding
+AVRO_MARKERS = (b"Obj\x01", b"\xc3\x01")  # These begin Avro's container format and its single-object encoding.
 ONLY_JSON = "the bridge reads only JSON"
 
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")

@@ -10,7 +10,7 @@ from math import inf
 from typing import NamedTuple
 
 from kinestream.connectors.bridge.fields import Fields
-from kinestream.connectors.bridge.ordering import ReorderBuffer, SourceRecord
+from kinestream.connectors.bridge.reorder_buffer import ReorderBuffer, SourceRecord
 from kinestream.errors import explain
 from kinestream.paths.preprocess import DEFAULT_MAX_GAP_S
 from kinestream.records import ProducerRecord, Record, points_record
@@ -20,18 +20,18 @@ from kinestream.transport.bus import Offsets
 from kinestream_schemas.origins import ORIGIN_HEADER, Origin
 from kinestream_schemas.trajectories import TICKS_PER_SECOND, Points
 
-REORDER_S = 0.25  # a record that is not keyed by its stream waits this long for earlier ones in other partitions
-BLOCKED_S = 1.0  # under a backlog, a transaction that has been open for this long suspends the detection of silence
-MAX_HELD_BYTES = 64 * 2**20
+REORDER_S = 0.25  # A record that is not keyed by its stream waits this long for earlier ones in other partitions.
+BLOCKED_S = 1.0  # Under a backlog, a transaction that has been open for this long suspends the detection of silence.
+MAX_HELD_BYTES = 64 * 2**20  # Once the reorder buffer holds this much, only the slowest partition is read.
 SILENT = b'{"silent":true}'
 
 
 class SourceProgress(NamedTuple):
     """How far one partition of the source has been read."""
 
-    as_of: float  # when the broker last answered for it
-    behind_ms: float | None = None  # the timestamp of the last record read, if there are more to read
-    hidden_since: float | None = None  # an open transaction may be hiding the records written since this time
+    as_of: float  # When the broker last answered for it.
+    behind_ms: float | None = None  # The timestamp of the last record read, if there are more to read.
+    hidden_since: float | None = None  # An open transaction may be hiding the records written since this time.
 
     @property
     def complete_at(self) -> float:
@@ -40,8 +40,13 @@ class SourceProgress(NamedTuple):
 
 
 class Relay:
-    def __init__(self, source: str, fields: Fields, letters: DeadLetterWriter, partitions: int) -> None:
-        self._origin, self._fields, self._letters, self._is_spread = f"bridge.{source}", fields, letters, partitions > 1
+    def __init__(self, source: str, fields: Fields, dead_letters: DeadLetterWriter, partitions: int) -> None:
+        self._origin, self._fields, self._dead_letters, self._is_spread = (
+            f"bridge.{source}",
+            fields,
+            dead_letters,
+            partitions > 1,
+        )
         self._buffer, self._streams = ReorderBuffer(), Partition(0)
 
     @property
@@ -57,19 +62,20 @@ class Relay:
         self._streams.start_grace_period(now)
 
     def take(self, records: Iterable[Record], now: float) -> list[ProducerRecord]:
+        """Converts records of the source. Returns what can be sent at once, and holds what must be reordered."""
         outgoing = []
         for record in records:
-            if record.value is None:  # a tombstone, which deletes its key from a compacted topic
+            if record.value is None:  # This is a tombstone, which deletes its key from a compacted topic.
                 continue
             try:
                 stream, points = self._fields.read(record.key, record.value, record.timestamp / 1000)
                 message = points_record(stream, points.model_dump_json(exclude_unset=True).encode()).value
             except ValueError as error:
-                outgoing.append(self._letters.refused(record.partition, record, None, explain(error)))
+                outgoing.append(self._dead_letters.refused(record.partition, record, None, explain(error)))
                 continue
-            place = record.partition, record.offset, max(record.timestamp, 0)
+            position = record.partition, record.offset, max(record.timestamp, 0)
             source = SourceRecord(
-                stream, *place, points.t[0] if points.t else inf, now, message, points.end, _clock_of(points)
+                stream, *position, points.t[0] if points.t else inf, now, message, points.end, _clock_of(points)
             )
             if self._is_spread and record.key != stream.encode():
                 self._buffer.add(source)
@@ -83,16 +89,16 @@ class Relay:
         as_of = min((partition.as_of for partition in caught_up), default=now)
         complete_at = min((partition.complete_at for partition in caught_up), default=now)
         behind_ms = min((partition.behind_ms for partition in progress if partition.behind_ms is not None), default=inf)
-        overflows = self._buffer.size > 2 * MAX_HELD_BYTES  # as when the producers' clocks are far apart
+        overflows = self._buffer.size > 2 * MAX_HELD_BYTES  # This happens if producers' clocks are far apart.
         due = self._buffer.release(inf, inf) if overflows else self._buffer.release(complete_at - REORDER_S, behind_ms)
         outgoing = [self._relay(source, now) for source in due]
 
         streams = self._streams
         streams.note_contact(as_of)
-        if streams.in_grace_period(now):  # the source's partitions come back one by one
+        if streams.in_grace_period(now):  # The source's partitions come back one by one.
             silent = []
         elif behind_ms == inf:
-            silent = streams.mark_idle(complete_at - REORDER_S)
+            silent = streams.mark_silent(complete_at - REORDER_S)
         else:
             silent = self._left_behind(behind_ms) if as_of - complete_at < BLOCKED_S else []
         for stream_id in silent:
@@ -114,9 +120,9 @@ class Relay:
         stopped = []
         for stream_id in self._streams.active:
             stream = self._streams.streams[stream_id]
-            if (unheard_s := (behind_ms - stream.last_ms) / 1000) <= SILENCE_S[1]:
+            if (idle_s := (behind_ms - stream.last_ms) / 1000) <= SILENCE_S[1]:
                 break
-            if unheard_s > stream.silence_s:
+            if idle_s > stream.silence_s:
                 stopped.append(stream_id)
         return stopped
 
@@ -126,8 +132,8 @@ class Relay:
         stream.note_span(_span_s(stream.state, source), (source.received_ms - stream.last_ms) / 1000, source.ends)
         stream.admit(stream.offset + 1, source.received_ms, None)
         stream.state = source._replace(message=b"")
-        self._streams.heard([source.stream], now)
-        if source.ends:  # a stream that has ended needs no `silent` message
+        self._streams.touch([source.stream], now)
+        if source.ends:  # A stream that has ended needs no `silent` message.
             self._streams.forget(source.stream)
         return self._record(source, source.message, index=0)
 
@@ -137,7 +143,10 @@ class Relay:
 
 
 def _clock_of(points: Points) -> tuple[float, float] | None:
-    """None if the steps are gaps. They are when the times' unit is a stream setting, which the bridge does not know."""
+    """The first and the last time in seconds, or None if the points are too far apart to be one movement.
+
+    They also seem so when their time unit comes from a stream setting, which the bridge does not know.
+    """
     if not points.t:
         return None
     first, last = (t / TICKS_PER_SECOND[points.time_unit or "s"] for t in (points.t[0], points.t[-1]))

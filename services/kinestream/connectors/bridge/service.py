@@ -1,4 +1,7 @@
-"""The bridge on Kafka. It reads every partition itself, since a stream that has no key is in all of them."""
+"""Runs the bridge on Kafka: fetches from the source, sends what the `Relay` returns, and commits.
+
+It assigns itself every partition and does not share them with a group, since a stream with no key is in all of them.
+"""
 
 import asyncio
 import time
@@ -25,27 +28,29 @@ from kinestream.transport.kafka.topics import check_settings, ensure_topics, exi
 from kinestream_schemas.topics import DEAD_LETTERS, TRAJECTORIES
 
 NAME = "bridge"
-FETCH_WAIT_MS, METADATA_MS = 100, 10_000
-BATCH_RECORDS = 5000
-COMMIT_S = 1.0
-DRAIN_TIMEOUT_S = 10.0
+FETCH_WAIT_MS = 100  # Held records and silence are checked between fetches, so a fetch may not wait long.
+METADATA_MS = 10_000  # How often to look whether the source has gained partitions.
+BATCH_RECORDS = 5000  # This bounds the memory and the time that one round takes.
+COMMIT_S = 1.0  # How often to commit. A crash repeats about this much, which the services then drop.
+DRAIN_TIMEOUT_S = 10.0  # On shutdown, the last writes and the last commit may take this long.
 
 
 async def source_partitions(cluster: Cluster, source: str) -> range:
+    """The numbers of the source's partitions. It raises if the topic cannot be a source."""
     if source == TRAJECTORIES.under(cluster.prefix):
         raise InputError(f"{source} is what the bridge writes; --from names a topic of your own")
     async with cluster.admin() as admin:
-        if (shape := (await existing_topics(admin)).get(source)) is None:
+        if (layout := (await existing_topics(admin)).get(source)) is None:
             raise InputError(f"Kafka at {cluster.address} has no topic {source!r} that we may see")
-    return range(shape.partitions)
+    return range(layout.partitions)
 
 
 class Bridge:
     def __init__(self, cluster: Cluster, source: str, fields: Fields, from_now: bool = False) -> None:
         self._cluster, self._source, self._fields, self._from_now = cluster, source, fields, from_now
-        self._bus, self._surveyor = KafkaBus(cluster), OffsetLookup(cluster)
-        self._metrics, self._pulse = ServiceMetrics(), Heartbeat()
-        self._letters = DeadLetterWriter(NAME, source, self._metrics)
+        self._bus, self._offset_lookup = KafkaBus(cluster), OffsetLookup(cluster)
+        self._metrics, self._heartbeat = ServiceMetrics(), Heartbeat()
+        self._dead_letters = DeadLetterWriter(NAME, source, self._metrics)
         self._positions: Offsets = {}
         self._broker_returned_at = 0.0
         self._started, self._stopping = asyncio.Event(), False
@@ -57,7 +62,7 @@ class Bridge:
             await self._cluster.wait_for_broker()
             self._broker_returned_at = time.time()
         await source_partitions(self._cluster, self._source)
-        async with aclosing(self._bus), aclosing(self._surveyor):
+        async with aclosing(self._bus), aclosing(self._offset_lookup):
             await ensure_topics(self._cluster, needed=[TRAJECTORIES, DEAD_LETTERS], operation="Write")
             await check_settings(self._cluster, [TRAJECTORIES.under(self._cluster.prefix)])
             async with running(self._run(stopped := asyncio.Event())):
@@ -69,7 +74,7 @@ class Bridge:
                     await asyncio.wait_for(stopped.wait(), DRAIN_TIMEOUT_S)
 
     async def statuses(self) -> Mapping[str, Status]:
-        return {NAME: Status(not self._pulse.has_stopped, self._started.is_set())}
+        return {NAME: Status(not self._heartbeat.has_stopped, self._started.is_set())}
 
     async def metrics(self) -> Mapping[str, Iterable[Metric]]:
         return {NAME: self._metrics.registry.collect()}
@@ -87,56 +92,56 @@ class Bridge:
 
     async def _start(self, consumer: AIOKafkaConsumer) -> list[TopicPartition]:
         numbers = await source_partitions(self._cluster, self._source)
-        consumer.assign(places := [TopicPartition(self._source, number) for number in numbers])
-        firsts, ends = await self._surveyor.offset_range(self._source, numbers)
-        commits = {p.partition: at for p in places if (at := await consumer.committed(p)) is not None}
+        consumer.assign(tps := [TopicPartition(self._source, number) for number in numbers])
+        firsts, ends = await self._offset_lookup.offset_range(self._source, numbers)
+        commits = {p.partition: at for p in tps if (at := await consumer.committed(p)) is not None}
         unread = ends if self._from_now and not commits else firsts
         self._positions = unread | {number: at for number, at in commits.items() if at <= ends[number]}
-        for place in places:
-            consumer.seek(place, self._positions[place.partition])
+        for tp in tps:
+            consumer.seek(tp, self._positions[tp.partition])
         await self._commit(consumer, self._positions)
         self._started.set()
-        return places
+        return tps
 
-    async def _follow(self, consumer: AIOKafkaConsumer, places: list[TopicPartition]) -> None:
+    async def _follow(self, consumer: AIOKafkaConsumer, tps: list[TopicPartition]) -> None:
         """Returns when it is to stop, or when the source has gained partitions."""
-        relay, commit_at = Relay(self._source, self._fields, self._letters, len(places)), 0.0
+        relay, commit_at = Relay(self._source, self._fields, self._dead_letters, len(tps)), 0.0
         relay.start_grace_period(self._broker_returned_at)
-        last_ms, progress = dict.fromkeys(places, 0), dict.fromkeys(places, SourceProgress(0.0))
-        transactions = {place: OpenTransactions() for place in places}
-        while not self._stopping and len(consumer.partitions_for_topic(self._source) or ()) <= len(places):
+        last_ms, progress = dict.fromkeys(tps, 0), dict.fromkeys(tps, SourceProgress(0.0))
+        transactions = {tp: OpenTransactions() for tp in tps}
+        while not self._stopping and len(consumer.partitions_for_topic(self._source) or ()) <= len(tps):
             # When the reorder buffer is full, only the partition that the others are waiting for is read.
-            awaited = [min(places, key=lambda p: _urgency(progress[p]))] if relay.is_full else []
+            awaited = [min(tps, key=lambda p: _urgency(progress[p]))] if relay.is_full else []
             fetched = await consumer.getmany(*awaited, timeout_ms=FETCH_WAIT_MS, max_records=BATCH_RECORDS)
             outgoing, lag, now = list[ProducerRecord](), 0, time.time()
-            for place in places:
-                records, position = fetched.get(place), await consumer.position(place)
-                outgoing += await self._reach(place.partition, records[0].offset if records else position)
-                self._positions[place.partition] = position
+            for tp in tps:
+                records, position = fetched.get(tp), await consumer.position(tp)
+                outgoing += await self._pass_gap(tp.partition, records[0].offset if records else position)
+                self._positions[tp.partition] = position
                 if records:
                     outgoing += relay.take(records, now)
-                    last_ms[place] = records[-1].timestamp
+                    last_ms[tp] = records[-1].timestamp
                     self._metrics.records_in.inc(len(records))
-                stable_offset, high_watermark = consumer.last_stable_offset(place) or 0, consumer.highwater(place) or 0
+                stable_offset, high_watermark = consumer.last_stable_offset(tp) or 0, consumer.highwater(tp) or 0
                 lag += (unread := max(stable_offset - position, 0))
-                as_of = (consumer.last_poll_timestamp(place) or 0) / 1000
-                hidden_since = transactions[place].hidden_since(position, stable_offset, high_watermark, as_of)
-                progress[place] = SourceProgress(as_of, last_ms[place] if unread else None, hidden_since)
+                as_of = (consumer.last_poll_timestamp(tp) or 0) / 1000
+                hidden_since = transactions[tp].hidden_since(position, stable_offset, high_watermark, as_of)
+                progress[tp] = SourceProgress(as_of, last_ms[tp] if unread else None, hidden_since)
             outgoing += relay.advance(list(progress.values()), now)
             await self._bus.send(outgoing)
             self._metrics.records_out.inc(sum(record.topic is TRAJECTORIES for record in outgoing))
             self._metrics.lag.set(lag)
             self._metrics.open_streams.set(relay.open_streams)
-            self._pulse.beat(now if fetched else 0.0 if lag else min(p.as_of for p in progress.values()))
+            self._heartbeat.beat(now if fetched else 0.0 if lag else min(p.as_of for p in progress.values()))
             if now >= commit_at:
                 await self._commit(consumer, relay.resume_from(self._positions))
                 commit_at = now + COMMIT_S
         await self._commit(consumer, relay.resume_from(self._positions))
 
-    async def _reach(self, partition: int, offset: int) -> list[ProducerRecord]:
+    async def _pass_gap(self, partition: int, offset: int) -> list[ProducerRecord]:
         """Returns a dead letter if records before `offset` expired before they were read."""
-        gone = await self._surveyor.expired(self._source, partition, range(self._positions[partition], offset))
-        return [self._letters.expired(partition, gone)] if gone else []
+        gone = await self._offset_lookup.expired(self._source, partition, range(self._positions[partition], offset))
+        return [self._dead_letters.expired(partition, gone)] if gone else []
 
     async def _commit(self, consumer: AIOKafkaConsumer, offsets: Offsets) -> None:
         await try_commit(consumer, {TopicPartition(self._source, number): at for number, at in offsets.items()})

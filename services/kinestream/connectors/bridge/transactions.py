@@ -9,7 +9,8 @@ from collections import deque
 
 class OpenTransactions:
     def __init__(self) -> None:
-        self._unread: deque[tuple[int, float]] = deque()  # high watermarks not yet reached, and when each was last seen
+        # High watermarks not yet reached, and when each was last seen.
+        self._unread: deque[tuple[int, float]] = deque()
         self._complete_at = 0.0
 
     def hidden_since(self, position: int, stable_offset: int, high_watermark: int, as_of: float) -> float | None:
@@ -24,7 +25,7 @@ class OpenTransactions:
         is_blocked = stable_offset <= position < high_watermark
         if self._unread and self._unread[-1][0] == high_watermark:
             self._unread.pop()
-        if stable_offset <= position or not self._unread:  # a long backlog would otherwise fill the queue
+        if stable_offset <= position or not self._unread:  # A long backlog would otherwise fill the queue.
             self._unread.append((high_watermark, as_of))
         while self._unread and self._unread[0][0] <= position:
             self._complete_at = self._unread.popleft()[1]

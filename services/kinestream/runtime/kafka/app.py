@@ -1,4 +1,4 @@
-"""Faust, set up to do only what it does safely: agents, timers, assignment and the consumer thread."""
+"""Configures Faust. We use only its agents, timers, partition assignment and consumer thread."""
 
 import logging
 
@@ -8,17 +8,17 @@ from faust.app.base import BootStrategy
 from kinestream.runtime.kafka.faust_consumer import BatchScheduler, Transport
 from kinestream.transport.kafka.cluster import Cluster
 
-# A subclass of Faust's logs under its own module's name, and announces every start and stop.
+# Our subclasses of Faust's classes log under our modules' names, and would announce every start and stop.
 for _module in (__name__, Transport.__module__):
     logging.getLogger(_module).setLevel(logging.ERROR)
 
 
 class _Boot(BootStrategy):
-    enable_kafka_producer = False  # it logs a failed send and carries on; the outbox does not
+    enable_kafka_producer = False  # Faust's producer logs a failed send and carries on, which would lose records.
 
 
 class App(faust.App):
-    """No tables, which run ahead of the offsets after a crash. No transactions, and no web server."""
+    """A Faust app with no transactions, no web server and no tables. Tables run ahead of the offsets after a crash."""
 
     BootStrategy = _Boot
 
@@ -41,4 +41,4 @@ class App(faust.App):
         transport.cluster, transport.linger_s = cluster, linger_s
 
     async def on_first_start(self) -> None:
-        """Faust would make folders for its tables in the working directory."""
+        """Does nothing, because Faust would make folders for its tables in the working directory."""

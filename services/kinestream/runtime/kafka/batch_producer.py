@@ -1,4 +1,4 @@
-"""A service's writes."""
+"""Writes a service's records in whole batches, which is several times faster than sending them one by one."""
 
 import asyncio
 from collections.abc import Iterable
@@ -9,29 +9,34 @@ from aiokafka import AIOKafkaProducer
 from kinestream.records import Headers
 from kinestream.transport.kafka.internals import batches_of
 
-Sendable = tuple[object, bytes | None, bytes | None, Headers]  # as `Outgoing`, whose topic is not looked at
-Receipts = list[asyncio.Future[Any]]  # one for each batch, which raises if the broker refused it
+Sendable = tuple[object, bytes | None, bytes | None, Headers]  # The layout of a `ProducerRecord`. Its topic is ignored.
+DeliveryFutures = list[
+    asyncio.Future[Any]
+]  # There is one for each batch, and it raises if the broker refused that batch.
 
 
 class BatchProducer:
-    """Sends whole batches, which is several times faster than records one by one."""
+    """`partitions` gives the number of partitions of each topic that it may write."""
 
     def __init__(self, producer: AIOKafkaProducer, partitions: dict[str, int]) -> None:
         self._producer, self.partitions = producer, partitions
-        self._receipts: Receipts = []
+        self._futures: DeliveryFutures = []
 
     async def send(self, topic: str, source_partition: int, records: Iterable[Sendable]) -> None:
-        """As `write`, but keeps the receipts."""
-        receipts = await self.write(topic, source_partition, records)
-        self._receipts += receipts
+        """Does what `write` does, but keeps the futures until a checkpoint takes them."""
+        futures = await self.write(topic, source_partition, records)
+        self._futures += futures
 
-    def take_receipts(self) -> Receipts:
-        receipts, self._receipts = self._receipts, []
-        return receipts
+    def take_futures(self) -> DeliveryFutures:
+        futures, self._futures = self._futures, []
+        return futures
 
-    async def write(self, topic: str, source_partition: int, records: Iterable[Sendable]) -> Receipts:
-        """To the partition that matches the input's. Clients hash keys differently, so we never do."""
-        partition, receipts = source_partition % self.partitions[topic], []
+    async def write(self, topic: str, source_partition: int, records: Iterable[Sendable]) -> DeliveryFutures:
+        """Queues the records for the partition that has the same number as their input's.
+
+        Kafka clients hash keys in different ways, so hashing the key here could split a stream over two partitions.
+        """
+        partition, futures = source_partition % self.partitions[topic], []
         for batch in batches_of(self._producer, records):
-            receipts.append(await self._producer.send_batch(batch, topic, partition=partition))
-        return receipts
+            futures.append(await self._producer.send_batch(batch, topic, partition=partition))
+        return futures

@@ -1,4 +1,4 @@
-"""Makes a replica's progress last.
+"""Checkpoints, which store a replica's progress so that another replica can carry on from it.
 
 Delivery is at least once. An input's offset is committed only after its outputs and its stream's snapshot are on the
 broker, so a crash replays records and never loses them.
@@ -9,54 +9,71 @@ import time
 from collections.abc import Collection, Mapping
 from math import ceil
 from operator import attrgetter
+from typing import NamedTuple
 
 from kinestream.runtime.kafka.assigned_partition import AssignedPartition
-from kinestream.runtime.kafka.batch_producer import BatchProducer, Receipts
+from kinestream.runtime.kafka.batch_producer import BatchProducer, DeliveryFutures
 from kinestream.runtime.kafka.faust_consumer import Consumer
-from kinestream.runtime.kafka.snapshots import Draft
+from kinestream.runtime.kafka.snapshots import PendingSnapshots
 from kinestream.runtime.streams import OUTAGE_S
 
-# Each stream that changed costs a snapshot, so many wait for longer.
-EVERY_S, STREAMS_A_SECOND = (0.9, 5.0), 200
-TURNS = 8
+MIN_INTERVAL_S = 0.9  # A partition is checkpointed this often when few streams have changed.
+MAX_INTERVAL_S = 5.0  # It is checkpointed at least this often, which bounds what a crash replays.
+SNAPSHOTS_PER_S = 200  # Between those bounds, the interval grows so as to write about this many snapshots a second.
+PARTITION_GROUPS = (
+    8  # When many streams have changed, the partitions are checkpointed in this many groups, one after another.
+)
 SAVED_AT = attrgetter("saved_at")
 
 
+class _Cut(NamedTuple):
+    """One partition as it was when a checkpoint began."""
+
+    assigned: AssignedPartition
+    next_offset: int
+    pending: PendingSnapshots
+
+
 class Checkpoints:
-    """One is written at a time, while the work goes on. If one fails, so does every later call."""
+    """Writes one checkpoint at a time, in the background. After one has failed, every later call raises its error."""
 
     def __init__(self, topic: str, consumer: Consumer, outputs: BatchProducer, states: BatchProducer) -> None:
         """States have a producer of their own, so that outputs never wait behind them."""
         self._topic, self._consumer, self._outputs, self._states = topic, consumer, outputs, states
         self._writing: asyncio.Task[None] | None = None
-        self.confirmed_at = 0.0  # when the last commit that went through was begun, in epoch seconds
-        self.stalled_until = 0.0  # and when the last that was slow ended
+        self.confirmed_at = 0.0  # When the last successful commit was begun, in epoch seconds.
+        self.stalled_until = 0.0  # When the last commit that took longer than `OUTAGE_S` ended.
 
-    def due(self, shares: Collection[AssignedPartition]) -> list[AssignedPartition]:
-        """Partitions with many streams take turns, because nothing is processed while their states are taken."""
+    def due(self, assignment: Collection[AssignedPartition]) -> list[AssignedPartition]:
+        """The partitions to checkpoint now. If many streams changed it picks only some, as serializing takes time."""
         if self._is_busy():
             return []
-        changed, oldest = changed_streams(shares), sorted(shares, key=SAVED_AT)
-        before = time.monotonic() - min(max(changed / STREAMS_A_SECOND, EVERY_S[0]), EVERY_S[1])
+        changed, oldest = changed_streams(assignment), sorted(assignment, key=SAVED_AT)
+        before = time.monotonic() - min(max(changed / SNAPSHOTS_PER_S, MIN_INTERVAL_S), MAX_INTERVAL_S)
         if not oldest or oldest[0].saved_at > before:
             return []
-        return oldest[: ceil(len(oldest) / TURNS)] if changed > STREAMS_A_SECOND else oldest
+        return oldest[: ceil(len(oldest) / PARTITION_GROUPS)] if changed > SNAPSHOTS_PER_S else oldest
 
-    async def begin(self, shares: Collection[AssignedPartition], marks: Mapping[int, int] | None = None) -> None:
-        """Takes the partitions as they are now. All their outputs so far must be in the outbox."""
+    async def begin(
+        self, assignment: Collection[AssignedPartition], crash_counts: Mapping[int, int] | None = None
+    ) -> None:
+        """Starts a checkpoint of the partitions as they are now. All their outputs so far must have been sent."""
         await self.finish()
-        for share in shares:
-            share.saved_at = time.monotonic()
-        cuts = [(share, share.partition.next_offset, share.snapshots.draft()) for share in shares]
-        self._writing = asyncio.create_task(self._write(self._outputs.take_receipts(), cuts, marks or {}))
+        for assigned in assignment:
+            assigned.saved_at = time.monotonic()
+        cuts = [
+            _Cut(assigned, assigned.partition.next_offset, assigned.snapshots.take_pending()) for assigned in assignment
+        ]
+        self._writing = asyncio.create_task(self._write(self._outputs.take_futures(), cuts, crash_counts or {}))
 
-    def probe(self, shares: Collection[AssignedPartition]) -> None:
-        """Commits again what was committed, to learn whether the cluster takes writes."""
-        offsets = {share.partition.number: share.committed for share in shares if share.committed}
+    def probe(self, assignment: Collection[AssignedPartition]) -> None:
+        """Repeats the last commit, to learn whether the cluster is accepting writes."""
+        offsets = {assigned.partition.number: assigned.committed for assigned in assignment if assigned.committed}
         if offsets and not self._is_busy():
             self._writing = asyncio.create_task(self._probe(offsets))
 
     async def finish(self) -> None:
+        """Waits for the checkpoint that is under way."""
         if self._writing:
             await asyncio.shield(self._writing)
 
@@ -74,28 +91,31 @@ class Checkpoints:
         await self._commit(offsets, time.time())
 
     async def _commit(self, offsets: Mapping[int, tuple[int, str]], began: float) -> bool:
-        if committed := await self._consumer.commit_with_notes(self._topic, offsets):
+        if committed := await self._consumer.commit_with_metadata(self._topic, offsets):
             self.confirmed_at = began
         if time.time() - began > OUTAGE_S:
             self.stalled_until = time.time()
         return committed
 
-    async def _write(
-        self, outputs: Receipts, cuts: list[tuple[AssignedPartition, int, Draft]], marks: Mapping[int, int]
-    ) -> None:
+    async def _write(self, outputs: DeliveryFutures, cuts: list[_Cut], crash_counts: Mapping[int, int]) -> None:
         began = time.time()
         # 1. The outputs are on the broker.
         await asyncio.gather(*outputs)
         # 2. So are the states that produced them.
-        await asyncio.gather(*(share.snapshots.save(draft, self._states) for share, _, draft in cuts if draft.records))
+        await asyncio.gather(
+            *(assigned.snapshots.save(pending, self._states) for assigned, _, pending in cuts if pending.records)
+        )
         # 3. Only now do the inputs count as read.
-        commits = {share: (offset, share.note(marks.get(share.partition.number, 0))) for share, offset, _ in cuts}
-        news = {share: commit for share, commit in commits.items() if commit != share.committed}
-        offsets = {share.partition.number: commit for share, commit in commits.items()}
-        if news and await self._commit(offsets, began):
-            for share, commit in news.items():
-                share.committed, share.partition.safe_offset = commit, commit[0]
+        commits = {
+            assigned: (offset, assigned.commit_metadata(crash_counts.get(assigned.partition.number, 0)))
+            for assigned, offset, _ in cuts
+        }
+        moved = {assigned: commit for assigned, commit in commits.items() if commit != assigned.committed}
+        offsets = {assigned.partition.number: commit for assigned, commit in commits.items()}
+        if moved and await self._commit(offsets, began):
+            for assigned, commit in moved.items():
+                assigned.committed, assigned.partition.safe_offset = commit, commit[0]
 
 
-def changed_streams(shares: Collection[AssignedPartition]) -> int:
-    return sum(len(share.partition.changed) for share in shares)
+def changed_streams(assignment: Collection[AssignedPartition]) -> int:
+    return sum(len(assigned.partition.changed) for assigned in assignment)

@@ -1,4 +1,4 @@
-"""Streams' states in a compacted topic, partitioned like the service's input."""
+"""Saves and restores streams' states. They are kept in a compacted topic, partitioned like the service's input."""
 
 import asyncio
 import logging
@@ -14,34 +14,39 @@ from kinestream.runtime.streams import Partition, Stream
 from kinestream.transport.kafka.cluster import Cluster
 from kinestream.transport.kafka.reading import read_to_end
 
-ROUNDS_BETWEEN_FULL = 20  # a restore reads about this many snapshots for each stream, at most
+ROUNDS_BETWEEN_FULL = 20  # A restore reads at most about this many snapshots for each stream.
 
 log = logging.getLogger(__name__)
 
 
-class Draft(NamedTuple):
+class PendingSnapshots(NamedTuple):
+    """States that have been serialized for a checkpoint, and are not yet written."""
+
     records: Sequence[Sendable]
-    full: bool  # whether it has every stream
+    full: bool  # Whether it has every stream, and not only those that changed.
 
 
 class Snapshots:
     """One partition's snapshots.
 
-    Compaction is slow to come, so now and then every stream is written at once. A restore starts at the
-    last such write, whose offset, `base`, is kept with the group's commit.
+    Kafka may compact the topic only much later, so now and then every stream is written at once. A restore starts at
+    the last such write, whose offset, `restore_offset`, is stored in the metadata of the group's commit.
     """
 
-    def __init__(self, topic: str, codec: SnapshotCodec, partition: Partition, base: int) -> None:
-        self.partition, self.base = partition, base
+    def __init__(self, topic: str, codec: SnapshotCodec, partition: Partition, restore_offset: int) -> None:
+        self.partition, self.restore_offset = partition, restore_offset
         self._topic, self._codec = topic, codec
-        self._since_base = 0
+        self._since_full = 0
 
     async def restore(self, cluster: Cluster) -> None:
-        """For each stream the furthest snapshot wins, which defeats a frozen owner that woke and wrote late."""
+        """Loads each stream's most advanced snapshot.
+
+        That may not be its last one, because a frozen replica can wake and write after it has lost the partition.
+        """
         partition, streams = self.partition, self.partition.streams
-        async with aclosing(read_to_end(cluster, self._topic, partition.number, self.base)) as batches:
+        async with aclosing(read_to_end(cluster, self._topic, partition.number, self.restore_offset)) as batches:
             async for records, _ in batches:
-                self._since_base += len(records)
+                self._since_full += len(records)
                 for record in records:
                     stream_id = (record.key or b"").decode(errors="replace")
                     if record.value is None:
@@ -55,27 +60,27 @@ class Snapshots:
                     if _progress(found) >= _progress(streams.get(stream_id, found)):
                         streams[stream_id] = found
                     else:
-                        partition.changed.add(stream_id)  # write it again, or compaction keeps the stale one
+                        partition.changed.add(stream_id)  # Write it again, or compaction would keep the stale one.
         now = time.time()
-        partition.heard(sorted(streams, key=lambda stream_id: streams[stream_id].offset), now)
-        partition.start_grace_period(now)  # the last owner may have gone in an outage that cut off the sensors too
+        partition.touch(sorted(streams, key=lambda stream_id: streams[stream_id].offset), now)
+        partition.start_grace_period(now)  # The last owner may have died in an outage that also cut off the sensors.
 
-    def draft(self) -> Draft:
-        """The streams that changed, and a tombstone for each that expired. Once taken, it must be saved."""
+    def take_pending(self) -> PendingSnapshots:
+        """Serializes the streams that changed, with a tombstone for each forgotten one. The result must be saved."""
         streams, changed = self.partition.streams, self.partition.changed
-        self._since_base += len(changed)
-        full = bool(changed) and self._since_base > ROUNDS_BETWEEN_FULL * len(streams)
+        self._since_full += len(changed)
+        full = bool(changed) and self._since_full > ROUNDS_BETWEEN_FULL * len(streams)
         records = [
             (None, name.encode(), self._codec.dump(streams[name]) if name in streams else None, ())
             for name in (changed | streams.keys() if full else changed)
         ]
         changed.clear()
-        return Draft(records, full)
+        return PendingSnapshots(records, full)
 
-    async def save(self, draft: Draft, outbox: BatchProducer) -> None:
-        first, *_ = await asyncio.gather(*await outbox.write(self._topic, self.partition.number, draft.records))
-        if draft.full and first is not None and first.offset >= 0:
-            self.base, self._since_base = first.offset, 0
+    async def save(self, pending: PendingSnapshots, producer: BatchProducer) -> None:
+        first, *_ = await asyncio.gather(*await producer.write(self._topic, self.partition.number, pending.records))
+        if pending.full and first is not None and first.offset >= 0:
+            self.restore_offset, self._since_full = first.offset, 0
 
 
 def _progress(stream: Stream[Any]) -> tuple[int, int, int]:

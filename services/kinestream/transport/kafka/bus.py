@@ -1,4 +1,4 @@
-"""A client's view of a system on Kafka."""
+"""The `Broker` for a system on Kafka, through which clients and the gateway publish, subscribe and teach."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterable, Sequence
@@ -16,25 +16,25 @@ from kinestream.registry import all_topics
 from kinestream.transport.bus import Listener, OffsetRange, Offsets
 from kinestream.transport.deduplication import HISTORY
 from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.group_member import GroupMember
 from kinestream.transport.kafka.internals import stop_producer
 from kinestream.transport.kafka.library_topic import LibraryTopic
 from kinestream.transport.kafka.listener import History, KafkaListener
-from kinestream.transport.kafka.member import GroupMember
-from kinestream.transport.kafka.reading import Follower, OffsetLookup, read_between
+from kinestream.transport.kafka.reading import OffsetLookup, TopicTail, read_between
 from kinestream.transport.kafka.topics import ensure_topics
 from kinestream_schemas.limits import MAX_RECORD_BYTES
 from kinestream_schemas.topics import EVENT_TOPICS, LIBRARY, Topic
 
-PATIENCE_S = 60.0  # an idempotent producer would otherwise retry for ever
-STOP_TIMEOUT_S = 10.0  # how long a producer that is being stopped may take over its last writes
-LARGEST_COMMIT_BYTES = 16 * 2**20
+WRITE_TIMEOUT_S = 60.0  # A write fails after this long. An idempotent producer would otherwise retry for ever.
+STOP_TIMEOUT_S = 10.0  # A producer that is being stopped may take this long over its last writes.
+MAX_COMMIT_BYTES = 16 * 2**20  # The limit on a library's commit record, before it is compressed.
 
 
 class KafkaBus:
     """Connects when first used. It needs rights only on the topics that it is asked to read or write."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster, self._surveyor = cluster, OffsetLookup(cluster)
+        self._cluster, self._offset_lookup = cluster, OffsetLookup(cluster)
         self._producer: AIOKafkaProducer | None = None
         self._producer_failed = False
         self._cluster_id = ""
@@ -58,15 +58,15 @@ class KafkaBus:
             await self._produce(await self._connected(records[0].topic), keyed)
 
     async def listen(self, topic: Topic[BaseModel], group: str | None = None, from_start: bool = False) -> Listener:
-        extent, name = await self.offset_range(topic), topic.under(self._cluster.prefix)
+        offset_range, name = await self.offset_range(topic), topic.under(self._cluster.prefix)
         history = History(HISTORY if topic in EVENT_TOPICS else 0)
         listener = (
-            GroupMember(self._cluster, self._surveyor, name, group, history)
+            GroupMember(self._cluster, self._offset_lookup, name, group, history)
             if group
-            else KafkaListener(Follower(self._cluster, name), history)
+            else KafkaListener(TopicTail(self._cluster, name), history)
         )
         try:
-            await listener.open(extent, from_start)
+            await listener.open(offset_range, from_start)
         except BaseException:
             await listener.aclose()
             raise
@@ -76,7 +76,7 @@ class KafkaBus:
         await self._ensure({topic}, "Read")
         self._cluster_id = self._cluster_id or await self._cluster.cluster_id()
         fixed = range(topic.partitions) if topic.partitions else None
-        return await self._surveyor.offset_range(topic.under(self._cluster.prefix), fixed)
+        return await self._offset_lookup.offset_range(topic.under(self._cluster.prefix), fixed)
 
     def read(
         self, topic: Topic[BaseModel], starts: Offsets, ends: Offsets | None = None
@@ -95,11 +95,12 @@ class KafkaBus:
     async def aclose(self) -> None:
         producer, self._producer = self._producer, None
         with self._cluster.explaining():
-            await self._surveyor.aclose()
+            await self._offset_lookup.aclose()
             if producer:
                 await stop_producer(producer, STOP_TIMEOUT_S)
 
     async def _ensure(self, topics: set[Topic[BaseModel]], operation: str) -> None:
+        """Creates the topics if they are missing. Each is checked only once."""
         if not topics <= self._ensured:
             async with self._ensuring:
                 if needed := topics - self._ensured:
@@ -140,7 +141,7 @@ class KafkaBus:
             return
         # The commit of a whole library's import fits into a record only when it is compressed.
         with self._cluster.explaining():
-            async with self._cluster.producer(compression_type="gzip", max_request_size=LARGEST_COMMIT_BYTES) as own:
+            async with self._cluster.producer(compression_type="gzip", max_request_size=MAX_COMMIT_BYTES) as own:
                 await self._produce(own, addressed)
 
     async def _produce(
@@ -162,9 +163,9 @@ class KafkaBus:
                 try:
                     for name, (key, value), headers in named:
                         acks.add(await producer.send(name, value, key, headers=headers))
-                finally:  # a write can still fail after its caller has been cancelled
+                finally:  # A write can still fail after its caller has been cancelled.
                     (written := asyncio.gather(*acks)).add_done_callback(note_failure)
-                async with asyncio.timeout(PATIENCE_S):
+                async with asyncio.timeout(WRITE_TIMEOUT_S):
                     await asyncio.shield(written)
         except BrokerError:
             self._producer_failed |= producer is self._producer

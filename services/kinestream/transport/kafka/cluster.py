@@ -1,4 +1,4 @@
-"""One system on one Kafka cluster, and how to connect to it."""
+"""A system's address on a Kafka cluster. It makes aiokafka's clients, and turns their errors into advice."""
 
 import asyncio
 import logging
@@ -31,11 +31,11 @@ from kinestream.transport.kafka.internals import KafkaConsumer
 from kinestream.transport.kafka.security import Security
 from kinestream_schemas.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX
 
-BATCH_BYTES = 262_144
-CONNECT_TIMEOUT_S = 15.0
-RETRY_S = 1.0
-METADATA_AGE_MS = 2000  # a consumer that follows a topic looks for new partitions this often
-ANY_USE = "Read or Write"
+BATCH_BYTES = 262_144  # A producer's largest batch. aiokafka's default of 16 kB would hold only one frame.
+CONNECT_TIMEOUT_S = 15.0  # A broker that has not answered by then is reported as unreachable.
+RETRY_S = 1.0  # How often to try again while waiting for a broker to start.
+METADATA_AGE_MS = 2000  # A consumer that follows a topic looks for new partitions this often.
+ANY_USE = "Read or Write"  # What an error about a missing ACL says when the operation is not known.
 
 # aiokafka logs as errors what it then retries. What it gives up on is raised, so a plain script need not see them.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
@@ -45,15 +45,15 @@ _ADDRESS = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})")
 
 
 class Unreachable(BrokerError):
-    """Trying again later may help."""
+    """The broker did not answer, or cannot serve yet. Trying again later may help."""
 
 
 @dataclass(frozen=True)
 class Cluster:
-    address: str  # HOST:PORT, or several with commas
+    address: str  # HOST:PORT, or several of those with commas between them.
     prefix: str = DEFAULT_PREFIX
-    partitions: int = DEFAULT_PARTITIONS  # for a system that has no topics yet,
-    replicas: int | None = None  # and likewise
+    partitions: int = DEFAULT_PARTITIONS  # This and `replicas` apply only to a system that has no topics yet.
+    replicas: int | None = None
     security: Security = field(default_factory=Security)
 
     def __post_init__(self) -> None:
@@ -155,7 +155,10 @@ class Cluster:
             await asyncio.sleep(RETRY_S)
 
     async def _raise_refusal(self) -> None:
-        """aiokafka reports a wrong password, and a broker that is not trusted, as it does a broker that is down."""
+        """Connects once more, to raise the real reason for a failure.
+
+        aiokafka reports a wrong password or an untrusted certificate just as it does a broker that is down.
+        """
         host, _, port = self.servers[0].rpartition(":")
         try:
             with suppress(KafkaConnectionError):
@@ -188,7 +191,7 @@ def _group_in(error: KafkaError) -> str:
 
 
 async def try_commit(consumer: AIOKafkaConsumer, offsets: Mapping[TopicPartition, int | tuple[int, str]]) -> bool:
-    """False if the group has moved on, in which case the new owner reads from the last commit."""
+    """Returns False if the group has rebalanced, in which case the new owner reads from the last commit."""
     try:
         await consumer.commit(offsets)
     except (CommitFailedError, IllegalStateError):

@@ -1,4 +1,4 @@
-"""The services of a system as its broker sees them."""
+"""Tells which services are running from their consumer groups, for a gateway that did not start them itself."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -12,7 +12,7 @@ from kinestream.transport.kafka.cluster import Cluster
 
 
 class Groups:
-    """A service counts as well while its consumer group has members at work."""
+    """A `Monitored` in which a service is healthy and ready while its consumer group is stable."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -22,7 +22,7 @@ class Groups:
         answers = []
         async with self._cluster.admin() as admin:
             for group in groups.values():
-                with suppress(GroupCoordinatorNotAvailableError):  # as on a cluster that has had no group yet
+                with suppress(GroupCoordinatorNotAvailableError):  # A new cluster has no coordinator yet.
                     answers += await admin.describe_consumer_groups([group])
         active = {name for answer in answers for _, name, state, *_ in answer.groups if state == "Stable"}
         return {service: Status(group in active, group in active) for service, group in groups.items()}

@@ -1,14 +1,18 @@
 """Every use of aiokafka's private parts, which is why its version is pinned.
 
-Clients load this module, so it must not import Faust. What touches Faust's private parts is in `transport.py`.
+They are needed to read records that aiokafka's parser refuses, to fetch and to write more quickly, to report a refused
+OAuth token, and to send two requests that its admin client lacks.
+
+Clients load this module, so it must not import Faust. What touches Faust's private parts is in
+`runtime/kafka/faust_consumer.py`.
 """
 
 import asyncio
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, OffsetAndMetadata, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, OffsetAndMetadata, TopicPartition, conn
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResourceType
 from aiokafka.consumer.fetcher import PartitionRecords
@@ -21,7 +25,18 @@ from aiokafka.protocol.types import Array, Boolean, Int8, Schema, String
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import _MemoryRecordsPy
 
-SET_OPERATION = 0  # in an IncrementalAlterConfigs request
+from kinestream.transport.kafka.tokens import TokenError, TokenProvider
+
+SET_OPERATION = 0  # The code for setting a value, in an IncrementalAlterConfigs request.
+
+
+class FetchState(NamedTuple):
+    """A consumer's position in one partition, and the broker's last answer for that partition."""
+
+    position: int
+    last_stable_offset: int
+    high_watermark: int
+    answered_at: float  # In epoch seconds.
 
 
 class KafkaConsumer(AIOKafkaConsumer):  # type: ignore[misc]
@@ -30,7 +45,7 @@ class KafkaConsumer(AIOKafkaConsumer):  # type: ignore[misc]
     async def start(self) -> None:
         await super().start()
         self._fetcher._records = _Fetches(self._client)
-        await asyncio.sleep(0)  # `stop` raises CancelledError if aiokafka's tasks have not yet begun
+        await asyncio.sleep(0)  # `stop` raises CancelledError if aiokafka's tasks have not yet begun.
 
     def skip_copying(self) -> None:
         """Yields records as the parser makes them, without their topic and partition. That halves their cost."""
@@ -39,9 +54,12 @@ class KafkaConsumer(AIOKafkaConsumer):  # type: ignore[misc]
     def set_fetch_limits(self, min_bytes: int, max_wait_ms: int) -> None:
         self._fetcher._fetch_min_bytes, self._fetcher._fetch_max_wait_ms = min_bytes, max_wait_ms
 
-    def fetch_state(self, place: TopicPartition) -> Any:
-        """The partition's position, and the offsets and the time of the broker's last answer."""
-        return self._subscription.subscription.assignment.state_value(place)
+    def fetch_state(self, tp: TopicPartition) -> FetchState | None:
+        """None until the broker has answered a fetch of this assigned partition."""
+        state = self._subscription.subscription.assignment.state_value(tp)
+        if state.has_valid_position and state.lso is not None and state.timestamp:
+            return FetchState(state.position, state.lso, state.highwater, state.timestamp / 1000)
+        return None
 
     async def count_partitions(self, topic: str) -> int:
         """Asks the broker, however recent our metadata is."""
@@ -52,7 +70,7 @@ class KafkaConsumer(AIOKafkaConsumer):  # type: ignore[misc]
     async def commits(self, topic: str, partitions: Iterable[int]) -> dict[int, OffsetAndMetadata]:
         """The group's commits with their metadata. The partitions need not be assigned to this consumer."""
         found = await self._coordinator.fetch_committed_offsets([TopicPartition(topic, n) for n in partitions])
-        return {place.partition: commit for place, commit in found.items()}
+        return {tp.partition: commit for tp, commit in found.items()}
 
     @property
     def is_member(self) -> bool:
@@ -87,11 +105,11 @@ class _Fetches(dict[TopicPartition, Any]):
             self._bytes = {(topic, part[0]): part[-1] for topic, parts in answer.topics for part in parts}
         return answer
 
-    def __setitem__(self, place: TopicPartition, fetch: Any) -> None:
+    def __setitem__(self, tp: TopicPartition, fetch: Any) -> None:
         if records := getattr(fetch, "_partition_records", None):
             records.__class__ = _TolerantRecords if self.copies_records else _UncopiedRecords
-            records._records_iterator = records.read(self._bytes.pop(place))
-        super().__setitem__(place, fetch)
+            records._records_iterator = records.read(self._bytes.pop(tp))
+        super().__setitem__(tp, fetch)
 
 
 class _TolerantRecords(PartitionRecords):  # type: ignore[misc]
@@ -120,7 +138,7 @@ class _TolerantRecords(PartitionRecords):  # type: ignore[misc]
 
 
 class _UncopiedRecords(_TolerantRecords):
-    def _consumer_record(self, place: TopicPartition, record: Any) -> Any:
+    def _consumer_record(self, tp: TopicPartition, record: Any) -> Any:
         return record
 
 
@@ -159,7 +177,10 @@ class _LenientBytes(bytearray):
 
 
 def batches_of(producer: AIOKafkaProducer, records: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
-    """Filled through aiokafka's C builder, whose wrapper would double the cost. An empty one takes any record."""
+    """Packs records into batches with aiokafka's C builder, whose Python wrapper would double the cost.
+
+    An empty batch accepts a record of any size, so the loop always ends.
+    """
     batch, count, now_ms = producer.create_batch(), 0, int(1000 * time.time())
     for _, key, value, headers in records:
         while batch._builder.append(count, now_ms, key, value, [*headers]) is None:
@@ -172,10 +193,10 @@ def batches_of(producer: AIOKafkaProducer, records: Iterable[tuple[Any, ...]]) -
         yield batch
 
 
-async def stop_producer(producer: AIOKafkaProducer, patience_s: float) -> None:
+async def stop_producer(producer: AIOKafkaProducer, timeout_s: float) -> None:
     """Fails the writes that are not through in time. An idempotent producer would retry them for ever."""
     try:
-        await asyncio.wait_for(producer.stop(), patience_s)
+        await asyncio.wait_for(producer.stop(), timeout_s)
     except (TimeoutError, KafkaError):
         producer._message_accumulator.fail_all(KafkaTimeoutError())
         if sending := producer._sender.sender_task:
@@ -184,7 +205,7 @@ async def stop_producer(producer: AIOKafkaProducer, patience_s: float) -> None:
 
 
 async def hidden_topics(admin: AIOKafkaAdminClient, names: Iterable[str]) -> set[str]:
-    """Those that this user has no right to describe, whether they exist or not. Asking does not create them."""
+    """The topics that this user may not describe, whether they exist or not. Asking does not create them."""
     answer = await admin._send_request(MetadataRequest(list(names), allow_auto_topic_creation=False))
     return {name for code, name, *_ in answer.topics if code == TopicAuthorizationFailedError.errno}
 
@@ -198,7 +219,7 @@ async def set_topic_config(admin: AIOKafkaAdminClient, topic: str, name: str, va
 
 class _IncrementalAlterConfigsV0(RequestStruct):  # type: ignore[misc]
     API_KEY, API_VERSION = 44, 0
-    RESPONSE_TYPE = AlterConfigsResponse_v0  # the two answers have the same layout
+    RESPONSE_TYPE = AlterConfigsResponse_v0  # The two answers have the same layout.
     _CONFIGS = Array(("name", String("utf-8")), ("operation", Int8), ("value", String("utf-8")))
     SCHEMA = Schema(
         ("resources", Array(("type", Int8), ("name", String("utf-8")), ("configs", _CONFIGS))),
@@ -214,3 +235,20 @@ class _IncrementalAlterConfigs(Request[_IncrementalAlterConfigsV0]):  # type: ig
 
     def build(self, struct: Any) -> Any:
         return struct([self._change], False)
+
+
+class _Authenticator(conn.OAuthAuthenticator):  # type: ignore[misc]
+    """A broker refuses a token by answering it with a challenge, which aiokafka takes for success.
+
+    The broker then closes the connection at the next request, so a bad token would look like a broker that is down.
+    """
+
+    async def step(self, payload: bytes | None) -> Any:
+        if payload and isinstance(provider := self._sasl_oauth_token_provider, TokenProvider):
+            if provider.on_refused:
+                provider.on_refused()
+            raise TokenError("it refused the token, which may have expired or be meant for another audience")
+        return await super().step(payload)
+
+
+conn.OAuthAuthenticator = _Authenticator  # aiokafka has no other way to replace this.

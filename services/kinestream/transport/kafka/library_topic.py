@@ -1,4 +1,4 @@
-"""Reads, changes and tidies the `library` topic for a client. `library/log.py` defines its records."""
+"""Reads, changes and tidies the `library` topic for a client. `library/changelog.py` defines its records."""
 
 import asyncio
 import logging
@@ -14,11 +14,11 @@ from kinestream.transport.kafka.reading import read_to_end
 from kinestream.transport.kafka.topics import bound_compaction_lag, check_settings
 from kinestream_schemas.topics import LIBRARY
 
-READ_TIMEOUT_S = 60.0
+READ_TIMEOUT_S = 60.0  # Reading the whole topic may take this long before the broker counts as unreachable.
 # Kafka keeps a tombstone for a day by default. A reader that was idle for long may have missed some, and starts again.
 MAX_IDLE_S = 6 * 3600.0
-TIDY_EVERY_S = 3600.0
-ROLL_SEGMENT: KeyAndValue = (b"tidied", None)
+TIDY_EVERY_S = 3600.0  # This is also how long a writer has between its parts and their commit.
+ROLL_SEGMENT: KeyAndValue = (b"tidied", None)  # A tombstone for an unused key, which lets Kafka close a segment.
 
 log = logging.getLogger(__name__)
 

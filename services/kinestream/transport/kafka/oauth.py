@@ -14,10 +14,10 @@ from urllib.parse import quote_plus, urlencode, urlsplit
 from kinestream.addresses import is_loopback
 from kinestream.transport.kafka.tokens import TokenError
 
-TIMEOUT_S = 10.0
-RENEW_AT = 0.8  # a token is replaced once this share of its lifetime has passed
-DEFAULT_LIFETIME_S = 60.0  # assumed when the server gives no `expires_in`
-MAX_ANSWER_BYTES = 2**20
+TIMEOUT_S = 10.0  # A connection to the broker waits for its token, so the server may not take long.
+RENEW_AT = 0.8  # A token is replaced once this fraction of its lifetime has passed.
+DEFAULT_LIFETIME_S = 60.0  # This is assumed when the server gives no `expires_in`.
+MAX_ANSWER_BYTES = 2**20  # A wrong URL may answer with a large page.
 # Only these standard codes are quoted from a refusal, since any other text in it might repeat the secret.
 ERROR_CODES = ("invalid_request", "invalid_client", "invalid_grant", "invalid_scope", "unauthorized_client")
 
@@ -32,7 +32,7 @@ class ClientCredentials:
         secret: str,
         scope: str | None,
         context: ssl.SSLContext,
-        clock: Callable[[], float] = time.time,  # the monotonic clock stops while a laptop sleeps
+        clock: Callable[[], float] = time.time,  # The monotonic clock stops while a laptop sleeps.
     ) -> None:
         login = b64encode(f"{quote_plus(client_id)}:{quote_plus(secret)}".encode()).decode()
         form = {"grant_type": "client_credentials"} | ({"scope": scope} if scope else {})
@@ -53,7 +53,7 @@ class ClientCredentials:
                     self._token, lifetime_s = self._request()
                     self._renew_at, self._expires_at = now + RENEW_AT * lifetime_s, now + lifetime_s
                 except TokenError:
-                    if self._clock() >= self._expires_at:  # until then, the old token still works
+                    if self._clock() >= self._expires_at:  # Until then, the old token still works.
                         raise
             return self._token
 

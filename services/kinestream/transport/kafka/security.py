@@ -41,7 +41,7 @@ class Security:
     tls: bool = False
     tls_ca: File = None
     tls_cert: File = None
-    tls_key: File = None  # not needed if the certificate's file also holds the key
+    tls_key: File = None  # This is not needed if the certificate's file also holds the key.
     sasl: Mechanism | None = None
     username: str | None = None
     password: str | Callable[[], str | Awaitable[str]] | None = field(default=None, repr=False)
@@ -50,7 +50,8 @@ class Security:
     oauth_scope: str | None = None
 
     def __post_init__(self) -> None:
-        if self.oauth_url and not _is_safe_endpoint(self.oauth_url):  # checked at once, since `up` stores the URL
+        # This is checked at once, since `up` stores the URL.
+        if self.oauth_url and not _is_safe_endpoint(self.oauth_url):
             raise InputError("--oauth-url must be an https URL, or http on loopback, with no login in it")
 
     @cached_property
@@ -63,7 +64,8 @@ class Security:
         try:
             context = ssl.create_default_context(cafile=self.tls_ca)
             if files := self.tls_cert:
-                context.load_cert_chain(files, self.tls_key, password="")  # or OpenSSL would ask at the terminal
+                # With no password at all, OpenSSL would ask for one at the terminal.
+                context.load_cert_chain(files, self.tls_key, password="")
         except OSError as error:
             reason = "it must be PEM, and a key must match and have no password" if type(error) is ssl.SSLError else ""
             raise InputError(f"cannot use {files} for TLS: {reason or error.strerror}") from error
@@ -100,7 +102,7 @@ class Security:
             if not (self.username and password and isinstance(password, str)):
                 raise InputError("--oauth-url needs the client id as --username, and its secret in KINESTREAM_PASSWORD")
             context = ssl.create_default_context()
-            if self.tls_ca:  # a broker with a private authority often has an OAuth server with a public one
+            if self.tls_ca:  # Trust both, as a private broker often has an OAuth server with a public certificate.
                 context.load_verify_locations(self.tls_ca)
             credentials = ClientCredentials(self.oauth_url, self.username, password, self.oauth_scope, context)
             return TokenProvider(credentials, on_refused=credentials.forget)

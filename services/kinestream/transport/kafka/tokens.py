@@ -6,9 +6,7 @@ import re
 from collections.abc import Awaitable, Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
-from aiokafka import conn
 from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import KafkaError
 
@@ -30,7 +28,10 @@ class TokenError(KafkaError):  # type: ignore[misc]
 
 
 class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
-    """It holds nothing that belongs to an event loop, because Faust's consumer thread calls it from a second one."""
+    """Gets each token from `source`, and checks its form. `on_refused` is called when the broker refuses one.
+
+    It holds nothing that belongs to an event loop, because Faust's consumer thread calls it from a second loop.
+    """
 
     def __init__(
         self, source: Callable[[], str | Awaitable[str]], on_refused: Callable[[], None] | None = None
@@ -43,7 +44,7 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
             token = await token if inspect.isawaitable(token) else token
         except TokenError:
             raise
-        except Exception as error:  # its text is not quoted, since it might hold a secret
+        except Exception as error:  # Its text is not quoted, since it might hold a secret.
             raise TokenError(f"the function that gives the token raised {type(error).__name__}") from error
         if not (isinstance(token, str) and _TOKEN.fullmatch(token.strip())):
             raise TokenError("a token for OAUTHBEARER is one or more ASCII letters, digits or marks, with no spaces")
@@ -53,22 +54,5 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
 def read_token(file: str | PathLike[str]) -> str:
     try:
         return Path(file).read_text("utf-8-sig", errors="replace")
-    except OSError as error:  # the name is not quoted, since it may be the token itself by mistake
+    except OSError as error:  # The name is not quoted, since it may be the token itself by mistake.
         raise TokenError(f"cannot read --oauth-token-file: {error.strerror}") from None
-
-
-class _Authenticator(conn.OAuthAuthenticator):  # type: ignore[misc]
-    """A broker refuses a token by answering it with a challenge, which aiokafka takes for success.
-
-    The broker then closes the connection at the next request, so a bad token would look like a broker that is down.
-    """
-
-    async def step(self, payload: bytes | None) -> Any:
-        if payload and isinstance(provider := self._sasl_oauth_token_provider, TokenProvider):
-            if provider.on_refused:
-                provider.on_refused()
-            raise TokenError("it refused the token, which may have expired or be meant for another audience")
-        return await super().step(payload)
-
-
-conn.OAuthAuthenticator = _Authenticator  # aiokafka's version is pinned, and it has no other way to replace this

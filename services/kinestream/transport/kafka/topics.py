@@ -11,15 +11,15 @@ from pydantic import BaseModel
 from kinestream.errors import BrokerError
 from kinestream.registry import all_topics
 from kinestream.transport.kafka.cluster import ANY_USE, Cluster
-from kinestream.transport.kafka.creation import Plan, create_topics, warn_of_missing
 from kinestream.transport.kafka.internals import hidden_topics, set_topic_config
+from kinestream.transport.kafka.topic_creation import TopicPlan, create_topics, warn_of_missing
 from kinestream_schemas.limits import MAX_BATCH_BYTES, STREAM_EXPIRY_S
 from kinestream_schemas.topics import ERASURE_CONFIG, LIBRARY, STATE_CONFIG, TRAJECTORIES, Topic
 
-POLL_S = 0.05
+POLL_S = 0.05  # How often to look whether the topics that were just created have appeared.
 
 
-class Shape(NamedTuple):
+class TopicLayout(NamedTuple):
     partitions: int
     replicas: int
 
@@ -39,14 +39,17 @@ async def ensure_topics(
     states = state_topics or {}
     required = {*(topic.under(cluster.prefix) for topic in needed), *states, *states.values()}
     async with cluster.admin() as admin:
-        shapes = await existing_topics(admin)
-        usual = shapes.get(TRAJECTORIES.under(cluster.prefix), Shape(cluster.partitions, 0))
+        layouts = await existing_topics(admin)
+        usual = layouts.get(TRAJECTORIES.under(cluster.prefix), TopicLayout(cluster.partitions, 0))
         plans = [
-            Plan(t.under(cluster.prefix), t.partitions or usual.partitions, t.config) for t in all_topics().values()
+            TopicPlan(t.under(cluster.prefix), t.partitions or usual.partitions, t.config)
+            for t in all_topics().values()
         ]
-        plans += [Plan(name, shapes.get(source, usual).partitions, STATE_CONFIG) for name, source in states.items()]
-        if required - shapes.keys():
-            missing = {plan.name: plan for plan in plans if plan.name not in shapes}
+        plans += [
+            TopicPlan(name, layouts.get(source, usual).partitions, STATE_CONFIG) for name, source in states.items()
+        ]
+        if required - layouts.keys():
+            missing = {plan.name: plan for plan in plans if plan.name not in layouts}
             hidden = await hidden_topics(admin, missing)
             if forbidden := required & hidden:
                 raise cluster.forbidden(operation, f"the topic {min(forbidden)}")
@@ -54,11 +57,11 @@ async def ensure_topics(
             refusals = await create_topics(admin, creatable, cluster.replicas or usual.replicas)
             if refused := required & refusals.keys():
                 raise refusals[min(refused)]
-            while missing.keys() - hidden - refusals.keys() - shapes.keys():
+            while missing.keys() - hidden - refusals.keys() - layouts.keys():
                 await asyncio.sleep(POLL_S)
-                shapes = await existing_topics(admin)
+                layouts = await existing_topics(admin)
 
-    counts = {plan.name: shapes[plan.name].partitions for plan in plans if plan.name in shapes}
+    counts = {plan.name: layouts[plan.name].partitions for plan in plans if plan.name in layouts}
     for name, source in states.items():
         if counts[name] != counts[source]:
             raise BrokerError(
@@ -70,12 +73,12 @@ async def ensure_topics(
 
 
 async def check_settings(cluster: Cluster, topics: Iterable[str]) -> None:
-    """Passes over a topic whose settings we are not allowed to see."""
+    """Raises if a topic's settings could lose data. A topic whose settings we may not see is passed over."""
     configs = {topic.under(cluster.prefix): topic.config for topic in all_topics().values()}
     async with cluster.admin() as admin:
         settings = await _visible_settings(admin, topics)
     for name, found in settings.items():
-        if needs := " and ".join(_faults(found, configs.get(name, STATE_CONFIG))):
+        if needs := " and ".join(_needed_changes(found, configs.get(name, STATE_CONFIG))):
             raise BrokerError(f"the topic {name} could lose data; set {needs}")
 
 
@@ -98,15 +101,15 @@ async def bound_compaction_lag(cluster: Cluster) -> None:
 
 
 async def delete_topics(cluster: Cluster) -> None:
-    """Everything under the prefix, the library included. Only for a scratch system."""
+    """Deletes every topic under the prefix, the library included. This is only for a scratch system."""
     async with cluster.admin() as admin:
         await admin.delete_topics([n for n in await existing_topics(admin) if n.startswith(f"{cluster.prefix}.")])
 
 
-async def existing_topics(admin: AIOKafkaAdminClient) -> dict[str, Shape]:
-    """Asking for one by name could create it, with the broker's settings."""
+async def existing_topics(admin: AIOKafkaAdminClient) -> dict[str, TopicLayout]:
+    """Lists every topic, because asking for one by name could create it with the broker's default settings."""
     topics = [(topic["topic"], topic["partitions"]) for topic in await admin.describe_topics()]
-    return {name: Shape(len(parts), len(parts[0]["replicas"])) for name, parts in topics if parts}
+    return {name: TopicLayout(len(parts), len(parts[0]["replicas"])) for name, parts in topics if parts}
 
 
 async def _visible_settings(admin: AIOKafkaAdminClient, topics: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -115,7 +118,8 @@ async def _visible_settings(admin: AIOKafkaAdminClient, topics: Iterable[str]) -
     return {name: {key: value for key, value, *_ in entries} for code, _, _, name, entries in resources if not code}
 
 
-def _faults(found: Mapping[str, str], wanted: Mapping[str, str]) -> Iterator[str]:
+def _needed_changes(found: Mapping[str, str], wanted: Mapping[str, str]) -> Iterator[str]:
+    """Yields each change that a topic's settings need, in words."""
     if found.get("cleanup.policy", wanted["cleanup.policy"]) != wanted["cleanup.policy"]:
         yield f"cleanup.policy={wanted['cleanup.policy']} (not {found['cleanup.policy']})"
     if found.get("unclean.leader.election.enable") == "true":

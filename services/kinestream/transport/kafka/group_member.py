@@ -9,10 +9,10 @@ a commit from passing a record that nobody got:
 """
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
-from aiokafka import ConsumerRebalanceListener, TopicPartition
+from aiokafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition
 
 from kinestream.errors import BrokerError, ForbiddenError
 from kinestream.records import Record
@@ -21,18 +21,65 @@ from kinestream.transport.filters import plain_group
 from kinestream.transport.kafka.cluster import METADATA_AGE_MS, Cluster, Unreachable, try_commit
 from kinestream.transport.kafka.listener import History
 from kinestream.transport.kafka.reading import OffsetLookup
-from kinestream.transport.kafka.starting_points import StartingPoints
 
-JOIN_TIMEOUT_S = 60.0
-ERROR_POLL_S = 0.1  # how often to look for a refusal while joining
-CLOSE_TIMEOUT_S = 10.0  # how long closing waits for a commit that is under way
+JOIN_TIMEOUT_S = 60.0  # Joining may have to wait until the group has dropped a dead member.
+ERROR_POLL_S = 0.1  # How often to look for a refusal while joining.
+CLOSE_TIMEOUT_S = 10.0  # How long closing waits for a commit that is under way.
+METADATA_PREFIX = "partitions="
+
+Commits = Mapping[int, OffsetAndMetadata]  # By partition.
+
+
+class StartingPoints:
+    """Chooses where a group starts to read each partition.
+
+    A new group starts at the end. A partition that is added later must be read from its start, even if the group was
+    away at the time. To tell the two apart, each commit's metadata holds how many partitions there were when the group
+    began.
+    """
+
+    def __init__(self, initial: Offsets) -> None:
+        """`initial` is where a new group starts. It is fixed before joining, so no rebalance can move it on."""
+        self._initial, self._original_count = dict(initial), len(initial)
+
+    @property
+    def metadata(self) -> str:
+        return f"{METADATA_PREFIX}{self._original_count}"
+
+    def choose(self, partitions: Iterable[int], commits: Commits, offset_range: OffsetRange) -> Offsets:
+        """The offset at which to start each of these partitions, given the group's commits.
+
+        >>> offset_range = OffsetRange(firsts={0: 0, 1: 0, 2: 0}, ends={0: 9, 1: 9, 2: 9})
+        >>> StartingPoints(offset_range.ends).choose(range(3), {0: OffsetAndMetadata(4, "partitions=2")}, offset_range)
+        {0: 4, 1: 9, 2: 0}
+        """
+        for number, commit in commits.items():
+            # If this commit ever vanishes, its topic was deleted, and the new one must be read whole.
+            self._initial.pop(number, None)
+            self._original_count = min(self._original_count, _original_count(commit, commits))
+        known = {number: offset for number, offset in self._initial.items() if number < self._original_count}
+        known |= {number: commit.offset for number, commit in commits.items()}
+        starts = {number: known.get(number, offset_range.firsts[number]) for number in partitions}
+        # An offset past the end belongs to a topic that has since been made again.
+        return {
+            number: at if at <= offset_range.ends[number] else offset_range.firsts[number]
+            for number, at in starts.items()
+        }
+
+
+def _original_count(commit: OffsetAndMetadata, commits: Commits) -> int:
+    """Releases up to 0.4.0 wrote no metadata, but committed every partition that there was."""
+    before, _, count = (commit.metadata or "").partition(METADATA_PREFIX)
+    return int(count) if count.isdecimal() and not before else max(commits) + 1
 
 
 class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    """A `Listener` that shares a topic's partitions with the other members of its group."""
+
     has_repeats = True
 
-    def __init__(self, cluster: Cluster, surveyor: OffsetLookup, topic: str, group: str, history: History) -> None:
-        self._cluster, self._surveyor, self._history = cluster, surveyor, history
+    def __init__(self, cluster: Cluster, offset_lookup: OffsetLookup, topic: str, group: str, history: History) -> None:
+        self._cluster, self._offset_lookup, self._history = cluster, offset_lookup, history
         self._topic, self._group = topic, group
         self._consumer = cluster.consumer(
             group_id=group,
@@ -42,23 +89,25 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
             metadata_max_age_ms=METADATA_AGE_MS,
         )
         self._starting_points: StartingPoints
-        self._placed = asyncio.Event()
-        self._claimable: Record | None = None  # the last record received, unless a rebalance has begun since
-        self._committing = asyncio.Lock()  # a rebalance and `aclose` wait for it
+        self._joined = asyncio.Event()  # Set once it has joined the group and fixed its starting offsets.
+        self._claimable: Record | None = None  # The last record received, unless a rebalance has begun since.
+        self._committing = asyncio.Lock()  # A rebalance and `aclose` wait for this lock.
         self._undoing: asyncio.Task[None] | None = None
 
-    async def open(self, extent: OffsetRange, from_start: bool) -> None:
+    async def open(self, offset_range: OffsetRange, from_start: bool) -> None:
         with self._cluster.explaining("Read"):
             async with asyncio.timeout(JOIN_TIMEOUT_S):
-                initial = await self._inherited(extent) or (extent.firsts if from_start else extent.ends)
+                initial = await self._inherited(offset_range) or (
+                    offset_range.firsts if from_start else offset_range.ends
+                )
                 self._starting_points = StartingPoints(initial)
                 await self._consumer.start()
                 self._consumer.subscribe([self._topic], listener=self)
-                while not self._placed.is_set():
+                while not self._joined.is_set():
                     self._consumer.raise_group_error()
                     with suppress(TimeoutError):
                         async with asyncio.timeout(ERROR_POLL_S):
-                            await self._placed.wait()
+                            await self._joined.wait()
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         self._claimable = None
@@ -69,9 +118,9 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.pause(*assigned)
         try:
             with self._cluster.explaining("Read"):
-                if not assigned or await self._seek_to_starts([place.partition for place in assigned]):
+                if not assigned or await self._seek_to_starts([tp.partition for tp in assigned]):
                     self._consumer.resume(*assigned)
-                    self._placed.set()
+                    self._joined.set()
         except Unreachable:
             self._consumer.rejoin()
         except BrokerError as error:
@@ -86,7 +135,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         await self._committing.acquire()
         commit = asyncio.create_task(self._commit_past(record))
         try:
-            await asyncio.wait([commit])  # which, if cancelled, lets the commit go on
+            await asyncio.wait([commit])  # Unlike a plain await, this lets the commit go on if we are cancelled.
         except asyncio.CancelledError:
             self._undoing = asyncio.create_task(self._undo(commit, record))
             raise
@@ -101,22 +150,22 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
             self._undoing.cancel()
         await self._consumer.stop()
 
-    async def _inherited(self, extent: OffsetRange) -> Offsets | None:
+    async def _inherited(self, offset_range: OffsetRange) -> Offsets | None:
         """Where the group of the same name with no filter has got to, if there is one."""
         if (plain := plain_group(self._group)) != self._group:
             with suppress(ForbiddenError), self._cluster.explaining():
                 async with self._cluster.consumer(group_id=plain) as outsider:
-                    if commits := await outsider.commits(self._topic, extent.ends):
-                        return StartingPoints(extent.ends).choose(extent.ends, commits, extent)
+                    if commits := await outsider.commits(self._topic, offset_range.ends):
+                        return StartingPoints(offset_range.ends).choose(offset_range.ends, commits, offset_range)
         return None
 
     async def _seek_to_starts(self, partitions: list[int]) -> bool:
-        """Commits them too, so that a new group resumes from here even if it never takes an event."""
+        """Also commits the starting offsets, so that a new group resumes there even if it takes no event."""
         count = max(len(self._consumer.partitions_for_topic(self._topic) or ()), max(partitions) + 1)
         commits = await self._consumer.commits(self._topic, range(count))
-        extent = await self._surveyor.offset_range(self._topic, partitions)
-        starts = self._starting_points.choose(partitions, commits, extent)
-        for number, offset in self._history.begin(starts, extent.firsts).items():
+        offset_range = await self._offset_lookup.offset_range(self._topic, partitions)
+        starts = self._starting_points.choose(partitions, commits, offset_range)
+        for number, offset in self._history.begin(starts, offset_range.firsts).items():
             self._consumer.seek(TopicPartition(self._topic, number), offset)
         return await self._commit(starts)
 
@@ -134,7 +183,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
             self._committing.release()
 
     async def _commit(self, offsets: Offsets) -> bool:
-        """If it is refused, the partitions are paused. aiokafka then joins again, and they are assigned anew."""
+        """Returns whether the commit was accepted. If not, it pauses the partitions until they are assigned again."""
         metadata = self._starting_points.metadata
         commits = {TopicPartition(self._topic, number): (offset, metadata) for number, offset in offsets.items()}
         with self._cluster.explaining("Read"):

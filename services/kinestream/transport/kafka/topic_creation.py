@@ -17,14 +17,15 @@ from aiokafka.errors import (
 
 from kinestream.errors import BrokerError, ForbiddenError
 
-QUORUM_REPLICAS = 3  # with this many replicas, two must have a record before it is acknowledged
-KAFKA_MESSAGE_BYTES = 1_048_588  # Kafka's own default, which a cluster may have lowered
+QUORUM_REPLICAS = 3  # With this many replicas, two must have a record before it is acknowledged.
+KAFKA_MESSAGE_BYTES = 1_048_588  # Kafka's own default, which a cluster may have lowered.
 
 # Every topic gets these, whatever the broker's defaults are. If a cluster does not let us set them, its defaults may
 # be safe all the same, and `check_settings` finds out.
 SAFE_CONFIG = {"unclean.leader.election.enable": "false", "max.message.bytes": str(KAFKA_MESSAGE_BYTES)}
-ESSENTIAL = ("cleanup.policy", "min.compaction.lag.ms")  # no topic is created without these
+ESSENTIAL = ("cleanup.policy", "min.compaction.lag.ms")  # No topic is created without these.
 QUORUM = "min.insync.replicas"
+# The errors with which managed clusters refuse a setting.
 POLICY_CODES = {error.errno for error in (PolicyViolationError, InvalidConfigurationError, InvalidRequestError)}
 
 # What follows from doing without a setting, by the topic's cleanup policy. The others make no difference to a user.
@@ -42,17 +43,21 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Plan:
+class TopicPlan:
+    """A topic that is to be created."""
+
     name: str
     partitions: int
     config: Mapping[str, str]
     replicas: int = 1
 
-    def keeping(self, settings: Sequence[str]) -> "Plan":
+    def keeping(self, settings: Sequence[str]) -> "TopicPlan":
         return replace(self, config={key: value for key, value in self.config.items() if key in settings})
 
 
-async def create_topics(admin: AIOKafkaAdminClient, plans: Sequence[Plan], replicas: int) -> dict[str, BrokerError]:
+async def create_topics(
+    admin: AIOKafkaAdminClient, plans: Sequence[TopicPlan], replicas: int
+) -> dict[str, BrokerError]:
     """Returns the reason for each topic that could not be created. With 0 `replicas`, the brokers are counted."""
     replicas = replicas or min(len((await admin.describe_cluster())["brokers"]), QUORUM_REPLICAS)
     common = SAFE_CONFIG | ({QUORUM: "2"} if replicas >= QUORUM_REPLICAS else {})
@@ -71,7 +76,7 @@ async def create_topics(admin: AIOKafkaAdminClient, plans: Sequence[Plan], repli
 
 
 def warn_of_missing(topic: str, config: Mapping[str, str], setting: str) -> None:
-    """Says nothing if the setting makes no difference to the user."""
+    """Warns that a topic lacks a setting, unless that makes no difference to the user."""
     if consequence := CONSEQUENCES.get((config["cleanup.policy"], setting)):
         log.warning(
             "Kafka did not let us set %s=%s on %s. Unless an administrator has seen to it, %s.",
@@ -79,7 +84,7 @@ def warn_of_missing(topic: str, config: Mapping[str, str], setting: str) -> None
         )
 
 
-async def _reduced(admin: AIOKafkaAdminClient, plan: Plan) -> Plan | None:
+async def _reduced(admin: AIOKafkaAdminClient, plan: TopicPlan) -> TopicPlan | None:
     """The plan with as many of its settings as the cluster accepts, or None if it refuses even the essential ones."""
 
     async def accepts(settings: Sequence[str]) -> bool:
@@ -96,7 +101,7 @@ async def _reduced(admin: AIOKafkaAdminClient, plan: Plan) -> Plan | None:
 
 
 async def _request(
-    admin: AIOKafkaAdminClient, plans: Sequence[Plan], validate_only: bool = False
+    admin: AIOKafkaAdminClient, plans: Sequence[TopicPlan], validate_only: bool = False
 ) -> dict[str, tuple[int, str | None]]:
     """The error code and the message of each refusal. A topic that somebody else has just created is no refusal."""
     topics = [NewTopic(plan.name, plan.partitions, plan.replicas, topic_configs=dict(plan.config)) for plan in plans]
@@ -104,7 +109,7 @@ async def _request(
     return {name: (code, text) for name, code, text in answers if code and code != TopicAlreadyExistsError.errno}
 
 
-def _explained(plan: Plan, code: int, message: str | None) -> BrokerError:
+def _explained(plan: TopicPlan, code: int, message: str | None) -> BrokerError:
     forbidden = code == TopicAuthorizationFailedError.errno
     reason = "this user lacks the right to Create it" if forbidden else message or for_code(code).message
     settings = ", ".join(f"{key}={value}" for key, value in plan.config.items())

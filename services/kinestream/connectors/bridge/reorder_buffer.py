@@ -1,22 +1,27 @@
-"""Puts back in order the records of streams that their producer spread over partitions."""
+"""A reorder buffer, for streams whose producer spread their records over several partitions.
+
+Kafka keeps order only within a partition, so such records are held for a moment and merged by their timestamps.
+"""
 
 from collections import defaultdict
 from heapq import merge
 from typing import NamedTuple
 
+RECORD_OVERHEAD_BYTES = 300  # About what Python's objects for one held record take, beside its message.
+
 
 class SourceRecord(NamedTuple):
-    """A record of the source, as a message of `trajectories`."""
+    """A record of the source, converted into a message for `trajectories`."""
 
     stream: str
     partition: int
     offset: int
-    received_ms: int
-    t: float
-    arrived: float  # when the bridge read it, by the local clock
+    received_ms: int  # Its Kafka timestamp.
+    t: float  # The time of its first point, which orders records that have the same timestamp.
+    arrived: float  # When the bridge read it, by the local clock.
     message: bytes
     ends: bool = False
-    clock: tuple[float, float] | None = None  # its first and last time in seconds, if they show an unbroken movement
+    clock: tuple[float, float] | None = None  # Its first and last time in seconds, if they show an unbroken movement.
 
 
 class ReorderBuffer:
@@ -24,7 +29,7 @@ class ReorderBuffer:
 
     def __init__(self) -> None:
         self._held: dict[str, dict[int, list[SourceRecord]]] = defaultdict(lambda: defaultdict(list))
-        self.size = 0  # in bytes
+        self.size = 0  # In bytes.
 
     def add(self, record: SourceRecord) -> None:
         self._held[record.stream][record.partition].append(record)
@@ -52,4 +57,4 @@ class ReorderBuffer:
 
 
 def _size(record: SourceRecord) -> int:
-    return len(record.message) + 300
+    return len(record.message) + RECORD_OVERHEAD_BYTES

@@ -1,12 +1,8 @@
-"""How the embedded runtime lets streams take turns, while each stream's records stay in order."""
+"""A lock for each key. With it the embedded runtime lets streams take turns, while each stream stays in order."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, KeysView, Sequence
+from collections.abc import AsyncIterator, KeysView
 from contextlib import asynccontextmanager
-
-from kinestream.records import PlainRecord
-
-STEP_BYTES = 2048  # About 50 points. Other streams may have a turn after each step.
 
 
 class KeyedQueue:
@@ -33,16 +29,3 @@ class KeyedQueue:
             for key in keys:
                 if self._last.get(key) is done:
                     del self._last[key]
-
-
-def in_steps(records: Sequence[PlainRecord]) -> Iterator[list[PlainRecord]]:
-    """Groups records into steps of up to `STEP_BYTES`. A larger record is a step by itself."""
-    step, size = list[PlainRecord](), 0
-    for record in records:
-        if step and size + len(record.value) > STEP_BYTES:
-            yield step
-            step, size = [], 0
-        step.append(record)
-        size += len(record.value)
-    if step:
-        yield step
