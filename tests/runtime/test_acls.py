@@ -182,7 +182,7 @@ async def test_the_publish_command_needs_only_write(secured, prefix, owner, tmp_
     user = secured.user(prefix, "Write trajectories")
     monkeypatch.setenv("KINESTREAM_PASSWORD", PASSWORD)
     (tmp_path / "tag.csv").write_text("t,x,y\n0,0,0\n20,0,1\n")
-    login = "--sasl", user.security.sasl, "--username", user.security.username
+    login = "--tls-ca", secured.certificate, "--sasl", user.security.sasl, "--username", user.security.username
     async with aclosing(KafkaBus(owner)) as bus, aclosing(await bus.listen(TRAJECTORIES)) as listener:
         arguments = tmp_path / "tag.csv", "--fast", "--broker", user.address, "--prefix", prefix, *login
         assert (await asyncio.to_thread(results, "publish", *arguments))[0]["points"] == 2
