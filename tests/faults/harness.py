@@ -36,7 +36,7 @@ class Harness:
         self.fleet = Fleet(
             brokers.client(), PREFIX, (*flags, "--data", folder), ("--saliency", saliency), launch, folder
         )
-        lend_model(folder)
+        lend_model(folder, PREFIX)
 
     def __enter__(self):
         for example in lessons(SHAPES):
@@ -165,4 +165,4 @@ class Harness:
         consumer.assign([TopicPartition(topic, max(ends, key=ends.get), 0)])
         record = consumer.poll(5)
         consumer.close()
-        return record and not record.error() and record.offset() > 0
+        return record is not None and not record.error() and record.offset() > 0  # A tombstone is falsy.

@@ -10,7 +10,9 @@ import av
 import numpy as np
 
 from kinestream import Clip, Engine
+from kinestream.library.data_folder import DataFolder
 from kinestream.vision.figures import MOVEMENTS, Studio
+from kinestream_schemas.topics import DEFAULT_PREFIX
 
 MODELS = Path(os.environ["TEST_SCRATCH"], "models")  # shared by the workers of one run
 SECONDS = {"walk": 2.4, "kick": 1.3, "sit": 1.6, "wave": 2.5}
@@ -40,10 +42,10 @@ def action_engine(method="fused"):
     return engine
 
 
-def lend_model(data):
+def lend_model(data, prefix=DEFAULT_PREFIX):
     """Gives a data folder the watcher's model, which its services would take seconds to fit again."""
     action_engine().classify(action_examples()[0][1])
-    shutil.copytree(MODELS, data / "models", dirs_exist_ok=True, ignore=shutil.ignore_patterns("tmp*"))
+    shutil.copytree(MODELS, DataFolder(data, prefix).models, dirs_exist_ok=True, ignore=shutil.ignore_patterns("tmp*"))
 
 
 def changed(clip, change):
