@@ -17,9 +17,9 @@ from tests.support.drawings import offline, performance, rng, stroke
 
 
 async def test_a_topic_with_no_keys_gives_the_offline_events_through_a_kill(engine, cluster, bus, start, spawn):
-    source, place = f"{cluster.prefix}-tags", ("--broker", cluster.address, "--prefix", cluster.prefix)
+    source, target_flags = f"{cluster.prefix}-tags", ("--broker", cluster.address, "--prefix", cluster.prefix)
     flags = "bridge", "--from", source, "--fields", "stream=tag,t=ts,x=pos.x,y=pos.y"
-    assert "no topic" in complaint(*flags, *place)
+    assert "no topic" in complaint(*flags, *target_flags)
     async with cluster.admin() as admin:
         await admin.create_topics([NewTopic(source, 5, 1)])
     await bus.apply((await bus.library()).plan_add(engine.library.entries.values()))
@@ -32,9 +32,9 @@ async def test_a_topic_with_no_keys_gives_the_offline_events_through_a_kill(engi
     ]
     produce(cluster, source, messages[:100])
 
-    assert "--time-unit" in run(*flags, *place, "--dry-run").stderr
+    assert "--time-unit" in run(*flags, *target_flags, "--dry-run").stderr
     flags = *flags, "--time-unit", "ms"
-    shown = results(*flags, *place, "--dry-run")
+    shown = results(*flags, *target_flags, "--dry-run")
     assert (len(shown), {line["stream"] for line in shown} <= {"7", "8"}, shown[0]["time_unit"]) == (10, True, "ms")
     assert not any((await bus.offset_range(TRAJECTORIES)).ends.values())
 

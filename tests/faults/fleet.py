@@ -84,8 +84,8 @@ class Fleet:
         return self._ends(self._watchers[None], topic)
 
     def commits(self, service):
-        places = self._places(self._watchers[service], self._input(service))
-        return {place.partition: max(place.offset, 0) for place in self._watchers[service].committed(places, timeout=2)}
+        tps = self._partitions(self._watchers[service], self._input(service))
+        return {tp.partition: max(tp.offset, 0) for tp in self._watchers[service].committed(tps, timeout=2)}
 
     def input_ends(self, service):
         return self._ends(self._watchers[service], self._input(service))
@@ -110,9 +110,9 @@ class Fleet:
     def _input(self, service):
         return f"{self._prefix}.{INPUTS[service]}" if INPUTS[service] else SOURCE
 
-    def _places(self, watcher, topic):
+    def _partitions(self, watcher, topic):
         """Asking each time also tells the watcher of new leaders."""
         return [TopicPartition(topic, n) for n in watcher.list_topics(topic, timeout=2).topics[topic].partitions]
 
     def _ends(self, watcher, topic):
-        return {p.partition: watcher.get_watermark_offsets(p, timeout=2)[1] for p in self._places(watcher, topic)}
+        return {p.partition: watcher.get_watermark_offsets(p, timeout=2)[1] for p in self._partitions(watcher, topic)}

@@ -138,8 +138,8 @@ def test_a_token_is_renewed_near_its_expiry_and_outlasts_a_short_outage(endpoint
 def test_a_service_stops_at_a_mistake_with_one_line_and_no_secret(brokers, endpoint, flags, status, reason):
     endpoint.status, expired = status, jwt(-3600)
     flags = flags.format(expired=expired, url=endpoint.url, password=PASSWORD).split()
-    place = "--broker", brokers.address("SECURE"), "--tls-ca", brokers.certificate, "--sasl", "oauthbearer"
-    line = complaint("run", "labeler", *place, *flags)
+    target = "--broker", brokers.address("SECURE"), "--tls-ca", brokers.certificate, "--sasl", "oauthbearer"
+    line = complaint("run", "labeler", *target, *flags)
     assert (reason in line, PASSWORD in line, expired in line) == (True, False, False), line
 
 
@@ -161,9 +161,9 @@ def test_settings_that_cannot_work_are_refused_before_any_connection(settings, r
 
 async def test_a_service_under_up_logs_in_and_the_folder_remembers_all_but_the_secret(brokers, endpoint, data):
     login = {"sasl": "OAUTHBEARER", "oauth_url": endpoint.url, "username": USERNAME, "password": PASSWORD}
-    place = Target.of(TargetFlags(data, brokers.address("SECURE"), "oauth", tls_ca=brokers.certificate, **login))
-    services = supervisor(place, Cluster(place.broker, place.prefix), Options())
-    async with Client(place.broker, place.prefix, place.security) as client:
+    target = Target.of(TargetFlags(data, brokers.address("SECURE"), "oauth", tls_ca=brokers.certificate, **login))
+    services = supervisor(target, Cluster(target.broker, target.prefix), Options())
+    async with Client(target.broker, target.prefix, target.security) as client:
         version = (await client.library()).version
     command = services._command("labeler", port := free_port())
     labeler = await asyncio.create_subprocess_exec(*command, env=services._environment)
@@ -175,6 +175,6 @@ async def test_a_service_under_up_logs_in_and_the_folder_remembers_all_but_the_s
     assert len(endpoint.forms) == 2  # one for this process, and one for the service
 
     data.mkdir(exist_ok=True)
-    place.remember("http://localhost")
+    target.remember("http://localhost")
     assert not any(PASSWORD.encode() in file.read_bytes() for file in data.rglob("*") if file.is_file())
-    assert Target.of(TargetFlags(data, password=PASSWORD)).security_flags() == place.security_flags()
+    assert Target.of(TargetFlags(data, password=PASSWORD)).security_flags() == target.security_flags()

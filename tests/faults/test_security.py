@@ -61,13 +61,13 @@ def test_a_service_does_not_wait_for_a_wrong_password_to_come_right(brokers):
 def test_up_hands_the_password_on_in_secret_and_its_folder_remembers_all_but_that(brokers, data, monkeypatch):
 
     login = {"tls_ca": brokers.certificate, "sasl": "PLAIN", "username": USERNAME, "password": PASSWORD}
-    place = Target.of(TargetFlags(data, brokers.address("SECURE"), "remembered", **login))
-    services = supervisor(place, Cluster(place.broker), Options())
+    target = Target.of(TargetFlags(data, brokers.address("SECURE"), "remembered", **login))
+    services = supervisor(target, Cluster(target.broker), Options())
     assert PASSWORD not in " ".join(services._command("labeler", 0))
-    assert results("library", "list", "--broker", place.broker, env=services._environment) == []
+    assert results("library", "list", "--broker", target.broker, env=services._environment) == []
 
     data.mkdir()
-    place.remember("http://localhost")
+    target.remember("http://localhost")
     assert PASSWORD not in json.dumps(DataFolder(data).saved_connection().model_dump())
     assert "KINESTREAM_PASSWORD" in complaint("library", "list")
     monkeypatch.setenv("KINESTREAM_PASSWORD", PASSWORD)

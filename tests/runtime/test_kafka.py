@@ -50,9 +50,9 @@ async def test_replicas_share_streams_hand_them_over_and_all_learn(cluster, bus,
         await step(0, "S")
         second = await start("labeler")
         await step(1, "R")
-        assignment = [await metric(url, "kinestream_open_streams", "labeler") for url in (first.url, second.url)]
-        assert sum(assignment) == 16
-        assert min(assignment) > 0
+        open_streams = [await metric(url, "kinestream_open_streams", "labeler") for url in (first.url, second.url)]
+        assert sum(open_streams) == 16
+        assert min(open_streams) > 0
 
         await client.teach(*lessons(SHAPES)[0])
         for url in (first.url, second.url):
@@ -86,7 +86,7 @@ async def test_a_restore_ignores_a_stale_writer_and_skips_old_snapshots(cluster)
     async def save(snapshots, stream, offset):
         snapshots.partition.streams[stream] = Stream(PreprocessState(t=offset), offset=offset)
         snapshots.partition.changed.add(stream)
-        await snapshots.save(snapshots.pending(), batches)
+        await snapshots.save(snapshots.take_pending(), batches)
 
     owner, frozen = (Snapshots(topic, codec, Partition(0), base=0) for _ in range(2))
     async with cluster.producer() as producer:
@@ -100,9 +100,9 @@ async def test_a_restore_ignores_a_stale_writer_and_skips_old_snapshots(cluster)
         await save(owner, "busy", 100)
         await save(frozen, "busy", 50)
 
-    heir = Snapshots(topic, codec, Partition(0), owner.base)
+    heir = Snapshots(topic, codec, Partition(0), owner.restore_offset)
     await heir.restore(cluster)
-    assert owner.base > 0
+    assert owner.restore_offset > 0
     assert {name: stream.offset for name, stream in heir.partition.streams.items()} == {"quiet": 0, "busy": 100}
     assert heir.partition.changed == {"busy"}
 

@@ -39,7 +39,7 @@ def test_every_kind_of_dead_letter_is_counted_once():
     dead_letters = DeadLetterWriter("labeler", "test.trajectories", metrics := ServiceMetrics())
     record = SimpleNamespace(offset=0, value=b"{")
     dead_letters.refused(0, record, "s", "not JSON")
-    dead_letters.noticed(0, record, "s", "nothing is taught")
+    dead_letters.diagnosed(0, record, "s", "nothing is taught")
     dead_letters.expired(0, range(10))
     assert metrics.registry.get_sample_value("kinestream_dead_letters_total") == 3
 

@@ -29,7 +29,7 @@ from tests.support.forks import Forked
 STORED = Path(__file__).parents[1] / "library" / "format-1"
 
 
-def place(cluster):
+def target_flags(cluster):
     return "--broker", cluster.address, "--prefix", cluster.prefix
 
 
@@ -55,7 +55,7 @@ async def test_an_administrator_s_settings_that_would_lose_data_are_refused_with
         await make(cluster, topic, **settings)
         with pytest.raises(KinestreamError, match=f"{topic} could lose data; set {remedy}"):
             await check_settings(cluster, [f"{cluster.prefix}.{topic}"])
-    assert "could lose data" in complaint("run", "labeler", *place(cluster))
+    assert "could lose data" in complaint("run", "labeler", *target_flags(cluster))
 
 
 async def test_the_largest_legal_record_fits_the_smallest_size_that_is_accepted(cluster):
@@ -99,7 +99,7 @@ async def test_a_snapshot_of_another_format_stops_the_service_and_one_that_is_no
     produce(cluster, states, [{"value": value, "key": "a"} for value in (b"\xff", [], {"format": 1, "stream": 7})])
     (await start("labeler")).terminate()
     produce(cluster, states, [{"value": {"format": 3}, "key": "a"}])
-    done = await asyncio.to_thread(run, "run", "labeler", *place(cluster))
+    done = await asyncio.to_thread(run, "run", "labeler", *target_flags(cluster))
     assert (done.returncode, "in format 3, and this release reads format 2" in done.stderr) == (1, True)
 
 
@@ -108,7 +108,7 @@ async def test_a_library_goes_from_a_folder_to_kafka_and_back_whole(cluster, bus
         results("library", "import", STORED / f"{stored}.json")
     files = [tmp_path / f"{number}.json" for number in range(3)]
     results("library", "export", files[0])
-    for where, source, copy in ((place(cluster), *files[:2]), (("--data", tmp_path / "other"), *files[1:])):
+    for where, source, copy in ((target_flags(cluster), *files[:2]), (("--data", tmp_path / "other"), *files[1:])):
         results("library", "import", source, *where)
         results("library", "export", copy, *where)
     assert files[0].read_bytes() == files[1].read_bytes() == files[2].read_bytes()
@@ -160,7 +160,7 @@ sqlite3.connect = doomed
 
 @pytest.mark.parametrize("store", BEFORE_ITS_COMMIT)
 def test_a_writer_killed_in_mid_write_leaves_the_library_as_it_was(request, tmp_path, store):
-    where = place(request.getfixturevalue("cluster")) if store == "kafka" else ()
+    where = target_flags(request.getfixturevalue("cluster")) if store == "kafka" else ()
     results("teach", write_lessons(tmp_path / "star.csv", {"star": SHAPES["star"]}), *where)
     before, everything = results("library", "list", *where), write_lessons(tmp_path / "all.csv")
     assert Forked(("teach", everything, *where), prelude=DIE + BEFORE_ITS_COMMIT[store]).wait(PATIENCE_S) == -9
@@ -170,5 +170,5 @@ def test_a_writer_killed_in_mid_write_leaves_the_library_as_it_was(request, tmp_
 
 async def test_a_newer_library_is_refused_by_name_and_left_untouched(cluster, bus, tmp_path):
     produce(cluster, f"{cluster.prefix}.library", [{"value": {"format": 2}, "key": "commit/1"}])
-    assert "library format 2" in complaint("teach", write_lessons(tmp_path / "all.csv"), *place(cluster))
+    assert "library format 2" in complaint("teach", write_lessons(tmp_path / "all.csv"), *target_flags(cluster))
     assert (await bus.offset_range(LIBRARY)).ends == {0: 1}

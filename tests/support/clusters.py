@@ -97,9 +97,9 @@ def produce(cluster, topic, messages, **settings):
 
 def unread(cluster, service, topic):
     consumer = Consumer({"bootstrap.servers": cluster.address, "group.id": f"{cluster.prefix}.{service}"})
-    places = [TopicPartition(f"{cluster.prefix}.{topic}", number) for number in range(cluster.partitions)]
-    commits = consumer.committed(places, timeout=30)
-    count = sum(consumer.get_watermark_offsets(place, timeout=30)[1] - max(place.offset, 0) for place in commits)
+    tps = [TopicPartition(f"{cluster.prefix}.{topic}", number) for number in range(cluster.partitions)]
+    commits = consumer.committed(tps, timeout=30)
+    count = sum(consumer.get_watermark_offsets(tp, timeout=30)[1] - max(tp.offset, 0) for tp in commits)
     consumer.close()
     return count
 

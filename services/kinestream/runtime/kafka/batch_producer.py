@@ -10,9 +10,7 @@ from kinestream.records import Headers
 from kinestream.transport.kafka.internals import batches_of
 
 Sendable = tuple[object, bytes | None, bytes | None, Headers]  # The layout of a `ProducerRecord`. Its topic is ignored.
-DeliveryFutures = list[
-    asyncio.Future[Any]
-]  # There is one for each batch, and it raises if the broker refused that batch.
+DeliveryFutures = list[asyncio.Future[Any]]  # One for each batch. It raises if the broker refused that batch.
 
 
 class BatchProducer:

@@ -18,11 +18,10 @@ from kinestream.runtime.kafka.snapshots import PendingSnapshots
 from kinestream.runtime.streams import OUTAGE_S
 
 MIN_INTERVAL_S = 0.9  # A partition is checkpointed this often when few streams have changed.
-MAX_INTERVAL_S = 5.0  # It is checkpointed at least this often, which bounds what a crash replays.
+MAX_INTERVAL_S = 5.0  # The longest interval, which bounds how much a crash replays.
 SNAPSHOTS_PER_S = 200  # Between those bounds, the interval grows so as to write about this many snapshots a second.
-PARTITION_GROUPS = (
-    8  # When many streams have changed, the partitions are checkpointed in this many groups, one after another.
-)
+# When many streams have changed, the partitions are checkpointed in this many groups, one after another.
+PARTITION_GROUPS = 8
 SAVED_AT = attrgetter("saved_at")
 
 

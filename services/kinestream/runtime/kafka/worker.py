@@ -38,17 +38,17 @@ class Worker:
         reloader: ModelReloader,
         cluster: Cluster,
         consumer: Consumer,
-        producer: BatchProducer,
+        outputs: BatchProducer,
         states: BatchProducer,
         max_lag_s: float | None,
     ) -> None:
         self.assignment: dict[int, AssignedPartition] = {}
-        self._reloader, self._cluster, self._consumer, self._outputs = reloader, cluster, consumer, producer
+        self._reloader, self._cluster, self._consumer, self._outputs = reloader, cluster, consumer, outputs
         self._input = reloader.input.under(cluster.prefix)
         self._state_topic = state_topic(cluster.prefix, reloader.service)
         self._max_lag_s = max_lag_s if reloader.input.carries_images else None
         self._codec, self._offset_lookup = SnapshotCodec(reloader.stage_type), OffsetLookup(cluster)
-        self._checkpoints = Checkpoints(self._input, consumer, producer, states)
+        self._checkpoints = Checkpoints(self._input, consumer, outputs, states)
 
     async def aclose(self) -> None:
         self._checkpoints.abandon()
@@ -65,9 +65,8 @@ class Worker:
         numbers = [tp.partition for tp in self._consumer.assignment()]
         counts = self._outputs.partitions
         if numbers and max(numbers) >= counts[self._state_topic]:
-            counts[self._state_topic] = len(
-                (await self._offset_lookup.offset_range(self._state_topic, None, ELECTION_S)).ends
-            )
+            _, state_ends = await self._offset_lookup.offset_range(self._state_topic, None, ELECTION_S)
+            counts[self._state_topic] = len(state_ends)
             if max(numbers) >= counts[self._state_topic]:
                 raise BrokerError(f"{self._input} has gained partitions; {self._state_topic} must match")
         commits = await self._consumer.committed(self._input, numbers) if numbers else {}
@@ -79,9 +78,8 @@ class Worker:
             start = offset if offset <= ends[number] else firsts[number]
             restore_offset, crash_count = parse_commit_metadata(metadata)
             partition = Partition(number, next_offset=start, safe_offset=start)
-            assignment[number] = AssignedPartition(
-                Snapshots(self._state_topic, self._codec, partition, restore_offset), crash_count
-            )
+            snapshots = Snapshots(self._state_topic, self._codec, partition, restore_offset)
+            assignment[number] = AssignedPartition(snapshots, crash_count)
         await asyncio.gather(*map(self._restore, assignment.values()))
         self.assignment = assignment
         self._apply_backpressure()
@@ -141,10 +139,10 @@ class Worker:
                     outgoing = await self._pass_gap(processor, partition, progress.position)
                 partition.note_contact(progress.as_of)
                 partition.start_grace_period(checkpoints.stalled_until)
-                known_at = assigned.watermark(progress)
+                watermark = assigned.watermark(progress)
                 if partition.active:
-                    known_at = min(known_at, checkpoints.confirmed_at + PROBE_VALID_S)
-                await self._send(partition, outgoing + processor.punctuate(partition, known_at))
+                    watermark = min(watermark, checkpoints.confirmed_at + PROBE_VALID_S)
+                await self._send(partition, outgoing + processor.punctuate(partition, watermark))
         if changed_streams(self.assignment.values()) > MAX_UNSAVED_STREAMS:
             await self.checkpoint()
         elif due := checkpoints.due(self.assignment.values()):

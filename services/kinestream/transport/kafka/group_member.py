@@ -25,7 +25,7 @@ from kinestream.transport.kafka.reading import OffsetLookup
 JOIN_TIMEOUT_S = 60.0  # Joining may have to wait until the group has dropped a dead member.
 ERROR_POLL_S = 0.1  # How often to look for a refusal while joining.
 CLOSE_TIMEOUT_S = 10.0  # How long closing waits for a commit that is under way.
-METADATA_PREFIX = "partitions="
+METADATA_PREFIX = "partitions="  # This is stored with each commit; see `StartingPoints`.
 
 Commits = Mapping[int, OffsetAndMetadata]  # By partition.
 
