@@ -22,11 +22,13 @@ BACKLOG_RECORDS = 3000
 
 NEVER_JUDGES = "from kinestream.runtime import streams; streams.SILENCE_S = 600, 600\n"
 # The backlog takes at least three times a stream's silence. With no grace period, only the watermark excuses a stream.
+# The steps are small, so that fetches, commits and the timer all go on meanwhile.
 SLOW_ON_THE_BACKLOG = f"""
 import time
 from kinestream.runtime import streams
+from kinestream.runtime.kafka import poison_pill
 from kinestream.stages.encoder.stage import Encoder
-streams.GRACE_PERIOD_S, process = 0, Encoder.process
+streams.GRACE_PERIOD_S, poison_pill.STEP_RECORDS, process = 0, 10, Encoder.process
 def slowly(self, batch):
     time.sleep(3 * streams.SILENCE_S[0] * sum(item.stream == "backlog" for item in batch) / {BACKLOG_RECORDS})
     return process(self, batch)
