@@ -88,7 +88,7 @@ async def test_a_restore_ignores_a_stale_writer_and_skips_old_snapshots(cluster)
         snapshots.partition.changed.add(stream)
         await snapshots.save(snapshots.take_pending(), batches)
 
-    owner, frozen = (Snapshots(topic, codec, Partition(0), base=0) for _ in range(2))
+    owner, frozen = (Snapshots(topic, codec, Partition(0), restore_offset=0) for _ in range(2))
     async with cluster.producer() as producer:
         batches = BatchProducer(producer, counts)
         await save(owner, "quiet", 0)
