@@ -127,7 +127,7 @@ async def test_writers_at_once_lose_nothing(cluster, bus):
         async with Client(cluster.address, cluster.prefix) as client:
             for lesson in own:
                 await client.teach(*lesson)
-            await client.set_stream("*", StreamSettings(dead_zone=len(own)))
+            await client.set_stream("a", StreamSettings(dead_zone=len(own)))
 
     await asyncio.gather(write(lessons(SHAPES)[:9]), write(lessons(SHAPES)[:2:-1]))
     library = await bus.library()
