@@ -17,9 +17,9 @@ from tests.support.drawings import offline, performance, rng, stroke
 
 
 async def test_a_topic_with_no_keys_gives_the_offline_events_through_a_kill(engine, cluster, bus, start, spawn):
-    source, place = f"{cluster.prefix}-tags", ("--broker", cluster.address, "--prefix", cluster.prefix)
+    source, target_flags = f"{cluster.prefix}-tags", ("--broker", cluster.address, "--prefix", cluster.prefix)
     flags = "bridge", "--from", source, "--fields", "stream=tag,t=ts,x=pos.x,y=pos.y"
-    assert "no topic" in complaint(*flags, *place)
+    assert "no topic" in complaint(*flags, *target_flags)
     async with cluster.admin() as admin:
         await admin.create_topics([NewTopic(source, 5, 1)])
     await bus.apply((await bus.library()).plan_add(engine.library.entries.values()))
@@ -32,13 +32,13 @@ async def test_a_topic_with_no_keys_gives_the_offline_events_through_a_kill(engi
     ]
     produce(cluster, source, messages[:100])
 
-    assert "--time-unit" in run(*flags, *place, "--dry-run").stderr
+    assert "--time-unit" in run(*flags, *target_flags, "--dry-run").stderr
     flags = *flags, "--time-unit", "ms"
-    shown = results(*flags, *place, "--dry-run")
+    shown = results(*flags, *target_flags, "--dry-run")
     assert (len(shown), {line["stream"] for line in shown} <= {"7", "8"}, shown[0]["time_unit"]) == (10, True, "ms")
     assert not any((await bus.offset_range(TRAJECTORIES)).ends.values())
 
-    patient = "import kinestream.runtime.streams as streams; streams.SILENCE_S = (600, 600)"
+    patient = "import kinestream.runtime.streams as streams; streams.MIN_SILENCE_S = streams.MAX_SILENCE_S = 600"
     async with Client(cluster.address, cluster.prefix) as client, aclosing(await bus.listen(TRAJECTORIES)) as sent:
         events = client.subscribe()
         await asyncio.gather(start("encoder"), start("classifier"), client.subscribed())
@@ -49,8 +49,8 @@ async def test_a_topic_with_no_keys_gives_the_offline_events_through_a_kill(engi
         second = spawn(*flags)
         live = sorted(offline(await take(events, 3)), key=lambda event: event.stream)
     assert live == [event for path in paths for event in engine.recognize(path)]
-    async with aclosing(await bus.listen(DEAD_LETTERS, from_start=True)) as letters:
-        letter = json.loads((await receive(letters, 1))[0].value)
+    async with aclosing(await bus.listen(DEAD_LETTERS, from_start=True)) as dead_letters:
+        letter = json.loads((await receive(dead_letters, 1))[0].value)
     assert (letter["service"], letter["topic"], letter["payload"]) == ("bridge", source, "nonsense")
     assert await stopped(second) == 0
 
@@ -72,9 +72,12 @@ async def test_schema_registrys_json_is_read_tombstones_are_passed_over_and_avro
     produce(cluster, source, [{"key": b"tag", "value": prefix + b"\x06tag\x02"}])
     assert "Avro or Protobuf" in run(*dry_run).stderr
 
-    async with aclosing(await bus.listen(TRAJECTORIES)) as sent, aclosing(await bus.listen(DEAD_LETTERS)) as letters:
+    async with (
+        aclosing(await bus.listen(TRAJECTORIES)) as sent,
+        aclosing(await bus.listen(DEAD_LETTERS)) as dead_letters,
+    ):
         spawn("bridge", "--from", source)
-        (letter,) = await receive(letters, 1)
+        (letter,) = await receive(dead_letters, 1)
         assert (json.loads(letter.value)["offset"], b"Avro or Protobuf" in letter.value) == (31, True)
         assert json.loads((await receive(sent, 1, b"tag"))[0].value)["x"] == [2]
 

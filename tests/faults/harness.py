@@ -36,11 +36,11 @@ class Harness:
         self.fleet = Fleet(
             brokers.client(), PREFIX, (*flags, "--data", folder), ("--saliency", saliency), launch, folder
         )
-        lend_model(folder)
+        lend_model(folder, PREFIX)
 
     def __enter__(self):
-        for lesson in lessons(SHAPES):
-            self._engine.teach(*lesson)
+        for example in lessons(SHAPES):
+            self._engine.teach(*example)
         self._engine.add_fact("cup", color="white", shape="rectangle", action="star")
         self._engine.add_fact("ball", action="kick")
         asyncio.run(self._store_library())
@@ -165,4 +165,4 @@ class Harness:
         consumer.assign([TopicPartition(topic, max(ends, key=ends.get), 0)])
         record = consumer.poll(5)
         consumer.close()
-        return record and not record.error() and record.offset() > 0
+        return record is not None and not record.error() and record.offset() > 0  # A tombstone is falsy.

@@ -48,7 +48,7 @@ def test_the_lamp_obeys_and_says_why_it_cannot(place, tmp_path):
 
 
 async def test_the_camera_reports_actions(kafka, place):
-    lend_model(kafka.data)
+    lend_model(kafka.data, "suite")
     await kafka.bus.apply((await kafka.bus.library()).plan_add(action_engine().library.clips.values()))
     await kafka.caught_up()
     write_video("samples/hall.mp4", film(["kick", "sit"]))

@@ -93,7 +93,8 @@ async def test_a_bad_record_is_a_dead_letter_and_the_next_one_flows(system, key,
 
 
 async def test_live_actions_equal_offline_ones_past_a_bad_frame(system):
-    lend_model(system.data)
+    for prefix in ("kinestream", "suite"):  # Those of the embedded system and of the one on Kafka.
+        lend_model(system.data, prefix)
     library = await system.bus.library()
     await system.bus.apply(library.plan_add(action_engine().library.clips.values()))
     await system.caught_up()

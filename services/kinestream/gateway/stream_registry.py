@@ -16,13 +16,13 @@ from kinestream.library.library import Library
 from kinestream.recordings import BY_TOPIC
 from kinestream.recordings.modality import Excerpt
 from kinestream.records import Record
-from kinestream.runtime.streams import SILENCE_S
+from kinestream.runtime.streams import MAX_SILENCE_S
 from kinestream_schemas.gateway import Source
 from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.names import check_stream_id
 from kinestream_schemas.topics import DEAD_LETTERS, Topic
 
-QUIET_S = SILENCE_S[1]  # A stream is listed as quiet once it has sent nothing for this long.
+QUIET_S = MAX_SILENCE_S  # A stream is listed as quiet once it has sent nothing for this long.
 MAX_REASON_LENGTH = 2048  # Anyone may write a dead letter, so only this many characters of its reason are kept.
 
 

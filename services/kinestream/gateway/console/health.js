@@ -5,9 +5,10 @@ import { $, el, marked, setText, showRows } from "./dom.js";
 
 const LISTED = 50;
 
-function stateOf({ healthy, ready, library }, version) {
+function stateOf({ healthy, ready, library, problem }, version) {
   if (!healthy) return "down";
   if (!ready) return "starting";
+  if (problem) return "outdated";
   return library && library !== version ? "learning" : "ready";
 }
 
@@ -18,9 +19,9 @@ export async function showServices() {
   const states = Object.entries(services).map(([name, status]) => ({ name, state: stateOf(status, version), problem: status.problem }));
   showRows($("services"), states, ({ name, state, problem }) =>
     marked(el("li", {}, `${name} `, el("small", {}, state), problem && el("small.problem", {}, problem)), state));
-  const worst = ["down", "starting", "learning", "ready"].find((state) => states.some((s) => s.state === state));
+  const worst = ["down", "starting", "outdated", "learning", "ready"].find((state) => states.some((s) => s.state === state));
   const down = states.filter(({ state }) => state === "down").map(({ name }) => name);
-  const summaries = { down: `Down: ${down.join(", ")}`, starting: "Starting…", learning: "Learning…", ready: "All ready" };
+  const summaries = { down: `Down: ${down.join(", ")}`, starting: "Starting…", outdated: "Could not learn the last change", learning: "Learning…", ready: "All ready" };
   setText(marked($("health"), worst), summaries[worst]);
   return { worst, version };
 }
