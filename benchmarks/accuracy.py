@@ -16,7 +16,7 @@ import numpy as np
 
 from kinestream import Engine, read_trajectories
 from kinestream.evaluation import Spotting
-from kinestream.files.marks import read_marks
+from kinestream.files.annotations import read_annotations
 from kinestream.runtime.local_pipeline import LocalPipeline
 from kinestream.stage import Options
 from kinestream.stages.classifier.stage import Classifier
@@ -45,7 +45,7 @@ def cut(folder):
 
 def spans(file):
     by_stream = defaultdict(list)
-    for mark in read_marks(file) if file.exists() and len(file.read_text().splitlines()) > 1 else ():
+    for mark in read_annotations(file) if file.exists() and len(file.read_text().splitlines()) > 1 else ():
         by_stream[mark.stream].append(mark)
     return by_stream
 

@@ -56,10 +56,10 @@ def as_label(name: str) -> str:
     return BACKGROUND if name.strip().lower() == BACKGROUND else name.strip()
 
 
-def folded(name: str) -> str:
+def normalize_name(name: str) -> str:
     """The form in which the names in facts are compared.
 
-    >>> folded(" Light  Grey")
+    >>> normalize_name(" Light  Grey")
     'light gray'
     """
     return " ".join("gray" if word == "grey" else word for word in normalize("NFKC", name).casefold().split())

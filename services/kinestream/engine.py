@@ -186,7 +186,7 @@ class Engine(LibraryEditor[None]):
                 )
             self._store.apply(change)
         elif change:
-            self._in_memory = self._in_memory.after(change)
+            self._in_memory = self._in_memory.with_change(change)
 
     def _pipeline(self, *services: str) -> LocalPipeline:
         return LocalPipeline([self._stage(service) for service in services])

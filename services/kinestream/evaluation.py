@@ -17,7 +17,7 @@ import numpy as np
 from kinestream.arrays import Floats
 from kinestream.engine import Engine
 from kinestream.errors import CannotFireWarning, InputError, error_context
-from kinestream.files.marks import Annotation
+from kinestream.files.annotations import Annotation
 from kinestream.files.media import is_video
 from kinestream.files.reader import FileReader
 from kinestream.library.library import Library

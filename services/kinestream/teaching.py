@@ -67,7 +67,7 @@ async def apply_plan(bus: "Bus", plan: Plan) -> tuple[Changed, Library]:
     before = await bus.library()
     if change := await asyncio.to_thread(plan, before):
         await bus.apply(change)
-    after = before.after(change)
+    after = before.with_change(change)
     return Changed(added=len(change.put), removed=len(change.remove), library=after.version), after
 
 

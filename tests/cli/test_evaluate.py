@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from kinestream import KinestreamError
-from kinestream.files.marks import read_marks
+from kinestream.files.annotations import read_annotations
 from kinestream.paths.samples import SHAPES
 from tests.support.commands import complaint, results, run
 from tests.support.drawings import performance, rng, stroke, taught, write_csv
@@ -55,4 +55,4 @@ def test_teaching_talks_back(data, tmp_path):
 def test_an_annotation_that_makes_no_sense_is_refused_with_its_line(tmp_path, text):
     (tmp_path / "truth.csv").write_text(text)
     with pytest.raises(KinestreamError, match="line 2"):
-        read_marks(tmp_path / "truth.csv")
+        read_annotations(tmp_path / "truth.csv")

@@ -22,7 +22,7 @@ MANUAL = (ROOT / "docs/monitoring.md").read_text()
 def exported():
     families = status_metrics(Status())
     for metrics in (ServiceMetrics(), GatewayMetrics()):
-        metrics.serves(Library())
+        metrics.set_library(Library())
         families += metrics.registry.collect()
     names = {sample.name for family in families for sample in family.samples}
     return {name for name in names if name.startswith("kinestream_") and not name.endswith("_created")}

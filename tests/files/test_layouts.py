@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from kinestream import KinestreamError, read_facts, read_image, read_movement_table, read_trajectories, read_video
 from kinestream.files import spool, tables, trajectories
-from kinestream.files.marks import read_marks
+from kinestream.files.annotations import read_annotations
 from kinestream.files.trajectories import open_trajectories
 from kinestream.library.exports import read_export
 from kinestream.vision.pictures import encode_jpeg
@@ -128,7 +128,7 @@ SOUND = {
     read_trajectories: b'{"t": [0, 1], "x": [1, 2], "y": [3, 4], "stream": "a"}\n',
     read_movement_table: b"X Y A B\n0 0 1 0\n1 1 0 1\n",
     read_facts: b"object,color,action\ncup,white,drink\n",
-    read_marks: b"stream,label,start,end\na,wave,1,2\n",
+    read_annotations: b"stream,label,start,end\na,wave,1,2\n",
     read_export: b'{"format": 1, "entries": [{"kind": "gesture", "label": "a", "x": [0, 1], "y": [0, 1]}]}',
     read_image: encode_jpeg(WALL[:16, :16]),
     read_video: encode_jpeg(WALL[:16, :16]),

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Engine, KinestreamError, Trajectory
-from kinestream.library.changelog import LibraryLog, change_records
+from kinestream.library.changelog import LibraryChangelog, change_records
 from kinestream.library.entries import key_of
 from kinestream.library.library import Change, Library
 from kinestream.library.sqlite import SqliteLibrary
@@ -64,7 +64,7 @@ def examples(draw):
 def test_whatever_gets_in_can_be_learned(example):
     library = Library()
     with suppress(KinestreamError):
-        library = library.after(library.plan_add([example]))
+        library = library.with_change(library.plan_add([example]))
     engine = Engine(library)
     engine.teach("corner", corner := Trajectory(x=[0, 0, 1], y=[1, 0, 0]))
     assert "corner" in [match.label for match in engine.classify(corner)]
@@ -119,7 +119,7 @@ def test_a_damaged_key_can_be_forgotten(data):
 
 def test_a_topic_that_holds_one_gives_the_rest(engine):
     parts, commit = change_records(Change({key_of(STILL): STILL, **engine.library.entries}))
-    log = LibraryLog()
+    log = LibraryChangelog()
     for record in (*parts, commit):
         log.read(*record)
     assert (log.library().entries, log.library().plan_forget("a").remove) == (engine.library.entries, (key_of(STILL),))

@@ -160,13 +160,13 @@ def test_a_label_is_forgotten_by_the_name_that_it_was_taught_by(name):
 def test_an_outdated_library_and_its_model_are_freed_without_the_garbage_collector():
     engine = Engine()
     engine.add_fact("cup", action="drink")
-    library = engine.library.after(engine.library.plan_set_stream("*", StreamSettings(mirror=True)))
+    library = engine.library.with_change(engine.library.plan_set_stream("*", StreamSettings(mirror=True)))
     library.settings_for("a")
     gc.disable()
     try:
         stage = Associator(library, Options())
         old = weakref.ref(library), weakref.ref(stage.memory)
-        library = library.after(library.plan_add([Fact(object="pen", action="write")]))
+        library = library.with_change(library.plan_add([Fact(object="pen", action="write")]))
         stage = stage.with_library(library, Options())
         assert [reference() for reference in old] == [None, None]
     finally:

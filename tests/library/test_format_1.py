@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from kinestream import Engine, StreamSettings, Trajectory
-from kinestream.library.changelog import LibraryLog
+from kinestream.library.changelog import LibraryChangelog
 from kinestream.library.entries import key_of
 from kinestream.library.exports import read_export
 from kinestream.library.library import Library
@@ -15,7 +15,7 @@ STORED = Path(__file__).with_name("format-1")
 
 
 def test_the_folder_the_export_and_the_topic_hold_the_same_library(data):
-    engine, log = Engine(shutil.copytree(STORED, data)), LibraryLog()
+    engine, log = Engine(shutil.copytree(STORED, data)), LibraryChangelog()
     for key, value in json.loads((STORED / "topic.json").read_text()).items():
         log.read(key.encode(), value.encode())
     assert log.library().entries == engine.library.entries

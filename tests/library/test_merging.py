@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
-from kinestream.library.changelog import LibraryLog, change_records
+from kinestream.library.changelog import LibraryChangelog, change_records
 from kinestream.library.data_folder import DataFolder
 from kinestream.library.entries import key_of
 from kinestream.library.folder_library import FolderLibrary
@@ -20,7 +20,7 @@ class TopicFiles:
     """The library topic as the folder's own Kafka would store it."""
 
     def __init__(self, folder):
-        self.partition, self.log, self.end_offset = folder.library_partition, LibraryLog(), 0
+        self.partition, self.log, self.end_offset = folder.library_partition, LibraryChangelog(), 0
         self.partition.mkdir(parents=True)
         (self.partition / "partition.metadata").write_text("topic_id: one")
 

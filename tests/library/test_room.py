@@ -42,4 +42,4 @@ def test_a_stream_s_settings_follow_each_change():
     engine.set_stream("m*", StreamSettings(y_down=True))
     engine.teach("square", square(1))
     assert engine.library.settings_for("mouse").y_down
-    assert engine.library.after(engine.library.plan_remove("stream/m*")).settings_for("mouse").y_down is None
+    assert engine.library.with_change(engine.library.plan_remove("stream/m*")).settings_for("mouse").y_down is None

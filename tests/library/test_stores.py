@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import Engine, KinestreamError, StreamSettings, Trajectory
-from kinestream.library.changelog import LibraryLog, change_records
+from kinestream.library.changelog import LibraryChangelog, change_records
 from kinestream.library.data_folder import DataFolder, SavedConnection
 from kinestream.library.entries import kind_of
 from kinestream.library.exports import read_export, write_export
@@ -22,7 +22,7 @@ def line(label, length=1):
 
 
 def replayed(records, kinds=None):
-    log = LibraryLog(lambda key: kinds is None or kind_of(key) in kinds)
+    log = LibraryChangelog(lambda key: kinds is None or kind_of(key) in kinds)
     for key, value in records:
         log.read(key, value)
     return log
@@ -86,9 +86,9 @@ def test_the_more_specific_pattern_wins_field_by_field():
 
 
 def test_an_export_round_trips(engine, tmp_path):
-    library = engine.library.after(engine.library.plan_set_stream("*", StreamSettings(mirror=True)))
+    library = engine.library.with_change(engine.library.plan_set_stream("*", StreamSettings(mirror=True)))
     write_export(library, tmp_path / "all.json")
-    assert Library().after(Library().plan_add(read_export(tmp_path / "all.json"))).entries == library.entries
+    assert Library().with_change(Library().plan_add(read_export(tmp_path / "all.json"))).entries == library.entries
 
     (tmp_path / "new.json").write_text(json.dumps({"format": 7, "things": []}))
     with pytest.raises(KinestreamError, match="format 7"):
@@ -137,7 +137,7 @@ def test_the_log_gives_the_same_library_whenever_compaction_comes(steps, read_be
             change = library.plan_forget(name)
         else:
             continue
-        records, library = written(records, change), library.after(change)
+        records, library = written(records, change), library.with_change(change)
 
     assert replayed(records).library().entries == replayed(compacted(records)).library().entries == library.entries
     assert sum(key.startswith(b"part/") for key, _ in compacted(records)) == len(library.entries)

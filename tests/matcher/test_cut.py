@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kinestream import Clip, Engine, KinestreamError, StreamSettings, Trajectory
-from kinestream.library.changelog import LibraryLog, change_records
+from kinestream.library.changelog import LibraryChangelog, change_records
 from kinestream.library.exports import read_export, write_export
 from kinestream.library.library import Library
 from kinestream.stages.matcher import stage
@@ -131,7 +131,7 @@ def test_a_large_clip_is_stored_small_and_comes_back_whole_from_every_store(data
     assert len(parts) > 2
     assert max(len(value) for _, value in parts) < MAX_RECORD_BYTES
     for kinds, clips in ((None, library.clips), (frozenset({"gesture"}), {})):
-        log = LibraryLog(lambda key, kinds=kinds: kinds is None or key.partition("/")[0] in kinds)
+        log = LibraryChangelog(lambda key, kinds=kinds: kinds is None or key.partition("/")[0] in kinds)
         for record in (*parts, commit):
             log.read(*record)
         assert (log.library().clips, log.library().version) == (clips, library.version)
@@ -165,4 +165,4 @@ def test_a_saved_model_gives_the_same_events_and_is_not_used_when_stale_or_damag
     assert fits_after(library) == fits_after(library) == (1, expected)
     (tmp_path / "fused.npz").write_bytes((tmp_path / "fused.npz").read_bytes()[:-9000])
     assert fits_after(library) == (2, expected)
-    assert fits_after(library.after(library.plan_forget(next(iter(library.clips)))))[0] == 3
+    assert fits_after(library.with_change(library.plan_forget(next(iter(library.clips)))))[0] == 3

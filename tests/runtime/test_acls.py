@@ -16,7 +16,7 @@ from kinestream.stage import Options
 from kinestream.transport.kafka import topics
 from kinestream.transport.kafka.bus import KafkaBus
 from kinestream.transport.kafka.cluster import Cluster
-from kinestream.transport.kafka.groups import Groups
+from kinestream.transport.kafka.group_monitor import ConsumerGroupMonitor
 from kinestream.transport.kafka.topics import check_settings, ensure_topics
 from kinestream_schemas.topics import FRAMES, MOVEMENTS, TRAJECTORIES
 from tests.faults.brokers import PASSWORD
@@ -120,7 +120,7 @@ async def test_the_gateway_works_with_its_rights_and_recovers_from_a_refused_wri
     cluster = secured.user(prefix, "Read *", "Write trajectories", "Write frames", "Write library", "Describe group *")
     async with (
         aclosing(KafkaBus(cluster)) as bus,
-        serve_gateway(bus, Groups(cluster), Access(), 0, Options(), owns_services=False) as url,
+        serve_gateway(bus, ConsumerGroupMonitor(cluster), Access(), 0, Options(), owns_services=False) as url,
         http_client(url) as http,
         event_source(http, "topic=trajectories") as echoes,
     ):

@@ -161,7 +161,7 @@ def spoilt(sound):
 
 @pytest.mark.parametrize("service", SERVICES)
 def test_no_record_crashes_a_stage_or_changes_what_its_neighbor_gets(engine, service):
-    library = engine.library.after(engine.library.plan_add([Fact(object="wand", action="star")]))
+    library = engine.library.with_change(engine.library.plan_add([Fact(object="wand", action="star")]))
     stage, ended = (
         SERVICES[service].stage_type(library, Options(saliency="contrast")),
         STAR.replace(b'"end":false', b'"end":true'),

@@ -27,8 +27,8 @@ async def test_a_supervisor_gives_each_service_s_status_once_even_if_it_does_not
 
 def test_a_page_that_was_read_back_merges_with_our_own_and_has_only_the_newest_library(engine):
     metrics = ServiceMetrics()
-    metrics.serves(Library())
-    metrics.serves(engine.library)
+    metrics.set_library(Library())
+    metrics.set_library(engine.library)
     read_back = text_string_to_metric_families(generate_latest(metrics.registry).decode())
     page = generate_latest(MergedMetrics({"ours": metrics.registry.collect(), "theirs": read_back})).decode()
     assert page.count("# HELP kinestream_library_info") == 1
@@ -46,10 +46,10 @@ def test_every_kind_of_dead_letter_is_counted_once():
 
 def test_a_service_counts_the_entries_that_it_does_not_hold_too(engine):
     whole, metrics = (
-        engine.library.after(engine.library.plan_add([Fact(object="cup", action="star")])),
+        engine.library.with_change(engine.library.plan_add([Fact(object="cup", action="star")])),
         ServiceMetrics(),
     )
-    metrics.serves(Library({}, whole.digests))
+    metrics.set_library(Library({}, whole.digests))
     counts = {
         kind: metrics.registry.get_sample_value("kinestream_library_entries", {"kind": kind})
         for kind in ("gesture", "action", "fact")

@@ -15,7 +15,7 @@ async def test_records_wait_for_the_first_model_and_the_old_one_serves_until_the
     reloader, fitting, finish = ModelReloader("encoder", "test", Options()), threading.Event(), threading.Event()
     fit, newer = (
         reloader.stage_type.with_library,
-        engine.library.after(engine.library.plan_set_stream("*", StreamSettings(mirror=True))),
+        engine.library.with_change(engine.library.plan_set_stream("*", StreamSettings(mirror=True))),
     )
 
     def slow_fit(stage, library, options):
@@ -46,17 +46,20 @@ async def test_records_wait_for_the_first_model_and_the_old_one_serves_until_the
 
 def test_a_stage_keeps_its_model_through_a_change_that_it_does_not_use(engine):
     stage, library = Classifier(engine.library, Options()), engine.library
-    with_fact = stage.with_library(library.after(library.plan_add([Fact(object="cup", action="star")])), Options())
+    with_fact = stage.with_library(
+        library.with_change(library.plan_add([Fact(object="cup", action="star")])), Options()
+    )
     assert (with_fact.networks is stage.networks, with_fact.library.version != library.version) == (True, True)
     assert (
-        "star" not in with_fact.with_library(library.after(library.plan_forget("star")), Options()).networks[2].labels
+        "star"
+        not in with_fact.with_library(library.with_change(library.plan_forget("star")), Options()).networks[2].labels
     )
 
 
 async def test_a_failed_fit_keeps_the_old_model_says_so_and_is_tried_again(engine, monkeypatch):
     monkeypatch.setattr("kinestream.runtime.model_reloader.RETRY_S", 0.01)
     reloader = ModelReloader("encoder", "test", Options())
-    newer = engine.library.after(engine.library.plan_forget("star"))
+    newer = engine.library.with_change(engine.library.plan_forget("star"))
 
     async def has_a_problem():
         return reloader.status(Heartbeat(), True).problem is not None

@@ -13,7 +13,7 @@ from kinestream.gateway.server import serve_gateway
 from kinestream.stage import Options
 from kinestream.transport.bus import OffsetRange
 from kinestream.transport.kafka.group_member import StartingPoints
-from kinestream.transport.kafka.groups import Groups
+from kinestream.transport.kafka.group_monitor import ConsumerGroupMonitor
 from kinestream_schemas.topics import MOVEMENTS, RECOGNITIONS
 from tests.support.clusters import add_partitions, produce, produce_events
 from tests.support.commands import receive, take
@@ -26,7 +26,7 @@ SOON_S = 30  # Kafka's clients look for new partitions every five minutes unless
 async def test_running_subscribers_and_those_that_were_away_read_a_new_partition(cluster, bus):
     async with (
         Client(cluster.address, cluster.prefix) as client,
-        serve_gateway(bus, Groups(cluster), Access(), 0, Options()) as url,
+        serve_gateway(bus, ConsumerGroupMonitor(cluster), Access(), 0, Options()) as url,
         http_client(url) as http,
         event_source(http) as live,
     ):

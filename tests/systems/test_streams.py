@@ -64,7 +64,10 @@ def test_a_problem_goes_as_soon_as_it_is_mended(engine, records, problem, mend):
     for record in records:
         registry.observe(TRAJECTORIES, [record], True)
     assert problem in registry.describe(library, "s").problem
-    assert registry.describe(library.after(library.plan_set_stream("s", StreamSettings(**mend))), "s").problem is None
+    assert (
+        registry.describe(library.with_change(library.plan_set_stream("s", StreamSettings(**mend))), "s").problem
+        is None
+    )
 
 
 def test_one_pause_or_one_bad_record_long_ago_is_no_problem_and_an_empty_library_is(engine):

@@ -23,8 +23,8 @@ from kinestream.runtime.embedded import Embedded
 from kinestream.stage import Options
 from kinestream.transport.kafka.bus import KafkaBus
 from kinestream.transport.kafka.cluster import Cluster
-from kinestream.transport.kafka.groups import Groups
-from kinestream.transport.remote import Remote
+from kinestream.transport.kafka.group_monitor import ConsumerGroupMonitor
+from kinestream.transport.remote import GatewayBus
 from kinestream_schemas import Recognition
 from kinestream_schemas.topics import ASSOCIATIONS, RECOGNITIONS, TOPICS, TRAJECTORIES, Topic
 from tests.support.clusters import made_again, produce_events
@@ -75,7 +75,9 @@ async def test_another_replica_takes_a_subscriber_over_and_knows_the_services_by
         await first.take(1)
     for prefix, ready in (("suite", True), ("nobody", False)):
         async with (
-            serve_gateway(kafka.bus, Groups(Cluster(broker, prefix)), Access(), 0, Options(), False) as url,
+            serve_gateway(
+                kafka.bus, ConsumerGroupMonitor(Cluster(broker, prefix)), Access(), 0, Options(), False
+            ) as url,
             http_client(url) as http,
             event_source(http, "stream=moved", first.last_id) as second,
         ):
@@ -100,8 +102,8 @@ async def test_a_subscriber_is_told_when_it_cannot_have_all_that_it_missed(data)
 @pytest.mark.parametrize("partitions", [8])
 async def test_a_subscriber_of_a_topic_that_is_made_again_is_not_left_in_silence(cluster, bus):
     async with (
-        serve_gateway(bus, Groups(cluster), Access(), 0, Options()) as url,
-        aclosing(Remote(url)) as remote,
+        serve_gateway(bus, ConsumerGroupMonitor(cluster), Access(), 0, Options()) as url,
+        aclosing(GatewayBus(url)) as remote,
         aclosing(await remote.listen(RECOGNITIONS)) as listener,
     ):
         await bus.send([made_up(f"old-{number}") for number in range(5)])
@@ -163,7 +165,7 @@ async def test_a_subscriber_that_stops_reading_is_cut_off_alone_and_can_resume(b
 
 async def test_tail_s_listener_outlives_the_gateway(blank):
     async with serve_gateway(blank.bus, blank.bus, Access(), 0, Options()) as url:
-        listener = await (remote := Remote(url)).listen(RECOGNITIONS)
+        listener = await (remote := GatewayBus(url)).listen(RECOGNITIONS)
     await blank.bus.send([made_up("meanwhile")])
     async with aclosing(remote), aclosing(listener):
         with pytest.raises(KinestreamError, match="cannot reach"):
@@ -177,7 +179,7 @@ async def test_tail_and_client_get_a_new_event_with_an_old_id_after_an_embedded_
     before, after = Embedded(data), Embedded(data)
     async with AsyncExitStack() as stack:
         async with serve_gateway(before, before, Access(), 0, Options()) as url, before.serving():
-            client = await stack.enter_async_context(Client(remote := Remote(url)))
+            client = await stack.enter_async_context(Client(remote := GatewayBus(url)))
             listener = await stack.enter_async_context(aclosing(await remote.listen(RECOGNITIONS)))
             events = client.subscribe()
             await client.subscribed()
@@ -196,7 +198,7 @@ async def test_a_cursor_from_release_0_4_resumes_in_place(cluster, bus):
     produce_events(cluster, 0, made_up("had"), made_up("missed"))
     cursor = f"{sha256(cluster.prefix.encode()).hexdigest()[:8]}_r1.0"
     async with (
-        serve_gateway(bus, Groups(cluster), Access(), 0, Options()) as url,
+        serve_gateway(bus, ConsumerGroupMonitor(cluster), Access(), 0, Options()) as url,
         http_client(url) as http,
         event_source(http, last_id=cursor) as events,
     ):
@@ -205,7 +207,10 @@ async def test_a_cursor_from_release_0_4_resumes_in_place(cluster, bus):
 
 async def test_a_cursor_from_another_cluster_with_the_same_prefix_gets_a_gap(cluster, bus, monkeypatch):
     produce_events(cluster, 0, made_up("first"))
-    async with serve_gateway(bus, Groups(cluster), Access(), 0, Options()) as url, http_client(url) as http:
+    async with (
+        serve_gateway(bus, ConsumerGroupMonitor(cluster), Access(), 0, Options()) as url,
+        http_client(url) as http,
+    ):
         async with event_source(http) as here:
             produce_events(cluster, 0, made_up("second"))
         describe = AIOKafkaAdminClient.describe_cluster
@@ -216,7 +221,7 @@ async def test_a_cursor_from_another_cluster_with_the_same_prefix_gets_a_gap(clu
         monkeypatch.setattr(AIOKafkaAdminClient, "describe_cluster", under_another_id)
     async with (
         aclosing(KafkaBus(cluster)) as other,
-        serve_gateway(other, Groups(cluster), Access(), 0, Options()) as url,
+        serve_gateway(other, ConsumerGroupMonitor(cluster), Access(), 0, Options()) as url,
         http_client(url) as http,
         event_source(http, last_id=here.last_id) as there,
     ):

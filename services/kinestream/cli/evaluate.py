@@ -18,7 +18,7 @@ from kinestream.evaluation import (
     score_spotting,
     untaught_labels,
 )
-from kinestream.files.marks import read_marks
+from kinestream.files.annotations import read_annotations
 from kinestream.files.reader import FileReader
 from kinestream.plurals import counted
 
@@ -78,7 +78,7 @@ def _report_classification(engine: Engine, reader: FileReader, files: list[Path]
 
 
 def _report_spotting(engine: Engine, reader: FileReader, files: list[Path], truth: Path | None) -> Confusions:
-    annotations = read_marks(truth) if truth else []
+    annotations = read_annotations(truth) if truth else []
     recognized = [recording for file in files for recording in recognize_file(engine, reader, file)]
     spotting, others = score_spotting(recognized, annotations, truth)
     if others:

@@ -14,7 +14,7 @@ from kinestream.library.facts import make_fact
 from kinestream.plurals import counted
 from kinestream.stages.associator.memory import FactMemory
 from kinestream_schemas import objects
-from kinestream_schemas.names import folded
+from kinestream_schemas.names import normalize_name
 
 Color = Annotated[str | None, flag("--color", "Such as white.")]
 Shape = Annotated[str | None, flag("--shape", "triangle, rectangle, polygon or circle.")]
@@ -43,7 +43,7 @@ def fact(
         facts = [make_fact(name, color, shape, action)]
     change_library(connection, lambda library: library.plan_add(facts))
     for field, known in (("color", get_args(objects.Color)), ("shape", get_args(objects.Shape))):
-        given = {folded(word) for entry in facts if (word := getattr(entry, field))}
+        given = {normalize_name(word) for entry in facts if (word := getattr(entry, field))}
         if unknown := sorted(given - set(known)):
             print_status(
                 f"No camera will recall the {field} {unknown[0]!r}: the detector says only {', '.join(known)}."

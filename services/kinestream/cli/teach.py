@@ -72,7 +72,7 @@ def teach(
 
 
 def _teach_live(connection: TargetFlags, fields: dict[str, object]) -> None:
-    from kinestream.transport.remote import Remote  # aiohttp is slow to import, and teaching from files needs none.
+    from kinestream.transport.remote import GatewayBus  # aiohttp is slow to import, and teaching from files needs none.
 
     with error_context("the example"):
         request = TeachRequest.model_validate(fields)
@@ -83,7 +83,7 @@ def _teach_live(connection: TargetFlags, fields: dict[str, object]) -> None:
 
     async def write() -> None:
         async with connection.target().bus(live=True) as bus:
-            taught = await (bus.teach(request) if isinstance(bus, Remote) else teach_directly(cast(Broker, bus)))
+            taught = await (bus.teach(request) if isinstance(bus, GatewayBus) else teach_directly(cast(Broker, bus)))
             done = f"Added {taught.example.seconds:g} s of {request.stream}" if taught.added else "Nothing new"
             text = f"{done} in {bus.where} (version {taught.library})"
             result(taught.model_dump(exclude_none=True) | {"where": bus.where}, text)

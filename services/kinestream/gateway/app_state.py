@@ -60,7 +60,7 @@ class AppState:
         """Reads the current library. That shows that the broker answers, so it also marks the gateway as ready."""
         library = await self.broker.library()
         if library.version != self._status.library:
-            self.gateway_metrics.serves(library)
+            self.gateway_metrics.set_library(library)
         self._status = Status(ready=True, library=library.version)
         return library
 

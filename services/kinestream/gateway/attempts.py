@@ -21,7 +21,7 @@ from kinestream.recordings import BY_TOPIC
 from kinestream.recordings.modality import LiveRecording, Run
 from kinestream.transport.bus import Broker
 from kinestream.transport.lookback import TooFarBack, look_back
-from kinestream.transport.recent import name_for, recent_runs
+from kinestream.transport.recent import recent_runs, recording_name
 from kinestream_schemas.gateway import Attempt
 from kinestream_schemas.names import BACKGROUND, as_label
 from kinestream_schemas.recognitions import Recognition
@@ -77,7 +77,7 @@ class AttemptHistory:
                 for run in runs:
                     if len((part := run.between(start, end)).t) and _id_of(part) == attempt:
                         found = run.between(start - margin_s, end + margin_s).recording.replace(
-                            recording=name_for(part)
+                            recording=recording_name(part)
                         )
                         if run is not runs[0] or run.t[0] <= start - margin_s:
                             return found
@@ -112,7 +112,7 @@ class AttemptHistory:
             for segment in reversed(activity_segments(recent, own, is_over=run.ended or is_quiet)):
                 with suppress(InputError):  # A segment that has no thumbnail is left out.
                     part = run.between(segment.start, segment.end)
-                    yield self._attempt(engine, part, segment, taught.get(name_for(part)))
+                    yield self._attempt(engine, part, segment, taught.get(recording_name(part)))
 
     def _attempt(self, engine: Engine, part: Run, segment: ActivitySegment, taught: str | None) -> Attempt:
         stream = part.recording.stream_id

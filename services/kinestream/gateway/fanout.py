@@ -17,7 +17,7 @@ from kinestream.records import Record
 from kinestream.registry import all_topics
 from kinestream.tasks import running
 from kinestream.transport.bus import Broker, Offsets
-from kinestream.transport.deduplication import HISTORY
+from kinestream.transport.deduplication import HISTORY_RECORDS
 from kinestream_schemas.topics import DEAD_LETTERS, EVENT_TOPICS, Topic
 
 # These topics are always consumed, starting so many records before each partition's end. That history fills the stream
@@ -25,7 +25,7 @@ from kinestream_schemas.topics import DEAD_LETTERS, EVENT_TOPICS, Topic
 RECORDS_READ_AT_START = {
     **{topic: 50 if topic.carries_images else 1000 for topic in BY_TOPIC},
     DEAD_LETTERS: 100,
-    **dict.fromkeys(EVENT_TOPICS, HISTORY),
+    **dict.fromkeys(EVENT_TOPICS, HISTORY_RECORDS),
 }
 RETRY_S = 1.0  # The wait before consuming again after a broker error.
 RECORDS_PER_TURN = 100  # After so many records the event loop is yielded, so that subscribers can send theirs.

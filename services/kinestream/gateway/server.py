@@ -13,7 +13,7 @@ from kinestream.gateway.app import make_app
 from kinestream.gateway.app_state import AppState
 from kinestream.gateway.http_protocol import HeadLimitingProtocol
 from kinestream.monitoring.status import Monitored
-from kinestream.monitoring.status_pages import listening
+from kinestream.monitoring.status_pages import open_server_socket
 from kinestream.stage import Options
 from kinestream.transport.bus import Broker
 
@@ -48,7 +48,7 @@ async def serve_gateway(
         timeout_keep_alive=KEEP_ALIVE_S,
         timeout_graceful_shutdown=DRAIN_S,
     )
-    with listening(access.host, port) as socket:
+    with open_server_socket(access.host, port) as socket:
         host, port = socket.getsockname()[:2]
         address = ip_address(host)
         host = {4: "127.0.0.1", 6: "::1"}[address.version] if address.is_unspecified else host

@@ -14,7 +14,7 @@ from kinestream.gateway import limits
 from kinestream.gateway.cursors import read_cursor, write_cursor
 from kinestream.gateway.messages import DecodedRecord, RecordDecoder, stream_of
 from kinestream.transport.bus import Broker, Offsets
-from kinestream.transport.deduplication import HISTORY
+from kinestream.transport.deduplication import HISTORY_RECORDS
 from kinestream.transport.filters import EVERYTHING, Filter
 from kinestream_schemas.topics import EVENT_TOPICS, Topic
 
@@ -121,7 +121,7 @@ class Subscription:
         """The records between the subscriber's position and the offsets at which it joined the fan-out."""
         position, ends, decoder = self._positions[topic], self._joined_at[topic], RecordDecoder(topic)
         # The decoder must see the events before the cursor too, to recognize later duplicates of them.
-        history = HISTORY if topic in EVENT_TOPICS else 0
+        history = HISTORY_RECORDS if topic in EVENT_TOPICS else 0
         starts = {
             number: max(offset - history, 0) for number, offset in position.items() if offset < ends.get(number, 0)
         }

@@ -134,9 +134,9 @@ class Target:
     async def bus(self, live: bool = False) -> AsyncIterator[Bus]:
         """A bus that reaches the library, wherever it is. If `live`, it also reaches a running system's topics."""
         if self.url or (live and not self.broker):
-            from kinestream.transport.remote import Remote
+            from kinestream.transport.remote import GatewayBus
 
-            async with aclosing(Remote(self.url or self._own_gateway(), self.token)) as remote:
+            async with aclosing(GatewayBus(self.url or self._own_gateway(), self.token)) as remote:
                 yield remote
         elif self.broker and (live or self.broker != LOCAL or _is_held(self.folder.kafka_lock)):
             from kinestream.transport.kafka.bus import KafkaBus

@@ -37,11 +37,11 @@ async def run_stage(service: str, target: Target, options: Options, host: str, p
 async def run_gateway(target: Target, options: Options, access: "Access", port: int) -> None:
     from kinestream.gateway.server import serve_gateway
     from kinestream.transport.kafka.bus import KafkaBus
-    from kinestream.transport.kafka.groups import Groups
+    from kinestream.transport.kafka.group_monitor import ConsumerGroupMonitor
 
     async with target.cluster() as cluster, aclosing(KafkaBus(cluster)) as bus:
         await cluster.wait_for_broker()
-        async with serve_gateway(bus, Groups(cluster), access, port, options, owns_services=False) as url:
+        async with serve_gateway(bus, ConsumerGroupMonitor(cluster), access, port, options, owns_services=False) as url:
             await _serve_forever("gateway", url)
 
 

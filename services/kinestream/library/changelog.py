@@ -38,7 +38,7 @@ def change_records(change: Change) -> tuple[list[KeyAndValue], KeyAndValue]:
     return parts, (b"commit/" + change_id, commit.model_dump_json().encode())
 
 
-class LibraryLog:
+class LibraryChangelog:
     """Rebuilds the library from its records. It loads only the entries whose keys it `needs`."""
 
     def __init__(self, needs: Callable[[str], bool] = lambda _: True) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from kinestream.errors import InputError, error_context
-from kinestream.library.private_files import make_private, make_private_folder, replacing
+from kinestream.library.private_files import atomic_write, make_private, make_private_folder
 from kinestream_schemas.topics import DEFAULT_PREFIX, LIBRARY
 
 LOCAL = "local"  # The name of the folder's own Kafka, as a broker.
@@ -100,7 +100,7 @@ class DataFolder:
             return SavedConnection.model_validate_json(file.read_bytes())
 
     def save_connection(self, connection: SavedConnection) -> None:
-        with replacing(self.path / "broker.json") as draft:
+        with atomic_write(self.path / "broker.json") as draft:
             draft.write(connection.model_copy(update={"has_own_library": True}).model_dump_json().encode())
 
 

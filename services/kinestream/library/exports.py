@@ -9,7 +9,7 @@ import orjson
 from kinestream.errors import InputError, KinestreamError, LibraryError, error_context
 from kinestream.library.entries import Unusable, check_format, digest, dump_entry, key_of, load_entry
 from kinestream.library.library import Library
-from kinestream.library.private_files import replacing
+from kinestream.library.private_files import atomic_write
 from kinestream_schemas.library import LIBRARY_FORMAT, Entry, Export
 
 SQLITE_HEADER = b"SQLite format 3\0"  # Every SQLite file begins with this.
@@ -30,7 +30,7 @@ def write_export(library: Library, file: Path) -> None:
     if file.exists():
         _check_replaceable(file, library)
     try:
-        with replacing(file) as draft:
+        with atomic_write(file) as draft:
             draft.write(dump_export(library).encode())
     except OSError as error:
         raise LibraryError(f"cannot export to {file}: {error.strerror}") from error

@@ -259,7 +259,7 @@ class Library:
             raise MissingError(f"the library has no {key.replace('/', ' ', 1)}; see `kinestream library list`")
         return self.plan(remove=[key])
 
-    def after(self, change: Change) -> Self:
+    def with_change(self, change: Change) -> Self:
         """The library that results from a change."""
         library = type(self)(self.entries, self.digests, self._overrides, self.unusable)
         for key in (*change.remove, *change.put):

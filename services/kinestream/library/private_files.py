@@ -26,7 +26,7 @@ def make_private_folder(folder: Path) -> None:
 
 
 @contextmanager
-def replacing(file: Path) -> Iterator[IO[bytes]]:
+def atomic_write(file: Path) -> Iterator[IO[bytes]]:
     """Writes a file atomically, through a private temporary file. If writing fails, the old file is untouched."""
     draft = NamedTemporaryFile(dir=file.parent, suffix=DRAFT_SUFFIX, delete=False)  # noqa: SIM115
     try:

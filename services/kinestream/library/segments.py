@@ -7,13 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from kinestream.library.changelog import LibraryLog, entry_key_of
+from kinestream.library.changelog import LibraryChangelog, entry_key_of
 
 MAX_READ_TRIES = 5  # Kafka may be appending to the segments, or compacting them, while they are read.
 
 
 class StoredTopic(NamedTuple):
-    log: LibraryLog
+    log: LibraryChangelog
     topic_id: str
     end_offset: int
     fingerprint: str  # As `fingerprint_of` gave it.
@@ -52,7 +52,7 @@ def read_topic(partition: Path, needs: Callable[[str], bool]) -> StoredTopic | N
 def _read(partition: Path, needs: Callable[[str], bool], fingerprint: str) -> StoredTopic:
     from aiokafka.record.memory_records import MemoryRecords
 
-    log, end_offset, entry_keys = LibraryLog(needs), 0, set()
+    log, end_offset, entry_keys = LibraryChangelog(needs), 0, set()
     last_put_at, removed_keys = dict[tuple[str, str], int](), set[str]()
     for segment in sorted(partition.glob("*.log")):
         batches, end_offset = MemoryRecords(segment.read_bytes()), int(segment.stem)

@@ -39,7 +39,7 @@ class Metrics:
         self._library = self._gauge("library_info", "The library in use", ["version"])
         self._entries = self._gauge("library_entries", "Examples and facts in the library in use", ["kind"])
 
-    def serves(self, library: Library) -> None:
+    def set_library(self, library: Library) -> None:
         """Records which library is in use."""
         self._library.clear()
         self._library.labels(library.version).set(1)

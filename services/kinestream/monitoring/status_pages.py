@@ -60,7 +60,7 @@ def _with_status(families: Iterable[Metric], status: Status) -> Iterable[Metric]
     return {family.name: family for family in (*families, *status_metrics(status))}.values()
 
 
-def listening(host: str, port: int) -> socket.socket:
+def open_server_socket(host: str, port: int) -> socket.socket:
     """Opens a listening socket. Port 0 asks for any free port."""
     try:
         server = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -84,7 +84,7 @@ async def serve_status(monitored: Monitored, host: str, port: int) -> AsyncItera
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
     try:
-        await web.SockSite(runner, listening(host, port)).start()
+        await web.SockSite(runner, open_server_socket(host, port)).start()
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()

@@ -77,7 +77,7 @@ class ModelReloader:
         if self.version is not None and not library.agrees_with(old.library, stage.uses):
             log.info("%s now serves library %s", self.service, library.version)
         self._processor.stage, self.version, self._problem = stage, library.version, None
-        self.metrics.serves(library)
+        self.metrics.set_library(library)
 
     def _has_model(self) -> bool:
         """Whether the stage that is serving has learned from anything. If not, records had better wait for the next."""

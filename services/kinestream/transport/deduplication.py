@@ -13,7 +13,7 @@ from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.topics import Topic
 
 REMEMBERED_EVENTS = 100_000  # This bounds a subscriber's memory. A repeat comes long before its id is pushed out.
-HISTORY = 1000  # This many earlier events of each partition are read, to recognize repeats after a restart.
+HISTORY_RECORDS = 1000  # This many earlier events of each partition are read, to recognize repeats after a restart.
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 

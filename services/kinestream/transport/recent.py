@@ -54,9 +54,9 @@ async def last_seconds(broker: Broker, library: Library, stream: str, seconds: f
             f"the stream {stream!r} has sent nothing usable in the last {STREAM_EXPIRY_S / 60:.0f} minutes"
         )
     part = runs[-1].between(runs[-1].t[-1] - seconds, runs[-1].t[-1])
-    return part.recording.replace(recording=name_for(part))
+    return part.recording.replace(recording=recording_name(part))
 
 
-def name_for(run: Run) -> str:
+def recording_name(run: Run) -> str:
     """A name for the run's recording, which differs from that of every other recording of its stream."""
     return f"{run.recording.stream} at {run.t[0]:.2f} s, record {run.offsets[-1]}"[-MAX_NAME_LENGTH:].strip()

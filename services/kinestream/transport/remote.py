@@ -32,7 +32,7 @@ HEARTBEAT_S = 20.0  # Pings reveal a dead connection, and keep a proxy from clos
 log = logging.getLogger(__name__)
 
 
-class Remote:
+class GatewayBus:
     def __init__(self, url: str, token: str | None = None) -> None:
         with error_context("--url"):
             self._url = URL(url if "://" in url else f"http://{url}")

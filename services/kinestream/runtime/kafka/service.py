@@ -13,7 +13,7 @@ from typing import Any, cast
 from faust import StreamT
 from prometheus_client import Metric
 
-from kinestream.library.changelog import LibraryLog
+from kinestream.library.changelog import LibraryChangelog
 from kinestream.library.entries import kind_of
 from kinestream.monitoring.status import Heartbeat, Status
 from kinestream.registry import SERVICES
@@ -145,12 +145,12 @@ class KafkaService:
         def is_used(key: str) -> bool:
             return kind_of(key) in uses
 
-        log, last_offset = LibraryLog(is_used), -1
+        log, last_offset = LibraryChangelog(is_used), -1
         async with aclosing(read_to_end(self._cluster, topic, 0, follow=True)) as batches:
             async for records, at_end in batches:
                 for record in records:
                     if record.offset <= last_offset:  # The topic was deleted and created again.
-                        log = LibraryLog(is_used)
+                        log = LibraryChangelog(is_used)
                     log.read(record.key, record.value)
                     last_offset = record.offset
                 if at_end:

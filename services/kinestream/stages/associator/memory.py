@@ -16,7 +16,7 @@ from kinestream.stages.associator.bam import SpikingBAM
 from kinestream.stages.associator.bam_layer import BamLayer, Volley, volley_key
 from kinestream_schemas.associations import Recalled
 from kinestream_schemas.library import Fact
-from kinestream_schemas.names import folded
+from kinestream_schemas.names import normalize_name
 
 NEURONS_PER_NAME = 1024  # The number of bits to which a name is hashed.
 
@@ -47,7 +47,9 @@ class NameCodec:
         pattern = np.full(self._layer.shape, np.nan, np.float32)
         for row, field, name in zip(pattern, self._fields, names, strict=True):
             if name:
-                digest = shake_256(f"{field}/{folded(name)}".encode(errors="replace")).digest(NEURONS_PER_NAME // 8)
+                digest = shake_256(f"{field}/{normalize_name(name)}".encode(errors="replace")).digest(
+                    NEURONS_PER_NAME // 8
+                )
                 row[:] = np.unpackbits(np.frombuffer(digest, np.uint8))
         return pattern
 

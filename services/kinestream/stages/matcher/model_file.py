@@ -24,7 +24,7 @@ import PIL
 import scipy
 from pydantic import ConfigDict, TypeAdapter
 
-from kinestream.library.private_files import make_private_folder, replacing
+from kinestream.library.private_files import atomic_write, make_private_folder
 from kinestream.stages.matcher import training
 from kinestream.stages.matcher.model import ActionModel
 
@@ -64,7 +64,7 @@ def _save(file: Path, key: str, examples: Collection[str], model: ActionModel) -
 
     fields = json.dumps(asdict(model), default=refer_to)
     make_private_folder(file.parent)
-    with replacing(file) as draft:
+    with atomic_write(file) as draft:
         np.savez(draft, key=key, clips=list(examples), fields=fields, **arrays)
 
 

@@ -5,6 +5,6 @@
 - Topics: `topics.py` makes sure that they exist and are safe, with `topic_creation.py`. `library_topic.py` stores the
   library.
 - Reading: `reading.py` reads by offset. `listener.py` subscribes alone, and `group_member.py` in a consumer group.
-- `bus.py` joins those into a `Broker`, and `groups.py` tells which services are running.
+- `bus.py` joins those into a `Broker`, and `group_monitor.py` tells which services are running.
 - `internals.py` has every use of aiokafka's private parts.
 """

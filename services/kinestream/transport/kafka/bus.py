@@ -14,7 +14,7 @@ from kinestream.library.library import Change, Library
 from kinestream.records import ProducerRecord, Record
 from kinestream.registry import all_topics
 from kinestream.transport.bus import Listener, OffsetRange, Offsets
-from kinestream.transport.deduplication import HISTORY
+from kinestream.transport.deduplication import HISTORY_RECORDS
 from kinestream.transport.kafka.cluster import Cluster
 from kinestream.transport.kafka.group_member import GroupMember
 from kinestream.transport.kafka.internals import stop_producer
@@ -59,7 +59,7 @@ class KafkaBus:
 
     async def listen(self, topic: Topic[BaseModel], group: str | None = None, from_start: bool = False) -> Listener:
         offset_range, name = await self.offset_range(topic), topic.under(self._cluster.prefix)
-        history = History(HISTORY if topic in EVENT_TOPICS else 0)
+        history = History(HISTORY_RECORDS if topic in EVENT_TOPICS else 0)
         listener = (
             GroupMember(self._cluster, self._offset_lookup, name, group, history)
             if group

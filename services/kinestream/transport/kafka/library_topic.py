@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 
 from kinestream.errors import KinestreamError
-from kinestream.library.changelog import KeyAndValue, LibraryLog, change_records
+from kinestream.library.changelog import KeyAndValue, LibraryChangelog, change_records
 from kinestream.library.library import Change, Library
 from kinestream.transport.kafka.cluster import Cluster
 from kinestream.transport.kafka.reading import read_to_end
@@ -33,7 +33,7 @@ class LibraryTopic:
         """`end_offset` asks the broker where the topic ends, and `write` returns once the broker has the records."""
         self._cluster, self._end_offset, self._write = cluster, end_offset, write
         self._name = LIBRARY.under(cluster.prefix)
-        self._log, self._offset, self._read_at = LibraryLog(), 0, time.time()
+        self._log, self._offset, self._read_at = LibraryChangelog(), 0, time.time()
         self._reading = asyncio.Lock()
 
     async def read(self) -> Library:
@@ -42,7 +42,7 @@ class LibraryTopic:
             async with self._reading, asyncio.timeout(READ_TIMEOUT_S):
                 was_made_again = end < self._offset and await self._end_offset() < self._offset
                 if was_made_again or time.time() - self._read_at > MAX_IDLE_S:
-                    self._log, self._offset = LibraryLog(), 0
+                    self._log, self._offset = LibraryChangelog(), 0
                 self._read_at = time.time()
                 if end > self._offset:
                     async with aclosing(read_to_end(self._cluster, self._name, 0, self._offset)) as batches:

@@ -16,7 +16,7 @@ class Annotation(NamedTuple):
     end: float
 
 
-def read_marks(file: str | PathLike[str]) -> list[Annotation]:
+def read_annotations(file: str | PathLike[str]) -> list[Annotation]:
     def names_of(cells: list[str]) -> list[str]:
         return [cell.strip().lower().removesuffix("(s)").strip() for cell in cells]
 

@@ -11,7 +11,7 @@ from kinestream.registry import SERVICES
 from kinestream.transport.kafka.cluster import Cluster
 
 
-class Groups:
+class ConsumerGroupMonitor:
     """A `Monitored` in which a service is healthy and ready while its consumer group is stable."""
 
     def __init__(self, cluster: Cluster) -> None:
