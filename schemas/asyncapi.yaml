@@ -475,7 +475,7 @@ components:
       title: Spikes
       type: object
     Box:
-      description: A bounding box, in shares of the frame's width and height, measured
+      description: A bounding box, in fractions of the frame's width and height, measured
         from the frame's top left corner.
       properties:
         left:

@@ -9,7 +9,7 @@ Color = Literal["red", "orange", "yellow", "green", "blue", "purple", "pink", "b
 
 
 class Box(BaseModel):
-    """A bounding box, in shares of the frame's width and height, measured from the frame's top left corner."""
+    """A bounding box, in fractions of the frame's width and height, measured from the frame's top left corner."""
 
     model_config = ConfigDict(frozen=True)
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kinestream.client import Client as Client
+    from kinestream.decision.detection import Match as Match
     from kinestream.engine import Engine as Engine
     from kinestream.errors import ForbiddenError as ForbiddenError
     from kinestream.errors import KinestreamError as KinestreamError
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from kinestream.files.media import read_video as read_video
     from kinestream.files.movements import read_movement_table as read_movement_table
     from kinestream.files.trajectories import read_trajectories as read_trajectories
-    from kinestream.matches import Match as Match
     from kinestream.paths.trajectory import Trajectory as Trajectory
     from kinestream.spiking.coding import xor_phase as xor_phase
     from kinestream.stages.associator.bam import SpikingBAM as SpikingBAM
@@ -49,7 +49,7 @@ _MODULE_BY_NAME = {
     "ForbiddenError": "kinestream.errors",
     "KinestreamError": "kinestream.errors",
     "LabelSettings": "kinestream_schemas.library",
-    "Match": "kinestream.matches",
+    "Match": "kinestream.decision.detection",
     "Recalled": "kinestream_schemas.associations",
     "Recognition": "kinestream_schemas.recognitions",
     "SECoS": "kinestream.stages.labeler.secos",

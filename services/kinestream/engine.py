@@ -11,11 +11,11 @@ from pydantic import BaseModel
 
 from kinestream import teaching
 from kinestream.arrays import Floats, ImageArray
+from kinestream.decision.detection import Match
 from kinestream.errors import LibraryError
 from kinestream.library.data_folder import DataFolder
 from kinestream.library.folder_library import FolderLibrary
 from kinestream.library.library import Library
-from kinestream.matches import Match
 from kinestream.paths.trajectory import Trajectory
 from kinestream.recordings import modality_of
 from kinestream.recordings.modality import Recording

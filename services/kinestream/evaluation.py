@@ -15,13 +15,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kinestream.arrays import Floats
+from kinestream.decision.detection import Match
 from kinestream.engine import Engine
 from kinestream.errors import CannotFireWarning, InputError, error_context
 from kinestream.files.annotations import Annotation
 from kinestream.files.media import is_video
 from kinestream.files.reader import FileReader
 from kinestream.library.library import Library
-from kinestream.matches import Match
 from kinestream.paths.examples import apply_settings
 from kinestream.paths.trajectory import nominal_times
 from kinestream.vision.video import VideoSource

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from pydantic import BaseModel
 
 from kinestream.library.library import Library
-from kinestream.migrations import Migration
+from kinestream.stored_state import Migration
 
 Value = TypeVar("Value", bound=BaseModel)
 State = TypeVar("State")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Generic, Literal, TypeVar, cast
 
 from kinestream.errors import InputError, error_context
-from kinestream.library.facts import make_fact
+from kinestream.library.entries import make_fact
 from kinestream.library.library import Change, Library
 from kinestream.library.summaries import summary_of
 from kinestream.paths.trajectory import Trajectory

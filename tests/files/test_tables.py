@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import KinestreamError, read_movement_table, read_trajectories
+from kinestream.files.annotations import read_annotations
 
 
 @pytest.fixture
@@ -132,3 +133,14 @@ def test_a_movement_table_names_its_labels(saved):
 def test_a_bad_movement_table_is_explained(saved, text, reason):
     with pytest.raises(KinestreamError, match=reason):
         read_movement_table(saved(text))
+
+
+@pytest.mark.parametrize(("chosen", "x"), [("x", 1), ("x_mm", 10)])
+def test_fields_chooses_between_a_column_and_its_namesake_with_a_unit(saved, chosen, x):
+    (path,) = read_trajectories(saved("x,x_mm,y\n1,10,2\n"), fields={"x": chosen})
+    assert path.x.tolist() == [x]
+
+
+def test_a_truth_table_with_two_columns_for_one_thing_is_refused(saved):
+    with pytest.raises(KinestreamError, match="two columns could be start"):
+        read_annotations(saved("label,start,start (s),end\nwave,1,2,3\n"))

@@ -142,7 +142,7 @@ def test_a_mixture_recovers_the_gaussians_that_were_drawn():
     samples = np.concatenate([rng(5).normal([0, 0], [1, 0.5], (3000, 2)), rng(6).normal([5, 3], 0.7, (1000, 2))])
     mixture = GaussianMixture.fit(samples.astype(np.float32), 2, iterations=60)
     order = np.argsort(-mixture.priors)
-    unfloored = mixture.variances[order] - mixtures.TUNING.variance_floor * samples.var(axis=0)
+    unfloored = mixture.variances[order] - mixtures.TUNING.added_variance * samples.var(axis=0)
     np.testing.assert_allclose(mixture.priors[order], [0.75, 0.25], atol=0.01)
     np.testing.assert_allclose(mixture.means[order], [[0, 0], [5, 3]], atol=0.06)
     np.testing.assert_allclose(np.sqrt(unfloored), [[1, 0.5], [0.7, 0.7]], atol=0.05)

@@ -10,7 +10,7 @@ from kinestream.cli.library import change_library, read_library
 from kinestream.cli.terminal import print_status, show
 from kinestream.errors import InputError
 from kinestream.files.facts import read_facts
-from kinestream.library.facts import make_fact
+from kinestream.library.entries import make_fact
 from kinestream.plurals import counted
 from kinestream.stages.associator.memory import FactMemory
 from kinestream_schemas import objects

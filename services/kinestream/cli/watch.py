@@ -31,7 +31,7 @@ async def print_records(
             print_status(f"partition {record.partition}, offset {record.offset}: {explain(error)}")
             continue
         if isinstance(value, Event):
-            if not wanted.covers_event(value) or (listener.has_repeats and value in seen):
+            if not wanted.covers_event(value) or (listener.may_repeat and value in seen):
                 continue
             seen.add(value)
         if is_history:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from kinestream.arrays import Floats
-from kinestream.decision.detection import TemporalDetection
-from kinestream.matches import GESTURE_THRESHOLD, Match
+from kinestream.decision.detection import GESTURE_THRESHOLD, Match, TemporalDetection
 from kinestream_schemas.library import LabelRule
 from kinestream_schemas.recognitions import Kind, Recognition, recognition_id
 

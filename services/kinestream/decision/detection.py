@@ -1,10 +1,18 @@
-"""What a recognizer found, from the time that it is accepted until it is published."""
+"""What a recognizer found: a label's match to one recording, and a detection that is waiting to be published."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
-from kinestream.matches import Match
+GESTURE_THRESHOLD = 0.7  # The score that a gesture must exceed, unless its label has its own threshold.
+
+
+class Match(NamedTuple):
+    """How well a recording fits a label, from 0 to 1, and whether that is enough to fire."""
+
+    label: str
+    score: float
+    accepted: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""Reads ground truth annotations: a table of which label truly happens when, in uncut recordings."""
+"""Reads ground truth annotations: a table with the true label, start and end of each event in uncut recordings."""
 
 from os import PathLike
 from pathlib import Path
@@ -25,7 +25,10 @@ def read_annotations(file: str | PathLike[str]) -> list[Annotation]:
 
     with error_context(str(file)):
         header, table = read_headed_table(Path(file), is_header, wanted="label, start and end, in seconds")
-        column = {name: number for number, name in enumerate(names_of(header))}
+        names = names_of(header)
+        if repeated := [name for name in ("stream", "label", "start", "end") if names.count(name) > 1]:
+            raise InputError(f"two columns could be {repeated[0]}; remove one")
+        column = {name: number for number, name in enumerate(names)}
         texts = {name: table.texts(column[name]) for name in column.keys() & {"stream", "label"}}
         starts, ends = (numbers_in(table, column[name]).tolist() for name in ("start", "end"))
         annotations = []

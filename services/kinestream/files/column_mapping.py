@@ -11,12 +11,12 @@ from kinestream.files.tables import Table
 
 ROLES = ("t", "time_unit", "frame", "x", "y", "z", "stroke", "stream", "recording", "label")
 SYNONYMS = {"time": "t", "timestamp": "t", "frame_idx": "frame"}
-MAX_HEADER_CELL_LENGTH = 200  # No unit is looked for in a longer cell, on which the pattern could be slow.
+MAX_HEADER_CELL_LENGTH = 200  # No unit is looked for in a cell this long, on which the pattern could be slow.
 _WITH_UNIT = re.compile(r"(.+?)\s*(?:[(\[](.*)[)\]]|[_ /](s|ms|us|ns|sec|seconds|px|mm|cm|m))")
 
 
 class ColumnMapping:
-    """`fields` gives the column for any role that the header calls something else."""
+    """Finds each role's column in a table. `fields` names the column of any role that the header calls otherwise."""
 
     def __init__(self, fields: Mapping[str, str] | None) -> None:
         self._fields = {role.strip().lower(): name.strip().lower() for role, name in (fields or {}).items()}
@@ -32,28 +32,32 @@ class ColumnMapping:
         """The index of the column for each role that the table has."""
         width = len(table.columns)
         if table.header is None and not self._fields:
-            # Past x and y, only a movement table's one-hot labels can be told from times and depths.
+            # With no header, further columns are ambiguous, unless they are a movement table's one-hot labels.
             extra = np.array([NumberColumn().read(table, column) for column in range(2, width)])
             if width > 2 and not (width > 4 and np.isin(extra, (0, 1)).all() and (extra.sum(axis=0) <= 1).all()):
                 raise InputError(
                     f"it has {width} columns and no header; add one such as t,x,y, or use --fields t=1,x=2,y=3"
                 )
             return {"x": 0, "y": 1}
-        at: dict[str, int] = {}
+        column_of: dict[str, int] = {}
         cells = table.header or [str(number) for number in range(1, width + 1)]
+        exact_names = {cell.strip().lower() for cell in cells}
         for column, cell in enumerate(cells):
-            if (role := self._role(cell)) in at:
+            chosen = self._fields.get((role := self._role(cell)) or "")
+            if chosen in exact_names and chosen != cell.strip().lower():
+                continue  # `x=x` chooses the column `x`, and not `x_mm` beside it.
+            if role in column_of:
                 raise InputError(f"two columns could be {role}; choose one with --fields {role}=...")
             if role:
-                at[role] = column
-        if missing := self._fields.keys() - at.keys():
+                column_of[role] = column
+        if missing := self._fields.keys() - column_of.keys():
             raise InputError(f"it has no column {self._fields[min(missing)]!r}")
-        if not {"x", "y"} <= at.keys():
+        if not {"x", "y"} <= column_of.keys():
             raise InputError(f"it does not have {self.wanted}")
         names = [split_unit(cell)[0] for cell in cells]
-        if {"track", "frame_idx"} <= set(names) and names.index("track") not in at.values():
-            at.setdefault("stream", names.index("track"))  # SLEAP writes a row for each animal in each frame.
-        return at
+        if {"track", "frame_idx"} <= set(names) and names.index("track") not in column_of.values():
+            column_of.setdefault("stream", names.index("track"))  # SLEAP writes a row for each animal in each frame.
+        return column_of
 
     def _role(self, cell: str) -> str | None:
         name, _ = split_unit(cell)

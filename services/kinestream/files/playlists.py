@@ -14,7 +14,7 @@ MAX_SEGMENT_BYTES = 256 * 2**20  # A segment is held in memory whole.
 
 
 def open_url(url: str, options: dict[str, str], opener: VerifyingOpener) -> InputContainer:
-    """Of the playlist formats, only HLS is read."""
+    """Tries the URL as plain media, then as HLS with no TLS, then as HLS through our own verifying fetcher."""
     formats = ",".join(av.formats_available - PLAYLIST_FORMATS)
     try:
         return opener.open(url, options | {"format_whitelist": formats})
@@ -23,7 +23,7 @@ def open_url(url: str, options: dict[str, str], opener: VerifyingOpener) -> Inpu
             raise
     options = options | {"format_whitelist": f"hls,{formats}", "protocol_whitelist": PLAIN_PROTOCOLS}
     if url.lower().startswith("http:"):
-        with suppress(av.FFmpegError):  # FFmpeg can be left to itself for as long as it needs no TLS.
+        with suppress(av.FFmpegError):  # FFmpeg may fetch plain HTTP itself. It fails if it meets TLS.
             return av.open(url, "r", "hls", options, timeout=opener.timeout_s)
     fetcher = _Fetcher(opener)
     options |= {"http_persistent": "0", "http_multiple": "0"}  # Both need FFmpeg's own connections.
@@ -37,7 +37,10 @@ class _Fetcher:
         self._opener, self._has_raised = opener, False
 
     def __call__(self, url: str, flags: int, options: dict[str, str]) -> BytesIO:
-        """What cannot be fetched is empty, and the demuxer skips it. PyAV can hold only one exception at a time."""
+        """Returns an empty file, which the demuxer skips, for what cannot be fetched.
+
+        An untrusted certificate is raised instead, but only once, because PyAV can hold only one exception at a time.
+        """
         try:
             return BytesIO() if self._has_raised else self.fetch(url, options)
         except UntrustedError:

@@ -12,11 +12,11 @@ from itertools import islice
 
 from cachetools import LRUCache
 
+from kinestream.decision.detection import GESTURE_THRESHOLD, Match
 from kinestream.engine import Engine
 from kinestream.errors import InputError, MissingError
 from kinestream.gateway.activity_segments import ActivitySegment, activity_segments
 from kinestream.library.library import Library
-from kinestream.matches import GESTURE_THRESHOLD, Match
 from kinestream.recordings import BY_TOPIC
 from kinestream.recordings.modality import LiveRecording, Run
 from kinestream.transport.bus import Broker

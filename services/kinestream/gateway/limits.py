@@ -13,4 +13,4 @@ MAX_CONNECTIONS = 4000  # Beyond this many, uvicorn answers 503.
 MAX_SUBSCRIBERS = 1000  # For one replica. Each subscriber may hold a backlog in memory.
 MAX_BACKLOG_BYTES = 8 * 2**20  # A subscriber with more than this waiting is disconnected, and can resume.
 MAX_KNOWN_STREAMS = 20_000  # The stream registry remembers this many, and drops the one that has been quiet longest.
-MAX_LISTED_STREAMS = 1000  # In one answer, since each stream that is listed must be diagnosed.
+MAX_LISTED_STREAMS = 1000  # In one answer, since each listed stream's last records must be parsed.

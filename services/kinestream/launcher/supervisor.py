@@ -42,7 +42,7 @@ class Supervisor:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        """Enters once every service is ready. One that fails before that is not started again."""
+        """Enters once every service is ready. If one exits before that, the whole start fails."""
         async with running(*map(self._keep_running, self._services)):
             while not all(status.ready for status in (await self.statuses()).values()):
                 await asyncio.sleep(POLL_S)
@@ -50,6 +50,7 @@ class Supervisor:
             yield
 
     async def statuses(self) -> Mapping[str, Status]:
+        # It is normal for a service not to answer while the system is starting.
         unanswered = Status(healthy=not self._has_been_ready)
         pages = await self._fetch_pages("readyz")
         return {name: Status(**orjson.loads(page)[name]) if page else unanswered for name, page in pages.items()}
@@ -79,18 +80,18 @@ class Supervisor:
             await asyncio.sleep(PROBE_INTERVAL_S)
             if page := (await self._fetch_pages("healthz", [service]))[service]:
                 heartbeat.beat()
-            if heartbeat.has_stopped or (page and not orjson.loads(page)[service]["healthy"]):
+            if heartbeat.is_overdue or (page and not orjson.loads(page)[service]["healthy"]):
                 log.warning("the %s has stalled", service)
                 with suppress(ProcessLookupError):
                     process.kill()
 
     async def _fetch_pages(self, route: str, services: Sequence[str] = ()) -> dict[str, str]:
-        """Each service's page, empty if it does not answer."""
+        """Each service's page, which is empty if the service does not answer or fails to make it."""
 
         async def page(service: str) -> str:
             try:
                 async with session.get(f"http://{LOOPBACK}:{self._ports[service]}/{route}") as response:
-                    return await response.text()
+                    return await response.text() if response.status in (200, 503) else ""
             except (KeyError, aiohttp.ClientError, TimeoutError):
                 return ""
 

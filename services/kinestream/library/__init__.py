@@ -1,8 +1,7 @@
 """The library holds all that users have taught: examples, facts and settings. Each of these is an entry.
 
 - `library.py` is an immutable library, and plans changes to it within the limits of `quotas.py`.
-- `entries.py` gives an entry its key, digest and stored form. `facts.py` makes and matches facts, and `summaries.py`
-  describes examples for listings.
+- `entries.py` gives an entry its key, digest and stored form. `summaries.py` describes examples for listings.
 - A library is stored in SQLite (`sqlite.py`), on a compacted Kafka topic (`changelog.py`), or as a JSON file
   (`exports.py`).
 - `data_folder.py` lays out a data folder. `folder_library.py` keeps the folder's SQLite file and its own Kafka's topic

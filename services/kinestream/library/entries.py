@@ -11,9 +11,10 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from kinestream.errors import LibraryError, explain
+from kinestream.errors import LibraryError, error_context, explain
 from kinestream.recordings import BY_KIND
-from kinestream_schemas.library import LIBRARY_FORMAT, Entry, LabelRule, MovementTable, StreamRule
+from kinestream_schemas.library import LIBRARY_FORMAT, Entry, Fact, LabelRule, MovementTable, StreamRule
+from kinestream_schemas.names import normalize_name
 
 MOVEMENTS_KEY = "movements/table"  # A library has at most one movement table.
 
@@ -110,3 +111,16 @@ def _label_in(stored: bytes) -> str | None:
         if found := _LABEL_FIELD.search(stored[:_LABEL_WITHIN_BYTES]):
             return str(from_json(found[1]))
     return None
+
+
+def make_fact(object: str, color: str | None, shape: str | None, action: str | None) -> Fact:
+    with error_context("the fact"):
+        return Fact(object=object, color=color, shape=shape, action=action)
+
+
+def fact_matches(fact: Fact, *names: str | None) -> bool:
+    """Whether the fact has this object, color, shape and action. A name that is None matches anything."""
+    return all(
+        name is None or normalize_name(name) == normalize_name(word)
+        for name, word in zip(names, fact.words, strict=True)
+    )

@@ -13,12 +13,12 @@ from kinestream.library.entries import (
     Unusable,
     check_entry,
     digest,
+    fact_matches,
     identity_of,
     key_of,
     kind_of,
     label_key,
 )
-from kinestream.library.facts import fact_matches
 from kinestream.library.quotas import Usage
 from kinestream.paths.examples import axes_of, is_closed, trace_of
 from kinestream.recordings import modality_of

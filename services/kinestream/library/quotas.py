@@ -16,12 +16,13 @@ class Usage:
 
     gestures: Counter[str] = field(default_factory=Counter)  # This and the next two are by label.
     clips: Counter[str] = field(default_factory=Counter)
-    variant_counts: dict[str, int] = field(default_factory=dict)  # How many variants each example is learned in.
+    # For each label, the most rotated, mirrored or restarted copies that its settings make of one example.
+    copies_per_example: dict[str, int] = field(default_factory=dict)
     clips_s: float = 0.0
     facts: int = 0
 
     def updated(self, added: Iterable[Entry], removed: Iterable[Entry] = ()) -> "Usage":
-        usage = Usage(self.gestures.copy(), self.clips.copy(), dict(self.variant_counts), self.clips_s, self.facts)
+        usage = Usage(self.gestures.copy(), self.clips.copy(), dict(self.copies_per_example), self.clips_s, self.facts)
         for sign, entries in ((-1, removed), (1, added)):
             for entry in entries:
                 usage._count(entry, sign)
@@ -41,7 +42,7 @@ class Usage:
                 f"a library holds up to {MAX_CLIPS:,} clips and {MAX_TOTAL_CLIP_S / 60:.0f} minutes of them"
             )
         if (
-            sum(variants * self.gestures[label] for label, variants in self.variant_counts.items() if variants > 1)
+            sum(variants * self.gestures[label] for label, variants in self.copies_per_example.items() if variants > 1)
             > MAX_VARIANTS
         ):
             raise InputError(
@@ -58,4 +59,4 @@ class Usage:
             self.clips[entry.label] += sign
             self.clips_s += sign * (entry.t[-1] - entry.t[0])
         elif type(entry) is LabelRule:
-            self.variant_counts[entry.label] = prod(entry.settings.variant_counts) if sign > 0 else 1
+            self.copies_per_example[entry.label] = prod(entry.settings.variant_counts) if sign > 0 else 1

@@ -12,7 +12,7 @@ from kinestream_schemas.recognitions import Kind
 
 # From one small batch to a slow fit.
 BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60)
-TAUGHT_KINDS = ("gesture", "action", "fact")  # The kinds of library entry that are counted. The rest are settings.
+TAUGHT_KINDS = ("gesture", "action", "fact")  # The kinds of library entry that are counted.
 EVENT_KINDS = (*get_args(Kind), "association")
 
 
@@ -43,7 +43,7 @@ class Metrics:
         """Records which library is in use."""
         self._library.clear()
         self._library.labels(library.version).set(1)
-        for kind in TAUGHT_KINDS:  # The digests are counted, because a service holds only the entries that it uses.
+        for kind in TAUGHT_KINDS:  # `digests` lists every entry, and `entries` only those that a service uses.
             self._entries.labels(kind).set(sum(key.startswith(f"{kind}/") for key in library.digests))
 
 

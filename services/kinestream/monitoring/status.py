@@ -29,7 +29,7 @@ class Heartbeat:
         self._at = time.time() if at is None else max(self._at or time.time(), at)
 
     @property
-    def has_stopped(self) -> bool:
+    def is_overdue(self) -> bool:
         return self._at is not None and time.time() - self._at > STALL_S
 
 

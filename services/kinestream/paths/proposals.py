@@ -29,10 +29,10 @@ from kinestream.paths.templates import DESCRIPTOR_SEGMENTS, Templates, coarse_de
 # The search works on rows, an array (points, 3 + axes) with these columns.
 TIME = 0
 IS_BREAKPOINT = 1
-TRACE = 2  # This column and those after it are a trace.
+TRACE = 2  # This column and those after it are a trace: the pen-down flag, then the coordinates.
 
 RESULT_COLUMNS = 3 + len(REJECTION_FEATURES)  # A proposal's start, end and similarity, then its rejection features.
-WHOLE_STROKES = 2.0  # The similarity given to a run of whole strokes. No real one exceeds 1, so these rank first.
+WHOLE_STROKES = 2.0  # The similarity given to a series of whole strokes. No real one exceeds 1, so these rank first.
 
 
 class SearchTuning(NamedTuple):
@@ -50,7 +50,7 @@ class SearchTuning(NamedTuple):
     min_similarity: float = 0.55  # A stretch must be more similar than this to some template.
     earlier_start_margin: float = 0.002  # An earlier start replaces a later one only if it is this much more similar.
     lead_in_cost: float = 0.1  # Any piece of a line is like a swipe, so prefer the piece that starts from rest.
-    proposals: int = 4  # The most for one end. As many runs of whole strokes may be proposed besides.
+    proposals: int = 4  # The most for one end. As many series of whole strokes may be proposed besides.
 
 
 SEARCH = SearchTuning()
@@ -62,7 +62,7 @@ class Proposals(NamedTuple):
     starts: Floats
     ends: Floats
     similarities: Floats
-    volleys: Packed
+    volleys: Packed  # A binary feature vector for each.
 
 
 @kernel()
@@ -76,6 +76,7 @@ def _is_breakpoint(rows: Floats, i: int) -> bool:
         previous -= 1
     if max(t[i] - t[previous], t[i + 1] - t[i]) >= SEARCH.break_every_s or i - previous >= REJECTION.context_points:
         return True
+    # Speed is measured as displacement over a short window, so a corner shows as a dip too.
     speed = displacement(t, trace, i, SEARCH.speed_window_s, SEARCH.speed_window_s)
     for side in (-1, 1):
         j = i + side
@@ -129,7 +130,7 @@ def _best_starts(
 ) -> Floats:
     """(labels + proposals, 3): the similarity, start and mean speed of the best stretches that stop at `end`.
 
-    There is a row for each label, and then one for each run of whole strokes. A row of zeros means that there is none.
+    There is a row for each label, and then one for each series of whole strokes. A row of zeros means none.
     """
     t, trace = rows[:, TIME], rows[:, TRACE:]
     similarities = np.empty(labels.max() + 1)
@@ -139,23 +140,23 @@ def _best_starts(
 
     # `walked` holds the path without its jitter. It is filled from its last row backward, as the start moves back.
     walked = np.ones((min(end + 2, SEARCH.max_points + 1), trace.shape[1]))
-    head, kept, lifts = len(walked) - 1, end, 0
+    first_row, last_kept, lifts = len(walked) - 1, end, 0
     for axis in range(1, trace.shape[1]):
-        walked[head, axis] = trace[end, axis]
-    reach = length = tried_length = 0.0
+        walked[first_row, axis] = trace[end, axis]
+    max_distance = length = last_tried_length = 0.0
     for start in range(end - 1, max(end - SEARCH.max_points, -1), -1):
         duration_s = t[end] - t[start]
-        reach = max(reach, distance(trace, start, end))
+        max_distance = max(max_distance, distance(trace, start, end))
         if duration_s > longest_s:
             break
         lifts += not trace[start + 1, PEN_DOWN]
         for axis in range(1, trace.shape[1]):
-            walked[head - 1, axis] = trace[start, axis]
-        first, step = head - 1, distance(trace, start, kept)
+            walked[first_row - 1, axis] = trace[start, axis]
+        first, step = first_row - 1, distance(trace, start, last_kept)
         so_far = length + step
-        if step > SEARCH.jitter_radius * reach:
-            head, kept, length = first, start, so_far
-        too_short = end - start < SEARCH.min_points - 1 or duration_s < shortest_s or not reach
+        if step > SEARCH.jitter_radius * max_distance:
+            first_row, last_kept, length = first, start, so_far
+        too_short = end - start < SEARCH.min_points - 1 or duration_s < shortest_s or not max_distance
         if too_short or not rows[start, IS_BREAKPOINT]:
             continue
 
@@ -163,11 +164,11 @@ def _best_starts(
         if ends_stroke and not trace[start, PEN_DOWN] and 0 < lifts <= min(strokes, SEARCH.proposals) and strokes > 1:
             # A template matches only the order of strokes that was taught. The classifier also knows other orders.
             best[-lifts, 0], best[-lifts, 1], best[-lifts, 2] = WHOLE_STROKES, start, speed
-        elif so_far > (1 + SEARCH.start_spacing) * tried_length:
-            rest_s, radius = max(SEARCH.rest_s, SEARCH.rest_share * duration_s), SEARCH.rest_radius * reach
+        elif so_far > (1 + SEARCH.start_spacing) * last_tried_length:
+            rest_s, radius = max(SEARCH.rest_s, SEARCH.rest_share * duration_s), SEARCH.rest_radius * max_distance
             if _rests(t, trace, end, -rest_s, radius) or _rests(t, trace, start, rest_s, radius):
                 continue
-            tried_length = so_far
+            last_tried_length = so_far
             descriptor = coarse_descriptor(resample_by_arc_length(walked[first:], DESCRIPTOR_SEGMENTS))
             highest = _match_labels(descriptor, duration_s, descriptors, labels, durations_s, similarities)
             if highest > SEARCH.min_similarity:

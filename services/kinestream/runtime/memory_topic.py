@@ -56,7 +56,7 @@ class MemoryTopic:
 class MemoryListener:
     """A `Listener` that holds an offset in a `MemoryTopic`. The members of a group share one."""
 
-    has_repeats = True
+    may_repeat = True
 
     def __init__(self, source: MemoryTopic, from_start: bool) -> None:
         self._source, self._offset = source, source.first if from_start else source.end

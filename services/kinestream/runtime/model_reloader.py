@@ -38,7 +38,7 @@ class ModelReloader:
 
     def status(self, heartbeat: Heartbeat, ready: bool) -> Status:
         """A service whose records are waiting for its first fit has not stalled."""
-        return Status(not (self._usable.is_set() and heartbeat.has_stopped), ready, self.version, self._problem)
+        return Status(not (self._usable.is_set() and heartbeat.is_overdue), ready, self.version, self._problem)
 
     def offer(self, library: Library) -> None:
         """Asks for a fit to this library, unless it is the same as the last one offered."""

@@ -26,7 +26,7 @@ class Listener(Protocol):
     """A subscription to one topic's raw records."""
 
     @property
-    def has_repeats(self) -> bool:
+    def may_repeat(self) -> bool:
         """Whether an event may come twice. If not, an id that comes again belongs to a new event."""
 
     async def receive(self) -> Delivery:

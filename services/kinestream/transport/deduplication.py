@@ -32,7 +32,7 @@ async def deduplicate(
         except ValueError as error:
             log.warning("skipping a record that is no %s: %s", topic.model.__name__.lower(), explain(error))
             continue
-        if listener.has_repeats and event in seen:
+        if listener.may_repeat and event in seen:
             continue
         if is_history or not wanted(event):
             seen.add(event)

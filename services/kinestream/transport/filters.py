@@ -19,7 +19,7 @@ _GROUP_ENDING = re.compile(r"\.filter-[\da-f]{12}\Z")
 
 @dataclass(frozen=True)
 class Filter:
-    """An empty set allows everything. A kind or a label does not rule out a record that has none."""
+    """An empty set allows everything. A record that has no kind, or no label, passes that part of the filter."""
 
     streams: frozenset[str] = frozenset()  # Stream ids, and patterns with * and ?.
     kinds: frozenset[str] = frozenset()
@@ -29,7 +29,7 @@ class Filter:
     def of(
         cls, streams: Iterable[str | None] = (), kinds: Iterable[str | None] = (), labels: Iterable[str | None] = ()
     ) -> Self:
-        """Checks what a user gave. None stands for an argument that was left out."""
+        """Checks the streams and labels that a user gave. None stands for an argument that was left out."""
         with error_context("a stream id"):
             ids = frozenset(check_stream_id(stream) for stream in streams if stream is not None)
         with error_context("a label"):
@@ -72,5 +72,5 @@ EVERYTHING = Filter()
 
 
 def plain_group(group_id: str) -> str:
-    """The name that was given to `Filter.group_id`."""
+    """The group's name without the suffix that `Filter.group_id` adds."""
     return _GROUP_ENDING.sub("", group_id)

@@ -102,7 +102,7 @@ class GatewayBus:
 class RemoteListener:
     """Resumes where it left off when the gateway cuts it off, or goes away and comes back."""
 
-    has_repeats = False  # The gateway drops repeats, and an embedded system that restarts uses the same ids again.
+    may_repeat = False  # The gateway drops repeats, and an embedded system that restarts uses the same ids again.
 
     def __init__(self, session: aiohttp.ClientSession, url: URL, topic: Topic[BaseModel], from_start: bool) -> None:
         self._session, self._url, self._topic = session, url, topic

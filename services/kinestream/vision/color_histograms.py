@@ -39,9 +39,9 @@ def color_bins(picture: ImageArray) -> ColorBins:
     return terms[..., 0] + terms[..., 1] + terms[..., 2]
 
 
-def color_histogram(bins: ColorBins, region: BoolArray) -> Float32Array:
-    """(bins,): the share of a region's pixels in each bin, smoothed along all three axes."""
-    selected = bins[region]
+def color_histogram(pixel_bins: ColorBins, region: BoolArray) -> Float32Array:
+    """The share of a region's pixels in each bin, smoothed along all three axes."""
+    selected = pixel_bins[region]
     counts = np.bincount(selected, minlength=np.prod(HISTOGRAM_SHAPE)).astype(np.float32)
     kernel, reflect = _SMOOTHING_KERNEL, cv2.BORDER_REFLECT  # Reflection keeps the sum of the counts.
     planes = cv2.sepFilter2D(counts.reshape(-1, HISTOGRAM_SHAPE[2]), -1, kernel, kernel, borderType=reflect)

@@ -74,7 +74,7 @@ class Bridge:
                     await asyncio.wait_for(stopped.wait(), DRAIN_TIMEOUT_S)
 
     async def statuses(self) -> Mapping[str, Status]:
-        return {NAME: Status(not self._heartbeat.has_stopped, self._started.is_set())}
+        return {NAME: Status(not self._heartbeat.is_overdue, self._started.is_set())}
 
     async def metrics(self) -> Mapping[str, Iterable[Metric]]:
         return {NAME: self._metrics.registry.collect()}
@@ -82,7 +82,7 @@ class Bridge:
     async def _run(self, stopped: asyncio.Event) -> None:
         options = {"fetch_max_wait_ms": FETCH_WAIT_MS, "metadata_max_age_ms": METADATA_MS}
         try:
-            with self._cluster.explaining():
+            with self._cluster.translating_errors():
                 while not self._stopping:
                     group = f"{self._cluster.prefix}.{NAME}.{self._source}"
                     async with self._cluster.consumer(group_id=group, **options) as consumer:

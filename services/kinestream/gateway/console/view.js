@@ -7,7 +7,7 @@ const COLORS = { U: "#4f9cf9", R: "#22b99a", D: "#f0943f", L: "#c07cf0", N: "#93
 const OTHER_COLOR = "#e8c547";
 const TICKS = { s: 1, ms: 1e3, us: 1e6, ns: 1e9 };
 const TRAIL_S = { pad: 60, path: 4, camera: 2 };
-const MOST_POINTS = 3000;
+const MAX_POINTS = 3000;
 const LETTER_PIXELS = 36; // A stretch with one label is marked with its letter if it is this long.
 const KEPT_FRAMES = 60;
 const MARGIN = 30;
@@ -47,13 +47,13 @@ export class View {
     });
     this.#ended ||= end;
     const since = this.#points.at(-1)?.t - TRAIL_S[this.#mode];
-    this.#points = this.#points.filter((point) => point.t >= since).slice(-MOST_POINTS);
+    this.#points = this.#points.filter((point) => point.t >= since).slice(-MAX_POINTS);
     this.#redraw();
   }
 
   addLabels({ t, labels }) {
     t.forEach((time, i) => this.#labels.set(time, labels[i]));
-    if (this.#labels.size > 4 * MOST_POINTS) this.#labels = new Map([...this.#labels].slice(-2 * MOST_POINTS));
+    if (this.#labels.size > 4 * MAX_POINTS) this.#labels = new Map([...this.#labels].slice(-2 * MAX_POINTS));
     this.#redraw();
   }
 

@@ -13,6 +13,7 @@ from typing import Any, cast
 from faust import StreamT
 from prometheus_client import Metric
 
+from kinestream.errors import BrokerError
 from kinestream.library.changelog import LibraryChangelog
 from kinestream.library.entries import kind_of
 from kinestream.monitoring.status import Heartbeat, Status
@@ -30,7 +31,7 @@ from kinestream.transport.kafka.topics import check_settings, ensure_topics
 from kinestream_schemas.topics import DEAD_LETTERS, LIBRARY, state_topic
 
 PUNCTUATE_S = 0.2  # How often to look for silent streams and for a checkpoint that is due.
-IDLE_PUNCTUATE_S = 0.8  # The same while no stream is active. It is still less than the shortest silence.
+IDLE_PUNCTUATE_S = 0.8  # The same while no stream is active. No stream counts as silent sooner than this.
 DRAIN_TIMEOUT_S = 10.0  # On shutdown, the last checkpoint and leaving the group may take this long.
 RESTORE_S = 300.0  # Restoring snapshots gets this much extra time before the health check calls it a stall.
 
@@ -50,14 +51,14 @@ class KafkaService:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        """Enters once the library is fitted and the group is joined. Cancelling the block drains and commits."""
+        """Enters once the model is fitted and the group is joined. Cancelling the block drains and commits."""
         cluster, reloader = self._cluster, self._reloader
         await cluster.wait_for_broker()
         states = state_topic(cluster.prefix, reloader.service)
         others = *SERVICES[reloader.service].outputs, DEAD_LETTERS, LIBRARY
         partitions = await ensure_topics(cluster, {states: self._input}, needed=others)
         await check_settings(cluster, [self._input, states, *(topic.under(cluster.prefix) for topic in others)])
-        with cluster.explaining():
+        with cluster.translating_errors():
             async with cluster.producer() as first, cluster.producer() as second:
                 producers = BatchProducer(first, partitions), BatchProducer(second, partitions)
                 self._worker = Worker(reloader, cluster, self._consumer, *producers, self._options.max_lag_s)
@@ -65,16 +66,25 @@ class KafkaService:
                     aclosing(self._worker),
                     running(reloader.run(), self._follow_library(), self._work(), self._raise_failure()),
                 ):
-                    await reloader.processor()
+                    await reloader.processor()  # The group is joined only once there is a model.
                     try:
                         self._heartbeat.beat()
                         await self._app.start()
                         await self._ready.wait()
                         yield
                     finally:
-                        async with asyncio.timeout(DRAIN_TIMEOUT_S):
-                            await self._on_revoked()
-                            await self._app.stop()
+                        await self._drain()
+
+    async def _drain(self) -> None:
+        try:
+            async with asyncio.timeout(DRAIN_TIMEOUT_S):
+                await self._on_revoked()
+                await self._app.stop()
+        except TimeoutError:
+            raise BrokerError(
+                f"Kafka at {self._cluster.address} did not take the last commit in {DRAIN_TIMEOUT_S:.0f} s; "
+                "the next replica will read those records again"
+            ) from None
 
     async def statuses(self) -> Mapping[str, Status]:
         return {self._reloader.service: self._reloader.status(self._heartbeat, self._ready.is_set())}
@@ -157,7 +167,7 @@ class KafkaService:
                     self._reloader.offer(log.library())
 
     async def _on_assigned(self, *signal: Any, **_: Any) -> None:
-        """Restores in the background, because no heartbeat is sent to the group until this returns.
+        """Restores in the background, because Kafka's group heartbeats stop until this returns.
 
         If a long restore ran here, the group would drop the replica every time.
         """

@@ -29,16 +29,18 @@ class Strength:
     rotation_rad: float
     bend: float  # In units of the path's root mean square radius.
     trim: float  # The share of the length that is cut from an end. Half of all ends are trimmed.
-    tail: float  # The length, in radii, of a stray stroke at an end. Half of all ends get one.
+    tail: float  # How far a stray stroke at an end goes along each axis, in radii. Half of all ends get one.
 
 
 AUGMENTATION = AugmentationTuning()
-WEAK = Strength(rotation_rad=0.1, bend=0.06, trim=0.06, tail=0.25)  # What a label must still accept.
-STRONG = Strength(rotation_rad=0.14, bend=0.11, trim=0.08, tail=0.55)  # What must still rank first, if not accepted.
+# A label must still accept copies that are distorted this much.
+WEAK = Strength(rotation_rad=0.1, bend=0.06, trim=0.06, tail=0.25)
+# On these the right label must still score highest, even if it stays below its threshold.
+STRONG = Strength(rotation_rad=0.14, bend=0.11, trim=0.08, tail=0.55)
 
 
 def augment(trace: Floats, copies: int, random: np.random.Generator, strength: Strength = WEAK) -> Floats:
-    """(copies, segments + 3, 1 + axes): distorted traces of radius about 1."""
+    """(copies, segments + 3, 1 + axes): distorted traces of radius about 1, with a tail point at each end."""
     shapes = _stroke_orders(trace, copies, random)
     points = shapes[..., 1:] - np.einsum("cpa->ca", shapes)[:, None, 1:] / shapes.shape[1]
     points /= np.sqrt(np.einsum("cpa,cpa->c", points, points) / shapes.shape[1])[:, None, None] + TINY
@@ -94,6 +96,7 @@ def _random_affine(points: Floats, rotation_rad: float, random: np.random.Genera
     """A small rotation, by the Cayley transform of a skew matrix, then a small linear map."""
     copies, _, axes = points.shape
     noise = random.normal(0, rotation_rad, (copies, axes, axes))
+    # Subtracting the transpose widens the noise by √2, and the Cayley transform doubles an angle, hence √8.
     skew, identity = (noise - noise.swapaxes(1, 2)) / np.sqrt(8), np.eye(axes)
     rotation = np.linalg.solve(identity - skew, identity + skew)
     turned: Floats = points @ (rotation @ (identity + random.normal(0, AUGMENTATION.affine, (copies, axes, axes))))

@@ -12,12 +12,10 @@ from typing import Self
 import numpy as np
 
 from kinestream.decision.decider import Decider
-from kinestream.decision.detection import TemporalDetection
+from kinestream.decision.detection import Match, TemporalDetection
 from kinestream.decision.nms import LabelRelations, PendingDetection, TemporalNMS
 from kinestream.errors import InputError
 from kinestream.library.library import Library
-from kinestream.matches import Match
-from kinestream.migrations import Json, rename
 from kinestream.paths.examples import moves, trace_with_settings
 from kinestream.paths.features import FEATURE_VERSION, extract_span_volleys, volley_bytes
 from kinestream.paths.trajectory import Trajectory
@@ -26,6 +24,7 @@ from kinestream.stage import Item, Options, Output, Refusal, Stage
 from kinestream.stages.classifier.network import Network
 from kinestream.stages.classifier.subgestures import find_relations
 from kinestream.stages.classifier.training import train
+from kinestream.stored_state import Json, rename
 from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.spikes import Spikes
 

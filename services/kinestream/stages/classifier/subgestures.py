@@ -12,8 +12,8 @@ from itertools import combinations, groupby, islice
 import numpy as np
 
 from kinestream.arrays import Floats
+from kinestream.decision.detection import GESTURE_THRESHOLD
 from kinestream.decision.nms import LabelRelations
-from kinestream.matches import GESTURE_THRESHOLD
 from kinestream.paths.examples import PEN_DOWN, ends_meet, trace_of
 from kinestream.paths.features import extract_volleys
 from kinestream.paths.geometry import resample_shape

@@ -16,7 +16,7 @@ class DebounceTuning:
     # If only the shape has changed, this many are needed, because an object that turns in the hand shows other shapes.
     min_shape_streak: int = 4
     still_s: float = 0.25  # A detection is also confirmed when the scene has not changed for this long after it.
-    photograph_gap_s: float = 1.0  # A frame this far from its neighbors is a photograph, and one detection confirms it.
+    photograph_gap_s: float = 1.0  # A frame this long before the next is a photograph. One detection confirms it.
 
 
 TUNING = DebounceTuning()
@@ -29,7 +29,7 @@ class Observation:
     color: str
     shape: str
     score: float
-    method: str
+    method: str  # The saliency method that found it.
     box: Box
     hull: list[tuple[float, float]] | None = None  # None only if it was restored from an early snapshot.
 
@@ -38,7 +38,7 @@ class Observation:
 class Debouncer:
     """Wherever an observation is None, the scene was empty."""
 
-    confirmed: Observation | None = None  # The object that was last published, for as long as it is in view.
+    confirmed: Observation | None = None  # The latest observation of the published object, while that is in view.
     latest: Observation | None = None  # The result of the last detection.
     streak_start: float = 0.0  # The time of the first of the detections in a row that gave the latest label.
     streak: int = 0  # The number of those detections.

@@ -12,7 +12,7 @@ from typing import Annotated
 import cv2
 
 from kinestream.arrays import ImageArray
-from kinestream.vision.unstored import UNSTORED
+from kinestream.stored_state import UNSTORED
 from kinestream_schemas.objects import Box
 
 

@@ -12,7 +12,6 @@ import cv2
 from kinestream.arrays import Float32Array, ImageArray
 from kinestream.camera_stage import CameraStage, CameraState
 from kinestream.library.library import Library
-from kinestream.migrations import Json, rename
 from kinestream.stage import Item, Options, Output, Written
 from kinestream.stages.detector import debounce, motion_gate
 from kinestream.stages.detector.debounce import Debouncer, Observation
@@ -20,6 +19,7 @@ from kinestream.stages.detector.dssd import Detection, detect
 from kinestream.stages.detector.motion_gate import MotionGate, Thumbnail
 from kinestream.stages.detector.saliency import saliency_named
 from kinestream.stages.detector.shapes import plausible_shapes
+from kinestream.stored_state import Json, rename
 from kinestream.vision.pictures import MAX_SIDE
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.recognitions import Recognition, recognition_id

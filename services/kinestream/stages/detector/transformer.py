@@ -27,7 +27,7 @@ MAX_QUANTIZED_WEIGHT = 63  # With the full range of 127, sums would overflow on 
 class TransformerTuning:
     """Which layers are read out. They are counted from 0."""
 
-    middle_layer: int = 8  # This layer's tokens still tell an object's parts from what lies beside them.
+    middle_layer: int = 8  # This layer's tokens still separate an object from its surroundings.
     attention_layers: tuple[int, ...] = (9, 10, 11)  # In these, the class token attends to the picture's subject.
 
 
@@ -42,6 +42,7 @@ class VisionTransformer:
         side, width = round((len(positions) - 1) ** 0.5), positions.shape[1]
         self._class_token = weights["embeddings.cls_token"][0] + positions[0]
         projection = "embeddings.patch_embeddings.projection"
+        # The projection's bias is added to the positions once, and not to every picture's patches.
         self._positions = positions[1:].reshape(side, side, width) + weights[f"{projection}.bias"]
         self._projection = weights[f"{projection}.weight"].transpose(2, 3, 1, 0).reshape(-1, width)
         self._session = open_session(_GraphBuilder(weights, width, quantized=provider == CPU).serialized(), provider)

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from kinestream.diagnostics import MAX_GAPS, count_gaps, diagnose_path
 from kinestream.errors import InputError
 from kinestream.library.library import Library
-from kinestream.migrations import Json, rename
 from kinestream.paths.features import FEATURE_VERSION
 from kinestream.paths.preprocess import GAP, PreprocessState, preprocess
 from kinestream.paths.variants import cluster_variants, templates_of, variant_counts
 from kinestream.stage import Diagnostic, Item, Options, Output, Refusal, Stage, Written
 from kinestream.stages.encoder.buffer import PointBuffer
 from kinestream.stages.encoder.search import CandidateSearch
+from kinestream.stored_state import Json, rename
 from kinestream.times import in_seconds
 from kinestream_schemas.names import derived_suffix
 from kinestream_schemas.spikes import Spikes

@@ -23,8 +23,8 @@ from kinestream.stages.matcher.flow_histograms import (
 )
 from kinestream.stages.matcher.methods import Method
 from kinestream.stages.matcher.motion_roi import MotionROI, Square, crop
+from kinestream.stored_state import UNSTORED
 from kinestream.vision.frame_difference import Compensation, compare_frames, shrink_and_blur
-from kinestream.vision.unstored import UNSTORED
 from kinestream.vision.video import MAX_FRAME_GAP_S, survives_thinning
 
 

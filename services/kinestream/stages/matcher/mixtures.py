@@ -15,8 +15,8 @@ from kinestream.arrays import Float32Array
 
 @dataclass(frozen=True)
 class MixtureTuning:
-    iterations: int = 12  # Expectation-maximization always takes this many steps.
-    variance_floor: float = 0.15  # This share of the data's variance is added to each Gaussian's, so none collapses.
+    iterations: int = 12  # Expectation-maximization takes this many steps by default, with no test of convergence.
+    added_variance: float = 0.15  # This share of the data's variance is added to each Gaussian's, so none collapses.
 
 
 TUNING = MixtureTuning()
@@ -55,6 +55,7 @@ class GaussianMixture:
     ) -> Self:
         """Expectation-maximization. The initial means are samples, drawn by their weights with a fixed seed."""
         weights = np.ones(len(samples), np.float32) if weights is None else weights
+        # Sorting exponential draws that are divided by the weights is weighted sampling without replacement.
         draws = np.random.default_rng(0).exponential(size=len(samples)) / weights.clip(1e-12)
         starts = samples[np.argsort(draws)[np.arange(count) % len(samples)]]
         variance = samples.var(axis=0) + np.float32(1e-6)
@@ -63,7 +64,7 @@ class GaussianMixture:
             shares = mixture.posteriors(samples) * weights[:, None]
             masses = shares.sum(axis=0)[:, None] + np.float32(1e-3)
             means = shares.T @ samples / masses
-            variances = (shares.T @ samples**2 / masses - means**2).clip(0) + TUNING.variance_floor * variance
+            variances = (shares.T @ samples**2 / masses - means**2).clip(0) + TUNING.added_variance * variance
             mixture = cls(masses[:, 0] / masses.sum(), means, variances)
         return mixture
 
@@ -74,7 +75,10 @@ class GaussianMixture:
         return np.hstack([self.means / self.variances, -0.5 / self.variances]).T, bias
 
     def posteriors(self, samples: Float32Array, temperature: float = 1.0) -> Float32Array:
-        """(samples, gaussians): the probability that each sample came from each Gaussian."""
+        """(samples, gaussians): the probability that each sample came from each Gaussian.
+
+        A `temperature` above 1 spreads it more evenly.
+        """
         slopes, bias = self._quadratic_form
         logs = (np.hstack([samples, samples**2]) @ slopes + bias) / np.float32(temperature)
         shares = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -30))

@@ -8,12 +8,11 @@ from typing import Self
 from kinestream.arrays import ImageArray
 from kinestream.camera_stage import CameraStage, CameraState
 from kinestream.decision.decider import Decider
+from kinestream.decision.detection import Match
 from kinestream.diagnostics import count_unusable_steps, diagnose_camera
 from kinestream.errors import error_context
 from kinestream.library.library import Library
 from kinestream.library.model_files import erase_models_of_forgotten_clips
-from kinestream.matches import Match
-from kinestream.migrations import Json, rename
 from kinestream.stage import Diagnostic, Item, Options, Output, Written
 from kinestream.stages.matcher.feature_sequence import FeatureSequence
 from kinestream.stages.matcher.frame_features import FeatureExtractor
@@ -21,6 +20,7 @@ from kinestream.stages.matcher.methods import method_named
 from kinestream.stages.matcher.model_file import load_or_fit
 from kinestream.stages.matcher.spotting import Spotter
 from kinestream.stages.matcher.training import model_of
+from kinestream.stored_state import Json, rename
 from kinestream.vision.examples import thinned_jpegs
 from kinestream.vision.video import VideoSource
 from kinestream_schemas.frames import Frame

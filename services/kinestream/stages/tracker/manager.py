@@ -11,8 +11,8 @@ from typing import Annotated, NamedTuple
 from kinestream.stages.tracker.initiation import TrackPoint, initiate_track
 from kinestream.stages.tracker.track import Point, Track, update_track
 from kinestream.stages.tracker.working_frame import WorkingFrame
+from kinestream.stored_state import UNSTORED
 from kinestream.vision.color_histograms import histogram_distance
-from kinestream.vision.unstored import UNSTORED
 from kinestream.vision.video import MAX_FRAME_GAP_S
 from kinestream_schemas.limits import MAX_TIME_S
 

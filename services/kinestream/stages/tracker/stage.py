@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from kinestream.arrays import ImageArray
 from kinestream.camera_stage import CameraStage, CameraState
-from kinestream.migrations import Json, rename
 from kinestream.stage import Item, Keyed, Output, Written
 from kinestream.stages.tracker.manager import Tracklet, TrackManager
 from kinestream.stages.tracker.working_frame import WORKING_SIDE, WorkingFrame
+from kinestream.stored_state import Json, rename
 from kinestream_schemas.frames import Frame
 from kinestream_schemas.names import OBJECT_SUFFIX
 from kinestream_schemas.trajectories import Points

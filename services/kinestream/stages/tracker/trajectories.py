@@ -15,7 +15,8 @@ from kinestream_schemas.trajectories import Points
 
 @dataclass(frozen=True)
 class GestureExtractionTuning:
-    min_length_share: float = 0.3  # A run shorter than this share of the longest is the object being picked up or left.
+    # A run shorter than this share of the longest is only the object being picked up or put down.
+    min_length_share: float = 0.3
     trimmed_share: float = 0.004  # This share of the length is cut from each end, because a hand at rest still drifts.
 
 

@@ -94,7 +94,7 @@ class KafkaBus:
 
     async def aclose(self) -> None:
         producer, self._producer = self._producer, None
-        with self._cluster.explaining():
+        with self._cluster.translating_errors():
             await self._offset_lookup.aclose()
             if producer:
                 await stop_producer(producer, STOP_TIMEOUT_S)
@@ -121,7 +121,7 @@ class KafkaBus:
             if self._producer is None:
                 producer = self._cluster.producer()
                 try:
-                    with self._cluster.explaining("Write", topic.under(self._cluster.prefix)):
+                    with self._cluster.translating_errors("Write", topic.under(self._cluster.prefix)):
                         await producer.start()
                 except BaseException:
                     await stop_producer(producer, STOP_TIMEOUT_S)
@@ -140,7 +140,7 @@ class KafkaBus:
             await self._produce(await self._connected(LIBRARY), addressed)
             return
         # The commit of a whole library's import fits into a record only when it is compressed.
-        with self._cluster.explaining():
+        with self._cluster.translating_errors():
             async with self._cluster.producer(compression_type="gzip", max_request_size=MAX_COMMIT_BYTES) as own:
                 await self._produce(own, addressed)
 
@@ -159,7 +159,7 @@ class KafkaBus:
 
         acks = set()
         try:
-            with self._cluster.explaining("Write", named[0][0]):
+            with self._cluster.translating_errors("Write", named[0][0]):
                 try:
                     for name, (key, value), headers in named:
                         acks.add(await producer.send(name, value, key, headers=headers))

@@ -1,4 +1,4 @@
-"""A system's address on a Kafka cluster. It makes aiokafka's clients, and turns their errors into advice."""
+"""The settings for connecting to a system on Kafka. They make aiokafka's clients, and turn its errors into advice."""
 
 import asyncio
 import logging
@@ -53,7 +53,7 @@ class Cluster:
     address: str  # HOST:PORT, or several of those with commas between them.
     prefix: str = DEFAULT_PREFIX
     partitions: int = DEFAULT_PARTITIONS  # This and `replicas` apply only to a system that has no topics yet.
-    replicas: int | None = None
+    replicas: int | None = None  # Their replication factor. None means 3, or as many as there are brokers.
     security: Security = field(default_factory=Security)
 
     def __post_init__(self) -> None:
@@ -67,7 +67,7 @@ class Cluster:
         return [server.strip() for server in self.address.split(",")]
 
     @contextmanager
-    def explaining(self, operation: str = ANY_USE, topic: str | None = None) -> Iterator[None]:
+    def translating_errors(self, operation: str = ANY_USE, topic: str | None = None) -> Iterator[None]:
         """Turns the Kafka client's errors into ones that name the broker.
 
         If an ACL is missing, the error names the `operation`, and the `topic` unless the broker names another.
@@ -121,13 +121,13 @@ class Cluster:
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
         admin = AIOKafkaAdminClient(bootstrap_servers=self.servers, **self.security.options)
-        with self.explaining("Describe"):
+        with self.translating_errors("Describe"):
             try:
                 async with asyncio.timeout(CONNECT_TIMEOUT_S):
                     await admin.start()
                     yield admin
             except KafkaConnectionError:
-                await self._raise_refusal()
+                await self._raise_if_refused()
                 raise
             finally:
                 await admin.close()
@@ -154,7 +154,7 @@ class Cluster:
                 log.warning("waiting for Kafka: %s", error)
             await asyncio.sleep(RETRY_S)
 
-    async def _raise_refusal(self) -> None:
+    async def _raise_if_refused(self) -> None:
         """Connects once more, to raise the real reason for a failure.
 
         aiokafka reports a wrong password or an untrusted certificate just as it does a broker that is down.
@@ -182,7 +182,7 @@ def _topic_in(error: KafkaError) -> str:
 
 
 def _group_in(error: KafkaError) -> str:
-    """aiokafka gives the group's name, in its admin client after some words."""
+    """aiokafka's error holds the group's name. Its admin client puts a message before that name."""
     return (
         f"the group {str(error.args[0]).removeprefix('Unable to get coordinator id for ')}"
         if error.args

@@ -76,7 +76,7 @@ def _original_count(commit: OffsetAndMetadata, commits: Commits) -> int:
 class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
     """A `Listener` that shares a topic's partitions with the other members of its group."""
 
-    has_repeats = True
+    may_repeat = True
 
     def __init__(self, cluster: Cluster, offset_lookup: OffsetLookup, topic: str, group: str, history: History) -> None:
         self._cluster, self._offset_lookup, self._history = cluster, offset_lookup, history
@@ -95,7 +95,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._undoing: asyncio.Task[None] | None = None
 
     async def open(self, offset_range: OffsetRange, from_start: bool) -> None:
-        with self._cluster.explaining("Read"):
+        with self._cluster.translating_errors("Read"):
             async with asyncio.timeout(JOIN_TIMEOUT_S):
                 initial = await self._inherited(offset_range) or (
                     offset_range.firsts if from_start else offset_range.ends
@@ -117,7 +117,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self._consumer.pause(*assigned)
         try:
-            with self._cluster.explaining("Read"):
+            with self._cluster.translating_errors("Read"):
                 if not assigned or await self._seek_to_starts([tp.partition for tp in assigned]):
                     self._consumer.resume(*assigned)
                     self._joined.set()
@@ -127,7 +127,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
             self._consumer.report_group_error(error)
 
     async def receive(self) -> Delivery:
-        with self._cluster.explaining("Read"):
+        with self._cluster.translating_errors("Read"):
             record = self._claimable = await self._consumer.getone()
         return self._history.deliver(record)
 
@@ -153,7 +153,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _inherited(self, offset_range: OffsetRange) -> Offsets | None:
         """Where the group of the same name with no filter has got to, if there is one."""
         if (plain := plain_group(self._group)) != self._group:
-            with suppress(ForbiddenError), self._cluster.explaining():
+            with suppress(ForbiddenError), self._cluster.translating_errors():
                 async with self._cluster.consumer(group_id=plain) as outsider:
                     if commits := await outsider.commits(self._topic, offset_range.ends):
                         return StartingPoints(offset_range.ends).choose(offset_range.ends, commits, offset_range)
@@ -186,7 +186,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         """Returns whether the commit was accepted. If not, it pauses the partitions until they are assigned again."""
         metadata = self._starting_points.metadata
         commits = {TopicPartition(self._topic, number): (offset, metadata) for number, offset in offsets.items()}
-        with self._cluster.explaining("Read"):
+        with self._cluster.translating_errors("Read"):
             if self._consumer.is_member and await try_commit(self._consumer, commits):
                 return True
         self._consumer.pause(*self._consumer.assignment())

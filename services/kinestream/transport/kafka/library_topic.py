@@ -38,7 +38,7 @@ class LibraryTopic:
 
     async def read(self) -> Library:
         end = await self._end_offset()
-        with self._cluster.explaining():
+        with self._cluster.translating_errors():
             async with self._reading, asyncio.timeout(READ_TIMEOUT_S):
                 was_made_again = end < self._offset and await self._end_offset() < self._offset
                 if was_made_again or time.time() - self._read_at > MAX_IDLE_S:

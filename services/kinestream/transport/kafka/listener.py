@@ -8,7 +8,7 @@ from kinestream.transport.kafka.reading import TopicTail
 
 
 class History:
-    """Tells the records that were read back from before a subscription's start from those that came after it."""
+    """Marks the records that are older than a subscription as history. They are read only to recognize repeats."""
 
     def __init__(self, length: int) -> None:
         self._length = length  # In records of each partition.
@@ -31,7 +31,7 @@ class History:
 class KafkaListener:
     """A `Listener` that reads every partition, and commits nothing."""
 
-    has_repeats = True
+    may_repeat = True
 
     def __init__(self, tail: TopicTail, history: History) -> None:
         self._tail, self._history = tail, history
@@ -48,6 +48,7 @@ class KafkaListener:
         return self._history.deliver(self._fetched.popleft())
 
     async def claim(self, record: Record) -> bool:
+        """There is no group, so there is nothing to commit."""
         return True
 
     async def aclose(self) -> None:

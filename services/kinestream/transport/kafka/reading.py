@@ -32,7 +32,7 @@ class OffsetLookup:
         """The first and end offsets of these partitions. By default, of all that the topic has now."""
         if partitions is not None and not (partitions := list(partitions)):
             return OffsetRange({}, {})
-        with self._cluster.explaining("Read", topic):
+        with self._cluster.translating_errors("Read", topic):
             async with asyncio.timeout(timeout_s):
                 async with self._connecting:
                     consumer = self._consumer = self._consumer or await self._cluster.consumer().__aenter__()
@@ -63,7 +63,7 @@ class TopicTail:
         self._positions: Offsets = {}
 
     async def start(self, starts: Offsets) -> None:
-        with self._cluster.explaining("Read", self._topic):
+        with self._cluster.translating_errors("Read", self._topic):
             await self._consumer.start()
         self._positions = dict(starts)
         _read_from(self._consumer, self._topic, starts)
@@ -75,7 +75,7 @@ class TopicTail:
             if added := range(max(self._positions) + 1, count):
                 self._positions |= dict.fromkeys(added, 0)
                 _read_from(self._consumer, self._topic, self._positions)
-            with self._cluster.explaining("Read", self._topic):
+            with self._cluster.translating_errors("Read", self._topic):
                 fetched = await self._consumer.getmany(timeout_ms=GROWTH_POLL_MS, max_records=BATCH_RECORDS)
             if fetched:
                 self._positions |= {tp.partition: records[-1].offset + 1 for tp, records in fetched.items()}
@@ -98,7 +98,7 @@ async def read_between(
                 yield await tail.fetch()
     if not (stops := {TopicPartition(topic, n): ends[n] for n in starts if starts[n] < ends[n]}):
         return
-    with cluster.explaining("Read", topic):
+    with cluster.translating_errors("Read", topic):
         async with cluster.consumer(fetch_max_wait_ms=BRIEF_WAIT_MS) as consumer:
             _read_from(consumer, topic, {tp.partition: starts[tp.partition] for tp in stops})
             while stops:
@@ -116,7 +116,7 @@ async def read_to_end(
 ) -> AsyncGenerator[tuple[list[Record], bool], None]:
     """Yields one partition's batches, each with whether it reached the end. Unless it is to `follow`, it then stops."""
     tp = TopicPartition(topic, partition)
-    with cluster.explaining("Read", topic):
+    with cluster.translating_errors("Read", topic):
         async with cluster.consumer(fetch_max_wait_ms=FOLLOW_WAIT_MS if follow else BRIEF_WAIT_MS) as consumer:
             first, end = await _assign(consumer, tp)
             consumer.seek(tp, start if first <= start <= end else first)
