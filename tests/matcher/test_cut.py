@@ -145,7 +145,7 @@ def test_an_export_with_a_damaged_frame_is_refused(tmp_path):
     damaged = clip.model_copy(update={"name": "kick.mp4", "frames": [*clip.frames[1:], clip.frames[0][:700]]})
     write_export(Library({"action/1": damaged}), tmp_path / "export.json")
     with pytest.raises(KinestreamError, match=r"kick\.mp4.*damaged"):
-        read_export(tmp_path / "export.json")
+        Library().plan_add(read_export(tmp_path / "export.json"))
 
 
 def test_ten_minutes_of_blips_are_cut_into_spans_without_running_out_of_stack():
