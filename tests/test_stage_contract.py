@@ -154,7 +154,7 @@ class Explosive:
 
 def test_a_crash_costs_one_record_and_no_other_stream_anything(service, monkeypatch):
     stage, expected = stage_of(service), usual_outputs(service)
-    rig, process = Rig(stage), stage.process
+    rig, process, read = Rig(stage), stage.process, stage.read
     records = inputs(rig, service)
     own = [record.offset for record in records if record.key == b"a"]
 
@@ -164,6 +164,10 @@ def test_a_crash_costs_one_record_and_no_other_stream_anything(service, monkeypa
         return process(batch)
 
     monkeypatch.setattr(stage, "process", process_with_a_bug)
+    # A stage need not look at a record's value at all.
+    monkeypatch.setattr(
+        stage, "read", lambda item: item.value.anything if type(item.value) is Explosive else read(item)
+    )
     outgoing = rig.processor.process(rig.partition, records) + rig.processor.punctuate(
         rig.partition, rig.now + SILENCE_S
     )
