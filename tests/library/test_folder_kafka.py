@@ -19,6 +19,7 @@ from kinestream.library.sqlite import SqliteLibrary
 from kinestream.paths.samples import SHAPES
 from kinestream.transport.kafka.bus import KafkaBus
 from kinestream.transport.kafka.cluster import Cluster
+from kinestream.transport.kafka.topics import ensure_topics
 from kinestream_schemas.library import StreamRule
 from tests.support.clusters import produce
 from tests.support.commands import results, until
@@ -91,6 +92,7 @@ async def test_a_folder_that_has_two_libraries_loses_nothing(data):
     async with local_broker(DataFolder(data), port=0) as address, aclosing(KafkaBus(Cluster(address))) as bus:
         await bus.library()
         records = [record for parts, commit in map(change_records, on_kafka) for record in (*parts, commit)]
+        await ensure_topics(Cluster(address, "north"))
         produce(Cluster(address), "kinestream.library", [{"key": key, "value": value} for key, value in records])
     for change in (shared, putting(*examples("circle"), rules[0])):
         SqliteLibrary(data / "library.sqlite").apply(change)
@@ -99,5 +101,6 @@ async def test_a_folder_that_has_two_libraries_loses_nothing(data):
     assert labels(merged) == ["check", "circle", "zigzag"]
     assert merged.settings_for("any") == StreamSettings(mirror=True, aspect=3)
     assert [read_export(file) for file in data.glob("superseded-*.json")] == [rules[:1]]
+    DataFolder(data, "north").library_file.write_text("Another prefix's library may be beyond repair.")
     async with own_kafka(data) as client:
         assert (await client.library()).entries == merged.entries

@@ -35,8 +35,11 @@ async def folder_broker(
                 if system == folder or system.library_file.exists():
                     bus = await stack.enter_async_context(aclosing(KafkaBus(cluster_at(address, system.prefix))))
                     publishers[system] = LibraryPublisher(FolderLibrary(system), bus)
-            for publisher in publishers.values():
-                await publisher.publish()
+            for (
+                system,
+                publisher,
+            ) in publishers.items():  # Trouble with another prefix's library must not stop this one.
+                await (publisher.publish() if system == folder else publisher.publish_or_warn())
             async with running(*(publisher.keep_publishing() for publisher in publishers.values())):
                 yield cluster_at(address, folder.prefix)
             await publishers[folder].publish()
@@ -53,13 +56,16 @@ class LibraryPublisher:
     async def publish(self) -> None:
         await asyncio.to_thread(self._library.publish, self._write)
 
+    async def publish_or_warn(self) -> None:
+        try:
+            await self.publish()
+        except (KinestreamError, OSError) as error:
+            log.warning("The folder's library and its Kafka may differ for now: %s", error)
+
     async def keep_publishing(self) -> None:
         while True:
             await asyncio.sleep(POLL_S)
-            try:
-                await self.publish()
-            except (KinestreamError, OSError) as error:
-                log.warning("The folder's library and its Kafka may differ for now: %s", error)
+            await self.publish_or_warn()
 
     def _write(self, change: Change) -> None:
         asyncio.run_coroutine_threadsafe(self._bus.apply(change), self._loop).result()
