@@ -1,7 +1,7 @@
 """Keeps a file's points in a temporary file, so that a trajectory of any length can be read in constant memory."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -61,6 +61,8 @@ class SpooledTrajectory:
     stream: str | None = None
     recording: str | None = None
     label: str | None = None
+    source_columns: Mapping[str, str] = field(default_factory=dict)  # The column that was taken for each role.
+    notes: tuple[str, ...] = ()  # What the reader assumed or changed, in sentences for the user.
 
     def __len__(self) -> int:
         return self.length
