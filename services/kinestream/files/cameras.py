@@ -1,5 +1,6 @@
 """Reads a webcam, or an RTSP or HTTP camera, for as long as it is asked to."""
 
+import errno
 import logging
 import re
 import sys
@@ -14,17 +15,19 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.video.stream import VideoStream
 
 from kinestream.errors import InputError
 from kinestream.files.camera_tls import UntrustedError, VerifyingOpener
-from kinestream.files.media import decode_pictures
+from kinestream.files.decoding import UNTIMED_FORMATS, recorded_frames, start_time_s, video_of
+from kinestream.files.display import Display
 from kinestream.files.playlists import open_url
 from kinestream.vision.video import TimedFrame, VideoSource
 
 TIMEOUT_S = 5.0  # For connecting, and for each frame.
 RETRY_DELAYS_S = (0.25, 0.5, 1.0, 2.0, 5.0)  # The backoff between reconnections. The last is repeated.
 MAX_DRIFT_S = 5.0  # A camera's timestamps are trusted while they stay this close to the time of arrival.
-UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe"}  # These carry no timestamps, so FFmpeg invents them.
+POLL_S = 0.005  # How often a device is asked whether its next frame is ready.
 
 _URL = re.compile(r"(rtsps?|https?)://(.*@)?([\w.-]+|\[[\da-f:]+\])?(:\d+)?(.*)", re.IGNORECASE | re.DOTALL)
 _WEBCAM = re.compile(r"webcam(?::(\d+))?|/dev/video(\d+)|/dev/v4l/.+")
@@ -77,12 +80,16 @@ class Camera(VideoSource):
             try:
                 with self._open() as container:
                     is_recording = bool(container.duration) and container.format.name not in UNTIMED_FORMATS
-                    for stamp, picture in decode_pictures(container, wait_s=TIMEOUT_S):
+                    video, display = video_of(container), Display()
+                    start_s, pixel_aspect = start_time_s(container), float(video.sample_aspect_ratio or 1)
+                    recorded = recorded_frames(container, video, self.name) if is_recording else None
+                    for frame in recorded or _live_frames(container, video):
                         if failures:
                             log.info("the camera %s is online", self.name)
                         failures = 0
-                        timed = None if container.format.name in UNTIMED_FORMATS else stamp
-                        yield timed if is_recording and timed is not None else clock.time_of(timed), picture
+                        stamp = None if container.format.name in UNTIMED_FORMATS else frame.time
+                        t = stamp - start_s if is_recording and stamp is not None else clock.time_of(stamp)
+                        yield t, display.show(frame, pixel_aspect)
                 if is_recording:
                     return
                 reason = "it closed the connection"
@@ -105,6 +112,21 @@ class Camera(VideoSource):
             return av.open(device, "r", "v4l2", timeout=TIMEOUT_S)
         options = {"rtsp_transport": "tcp", "analyzeduration": "500000"}
         return open_url(self.source, options, VerifyingOpener(Path(self.ca) if self.ca else None, TIMEOUT_S))
+
+
+def _live_frames(container: InputContainer, video: VideoStream) -> Iterator[av.VideoFrame]:
+    """On macOS a webcam answers EAGAIN between frames. That ends PyAV's iterator, but the device is still open."""
+    deadline = time.monotonic() + TIMEOUT_S
+    while True:
+        try:
+            for frame in container.decode(video):
+                yield frame
+                deadline = time.monotonic() + TIMEOUT_S
+            return
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                raise TimeoutError(errno.ETIMEDOUT, "it timed out") from None
+            time.sleep(POLL_S)
 
 
 class _AlignedClock:

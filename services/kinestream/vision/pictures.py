@@ -12,6 +12,7 @@ from PIL import ImageOps, UnidentifiedImageError
 
 from kinestream.arrays import ImageArray
 from kinestream.errors import InputError
+from kinestream.vision.levels import to_eight_bits, without_transparency
 from kinestream_schemas.limits import MAX_FRAME_PIXELS
 
 MAX_SIDE = 320  # Pictures are shrunk to this many pixels on the longer side to be published, stored or analyzed.
@@ -56,7 +57,7 @@ def decode_picture(data: bytes, mode: ColorMode = "L", side: int = MAX_SIDE) -> 
                 raise Pillow.DecompressionBombError
             file.draft(mode, fitted_size(*file.size, side))  # A JPEG can be decoded at a reduced size, which is faster.
             ImageOps.exif_transpose(file, in_place=True)
-            image = file.point(lambda level: level / 256) if file.mode == "I;16" else file
+            image = _opaque_in_eight_bits(file)
             return np.asarray(_downsized(image if image.mode == mode else image.convert(mode), side))
     except Pillow.DecompressionBombError:
         raise InputError(f"the frame has more than {MAX_FRAME_PIXELS:,} pixels; downsize it") from None
@@ -64,6 +65,14 @@ def decode_picture(data: bytes, mode: ColorMode = "L", side: int = MAX_SIDE) -> 
         raise InputError("the frame is not a JPEG or PNG image; send the file's bytes as they are") from None
     except Exception as error:  # Pillow raises many kinds of error for a damaged file.
         raise InputError(f"the frame is damaged: {error}") from error
+
+
+def _opaque_in_eight_bits(image: Pillow.Image) -> Pillow.Image:
+    if image.mode == "I;16":
+        return Pillow.fromarray(to_eight_bits(np.asarray(image)))
+    if image.has_transparency_data and (rgba := np.asarray(image.convert("RGBA")))[..., 3].min() < 255:
+        return Pillow.fromarray(without_transparency(rgba))
+    return image
 
 
 def _downsized(image: Pillow.Image, side: int) -> Pillow.Image:
