@@ -201,10 +201,11 @@ def test_a_tiff_stack_is_a_video_whose_frames_share_one_window(tmp_path, dtype):
         read_video(file)
 
 
-def test_an_animated_png_is_a_video(tmp_path):
+@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.avif"])
+def test_an_animated_image_is_a_video(tmp_path, name):
     pages = [Image.new("RGB", (8, 8), color) for color in ("red", "green", "blue")]
-    pages[0].save(tmp_path / "a.png", save_all=True, append_images=pages[1:], duration=100)
-    np.testing.assert_allclose(read_video(tmp_path / "a.png").t, [0, 0.1, 0.2])
+    pages[0].save(tmp_path / name, save_all=True, append_images=pages[1:], duration=100)
+    np.testing.assert_allclose(read_video(tmp_path / name, fps=10).t, [0, 0.1, 0.2])
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])

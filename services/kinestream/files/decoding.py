@@ -84,10 +84,9 @@ def recorded_frames(container: InputContainer, video: VideoStream, name: str | N
 
 
 def image_frames(file: Path) -> Iterator[VideoFrame]:
-    """An image, and then any further pages of a TIFF stack. Its content tells its format, whatever its ending is."""
+    """An image, and then any further pages of a stack. Its content tells its format, whatever its ending is."""
     with _errors_naming(file):
-        head = _head(file)
-        if _is_iso_media(head) or (head.startswith(TIFF_SIGNATURES) and not _is_one_deep_color_page(file)):
+        if _is_for_pillow(_head(file)) and not _is_one_deep_color_page(file):
             yield from _pillow_frames(file)
             return
     with open_container(file) as container:
@@ -95,9 +94,9 @@ def image_frames(file: Path) -> Iterator[VideoFrame]:
 
 
 def is_stack(file: Path) -> bool:
-    """Whether it is a TIFF file with several pages of one size. A smaller second page is only a preview."""
+    """Whether it is a TIFF, WebP or AVIF file with several pages."""
     with _errors_naming(file):
-        if not _head(file).startswith(TIFF_SIGNATURES):
+        if not _is_for_pillow(_head(file)):
             return False
         with _open_with_pillow(file) as image:
             pages = _pages(image)
@@ -132,13 +131,16 @@ def _ends_early(container: InputContainer, video: VideoStream, last: VideoFrame)
 
 def _pillow_frames(file: Path) -> Iterator[VideoFrame]:
     with _open_with_pillow(file) as image:
-        for page in _pages(image) if image.format == "TIFF" else [image]:
+        for page in _pages(image):
             if page.width * page.height > MAX_PIXELS:
                 raise InputError(f"it has more than {MAX_PIXELS:,} pixels")
             yield _as_frame(ImageOps.exif_transpose(page))
 
 
 def _pages(image: Pillow.Image) -> Iterator[Pillow.Image]:
+    """A page of another size is only a preview, and the other images in a HEIC file are no sequence."""
+    if image.format == "HEIF":
+        return iter([image])
     size = image.size
     return takewhile(lambda page: sorted(page.size) == sorted(size), ImageSequence.Iterator(image))
 
@@ -157,7 +159,8 @@ def _as_frame(image: Pillow.Image) -> VideoFrame:
 def _is_one_deep_color_page(file: Path) -> bool:
     """Pillow would drop the low 8 bits of such a TIFF file, which hold most of a 12-bit picture."""
     with _open_with_pillow(file) as image:
-        return image.getexif().get(TIFF_BITS_TAG) == (16, 16, 16) and not is_stack(file)
+        is_deep_color = image.format == "TIFF" and image.getexif().get(TIFF_BITS_TAG) == (16, 16, 16)
+    return is_deep_color and not is_stack(file)
 
 
 @contextmanager
@@ -166,10 +169,10 @@ def _open_with_pillow(file: Path) -> Iterator[Pillow.Image]:
 
     register_heif_opener()
     try:
-        with Pillow.open(file, formats=("TIFF", "AVIF", "HEIF")) as image:
+        with Pillow.open(file, formats=("TIFF", "WEBP", "AVIF", "HEIF")) as image:
             yield image
     except Pillow.UnidentifiedImageError:
-        raise InputError("it is damaged, or a kind of TIFF, HEIC or AVIF that is not read; convert it to PNG") from None
+        raise InputError("it is damaged, or of a kind that is not read; convert it to JPEG or PNG") from None
     except InputError:
         raise
     except Exception as error:  # Pillow raises many kinds of error for a damaged file.
@@ -189,6 +192,11 @@ def _errors_naming(file: Path) -> Iterator[None]:
 def _head(file: Path) -> bytes:
     with file.open("rb") as opened:
         return opened.read(HEAD_BYTES)
+
+
+def _is_for_pillow(head: bytes) -> bool:
+    """FFmpeg misreads or refuses many TIFF, HEIC and AVIF files, and every animated WebP file."""
+    return head.startswith(TIFF_SIGNATURES) or _is_iso_media(head) or (head[8:12] == b"WEBP" and b"ANIM" in head)
 
 
 def _is_iso_media(head: bytes) -> bool:
