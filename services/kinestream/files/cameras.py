@@ -19,7 +19,7 @@ from av.video.stream import VideoStream
 
 from kinestream.errors import InputError
 from kinestream.files.camera_tls import UntrustedError, VerifyingOpener
-from kinestream.files.decoding import UNTIMED_FORMATS, recorded_frames, start_time_s, video_of
+from kinestream.files.decoding import UNTIMED_FORMATS, playing_time_s, recorded_frames, video_of
 from kinestream.files.display import Display
 from kinestream.files.playlists import open_url
 from kinestream.vision.video import TimedFrame, VideoSource
@@ -81,15 +81,18 @@ class Camera(VideoSource):
                 with self._open() as container:
                     is_recording = bool(container.duration) and container.format.name not in UNTIMED_FORMATS
                     video, display = video_of(container), Display()
-                    start_s, pixel_aspect = start_time_s(container), float(video.sample_aspect_ratio or 1)
+                    pixel_aspect = 1.0 if _WEBCAM.fullmatch(self.source) else float(video.sample_aspect_ratio or 1)
                     recorded = recorded_frames(container, video, self.name) if is_recording else None
                     for frame in recorded or _live_frames(container, video):
                         if failures:
                             log.info("the camera %s is online", self.name)
                         failures = 0
                         stamp = None if container.format.name in UNTIMED_FORMATS else frame.time
-                        t = stamp - start_s if is_recording and stamp is not None else clock.time_of(stamp)
-                        yield t, display.show(frame, pixel_aspect)
+                        picture = display.show(frame, pixel_aspect)
+                        if is_recording and stamp is not None:
+                            yield playing_time_s(container, stamp), picture
+                        else:
+                            yield clock.time_of(stamp), picture
                 if is_recording:
                     return
                 reason = "it closed the connection"

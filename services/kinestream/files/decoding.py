@@ -50,10 +50,10 @@ def video_of(container: InputContainer) -> VideoStream:
     return video
 
 
-def start_time_s(container: InputContainer) -> float:
-    """The timestamp that a player shows as 0:00. A camcorder's clock, for one, does not start there."""
+def playing_time_s(container: InputContainer, stamp_s: float) -> float:
+    """The time that a player shows for a timestamp. A camcorder's clock, for one, does not start at 0."""
     start_s = (container.start_time or 0) / av.time_base
-    return start_s if start_s > MAX_ENCODER_DELAY_S else 0.0
+    return round(stamp_s - start_s, 6) if start_s > MAX_ENCODER_DELAY_S else stamp_s  # The start is in microseconds.
 
 
 def is_raw(container: InputContainer) -> bool:

@@ -72,14 +72,14 @@ class VideoFile(VideoSource):
 
         display = Display(lambda: _video_frames(self.file))
         with decoding.open_container(self.file) as container:
-            video, start_s = decoding.video_of(container), decoding.start_time_s(container)
+            video = decoding.video_of(container)
             pixel_aspect, own_fps = float(video.sample_aspect_ratio or 1), float(video.average_rate or 0)
             is_untimed = container.format.name in decoding.UNTIMED_FORMATS or (self.fps and decoding.is_raw(container))
             if self.fps and own_fps and not is_untimed and abs(self.fps / own_fps - 1) > RATE_TOLERANCE:
                 log.warning("--fps is not used for %s, which has its own timestamps, %.4g a second", self.file, own_fps)
             for number, frame in enumerate(decoding.recorded_frames(container, video, str(self.file))):
                 if not is_untimed and frame.time is not None:
-                    yield frame.time - start_s, display.show(frame, pixel_aspect)
+                    yield decoding.playing_time_s(container, frame.time), display.show(frame, pixel_aspect)
                 elif self.fps:
                     yield number / self.fps, display.show(frame, pixel_aspect)
                 else:
