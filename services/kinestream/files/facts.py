@@ -28,7 +28,9 @@ def read_facts(file: str | PathLike[str]) -> list[Fact]:
         return "object" in (named := set(roles_of(cells)) - {None}) and len(named) > 1
 
     with error_context(str(file)):
-        header, table = read_headed_table(Path(file), is_header, wanted="object, and color, shape or action")
+        header, table = read_headed_table(
+            Path(file), is_header, wanted="object, and color, shape or action", has_numbers=False
+        )
         roles = roles_of(header)
         if twice := [role for role in roles if role and roles.count(role) > 1]:
             raise InputError(f"it has two columns for the {twice[0]}; give each fact a row of its own")

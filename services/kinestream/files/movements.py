@@ -8,7 +8,8 @@ import numpy as np
 
 from kinestream.errors import InputError, error_context
 from kinestream.files.columns import numbers_in
-from kinestream.files.tables import read_table
+from kinestream.files.headers import NUMBER
+from kinestream.files.tables import MISSING, Table, read_table
 from kinestream.paths.trajectory import Trajectory
 from kinestream_schemas.library import MovementTable
 from kinestream_schemas.movements import PLAIN_LABELS, START
@@ -26,7 +27,9 @@ def read_movement_table(file: str | PathLike[str]) -> MovementTable:
         if len(table.columns) != len(names):
             raise InputError(f"it has {len(table.columns)} columns, so it needs a header, such as X Y U L R D N UR")
         axes = [[name.lower() for name in names].index(axis) for axis in "xy"]
-        rest = [column for column in range(len(names)) if column not in axes]
+        rest = [column for column in range(len(names)) if column not in axes and not _holds_remarks(table, column)]
+        if not rest:
+            raise InputError("it has no column of 0s and 1s for a label")
         labels = [names[column] for column in rest]
         x, y, *flags = (numbers_in(table, column) for column in (*axes, *rest))
         hot = np.nan_to_num(np.column_stack(flags))
@@ -37,6 +40,12 @@ def read_movement_table(file: str | PathLike[str]) -> MovementTable:
             raise InputError(f"line {table.lines[valid.argmin()]} needs X, Y and a 1 under exactly one label")
         named = [labels[column] for column in hot.argmax(axis=1)]
         return MovementTable(labels=labels, rows=list(zip(x.tolist(), y.tolist(), named, strict=True)))
+
+
+def _holds_remarks(table: Table, column: int) -> bool:
+    """Whether a column has words and no numbers. A label's column with one mistyped cell is still refused."""
+    texts = {text for text in table.texts(column) if text.lower() not in MISSING}
+    return bool(texts) and not any(map(NUMBER.fullmatch, texts))
 
 
 def table_lines(

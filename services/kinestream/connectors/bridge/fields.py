@@ -6,6 +6,7 @@ from typing import Any
 
 from kinestream.connectors.bridge.framing import read_key, read_value
 from kinestream.errors import InputError, error_context
+from kinestream.files.dotted_names import ABSENT, field_at
 from kinestream.times import ISO_DATE, epoch_seconds
 from kinestream_schemas.limits import MAX_RECORD_BYTES
 from kinestream_schemas.names import check_stream_id
@@ -14,8 +15,6 @@ from kinestream_schemas.trajectories import Points, TimeUnit
 ROLES = ("stream", "t", "x", "y", "z", "stroke", "end")  # What a field of the source can stand for.
 USUAL_NAMES = {role: (role,) for role in ROLES} | {"t": ("t", "time", "timestamp")}  # Tried when --fields names none.
 OPTIONAL = ("z", "stroke", "end")  # A record may lack these even if --fields names them.
-
-_ABSENT = object()
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Fields:
         if len(value) > MAX_RECORD_BYTES:
             raise InputError(f"the record has more than {MAX_RECORD_BYTES:,} bytes")
         document = read_value(value)
-        found = {role: item for role in ROLES if (item := self._find(document, role)) is not _ABSENT}
+        found = {role: item for role in ROLES if (item := self._find(document, role)) is not ABSENT}
         named = found.pop("stream", None)
         for role in () if found.get("end") is True and "x" not in found else (*self.names, "x", "y"):
             if role not in (*found, *OPTIONAL, "stream"):
@@ -50,7 +49,7 @@ class Fields:
 
     def _find(self, document: Any, role: str) -> Any:
         names = [self.names[role]] if role in self.names else USUAL_NAMES[role]
-        return next((item for name in names if (item := _at(document, name)) is not _ABSENT), _ABSENT)
+        return next((item for name in names if (item := field_at(document, name)) is not ABSENT), ABSENT)
 
     def _stream(self, named: Any, key: bytes | None) -> str:
         with error_context("the stream id"):
@@ -64,27 +63,6 @@ class Fields:
                     f"the field {field!r} is no text or whole number; see --fields stream=... and --stream"
                 )
             return check_stream_id(str(named))
-
-
-def _at(node: Any, name: str) -> Any:
-    """Follows a dotted name into a document.
-
-    A null along the way, as for a position that was lost, gives null. In an array of objects, a name gives the list of
-    that field's values.
-    """
-    if isinstance(node, dict) and name in node:
-        return node[name]
-    step, dot, rest = name.partition(".")
-    if isinstance(node, list) and not step.isdecimal():
-        column = [_at(item, name) for item in node]
-        return _ABSENT if not column or any(item is _ABSENT for item in column) else column
-    if isinstance(node, list) and int(step) < len(node):
-        inner = node[int(step)]
-    elif isinstance(node, dict) and step in node:
-        inner = node[step]
-    else:
-        return _ABSENT
-    return _at(inner, rest) if dot and inner is not None else inner
 
 
 def _numbers(role: str, item: Any) -> Any:
