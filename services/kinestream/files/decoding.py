@@ -91,7 +91,7 @@ def _workbook_sheets(raw: IO[bytes]) -> dict[str, IO[str]]:
     try:
         workbook = load_workbook(io.BytesIO(raw.read()))
         for name in workbook.sheet_names:
-            if rows := workbook.get_sheet_by_name(name).to_python(skip_empty_area=False):
+            if rows := workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False):
                 sheets[name] = text = io.StringIO(newline="")
                 csv.writer(text, delimiter="\t").writerows(map(_cell_text, row) for row in rows)
                 text.seek(0)

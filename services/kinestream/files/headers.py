@@ -57,13 +57,17 @@ def find_layout(head: list[str], is_header: HeaderTest, wanted: str, has_numbers
     # 2. The wanted columns may be given by joined names or by number, so take the rows just above the data.
     for separator in (";", "\t", "|", ",", " "):
         rows = [[] if number in comments else row for number, row in enumerate(splits[separator])]
-        if first_line := _start_of_data(rows, headless.first_line if headless else len(rows)):
-            last = max(number for number in range(first_line) if rows[number])
+        if data_line := _start_of_data(rows, headless.first_line if headless else len(rows)):
+            last = max(number for number in range(data_line) if rows[number])
             upward = range(last, last - len(_rows_above(rows, last)) - 1, -1)
             name_rows = sorted(upward, key=lambda number: _has_units(rows[number]))
-            return _named_layout(separator, rows, name_rows, first_line, is_header, wanted)
+            return _named_layout(separator, rows, name_rows, data_line, is_header, wanted)
 
     if headless:
+        rows = splits[headless.separator]
+        above = next((rows[n] for n in reversed(range(headless.first_line)) if rows[n] and n not in comments), [])
+        if len(above) == _width(rows[headless.first_line]) and _is_data(above):
+            raise InputError(f"its header does not name {wanted}")  # It may be a header or data, but it is no title.
         return headless
     raise InputError(f"it has no header that names {wanted}" if any(splits[" "]) else "it is empty")
 
@@ -168,7 +172,7 @@ def _namings(above: Rows, names: list[str], below: Rows) -> Iterator[list[str]]:
         return ([cell.strip() for cell in row] + [""] * len(names))[: len(names)]
 
     units = padded(next((row for row in reversed(below) if _has_units(row)), []))
-    groups = [list(accumulate(padded(row), lambda left, cell: cell or left)) for row in above]  # Merged cells.
+    groups = [_filled_rightward(padded(row)) for row in above]
     stand_ins = padded(above[-1] if above and sum(map(bool, above[-1])) > 1 else [])  # For columns with no name.
     counts = Counter(names)
 
@@ -189,6 +193,11 @@ def _namings(above: Rows, names: list[str], below: Rows) -> Iterator[list[str]]:
         for levels in choices:
             if len(set(naming := joined(levels, only_repeated))) >= most_distinct:
                 yield [_with_unit(name, unit) for name, unit in zip(naming, units, strict=True)]
+
+
+def _filled_rightward(row: list[str]) -> list[str]:
+    """A group's name is often written only above its first column."""
+    return list(accumulate(row, lambda left, cell: cell or left))
 
 
 def _with_unit(name: str, unit: str) -> str:
