@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, combinations
+from itertools import combinations
 
 from kinestream.errors import InputError
 
@@ -197,7 +197,8 @@ def _namings(above: Rows, names: list[str], below: Rows) -> Iterator[list[str]]:
 
 def _filled_rightward(row: list[str]) -> list[str]:
     """A group's name is often written only above its first column."""
-    return list(accumulate(row, lambda left, cell: cell or left))
+    name = ""
+    return [name := cell or name for cell in row]
 
 
 def _with_unit(name: str, unit: str) -> str:
