@@ -48,13 +48,13 @@ def secret(name: str, text: str) -> Any:
 
 
 def field_names(text: str | None) -> dict[str, str]:
-    """Parses the value of --fields.
+    """Parses the value of --fields. A role with no name is left out, which x and y cannot be.
 
-    >>> field_names("X=x8, y=y8")
-    {'x': 'x8', 'y': 'y8'}
+    >>> field_names("X=x8, y=y8, z=")
+    {'x': 'x8', 'y': 'y8', 'z': ''}
     """
     pairs = [pair.partition("=") for pair in text.split(",")] if text else []
-    if not all(name.strip() for _, _, name in pairs):
+    if not all(name.strip() or (equals and role.strip().lower() not in ("x", "y")) for role, equals, name in pairs):
         raise InputError("--fields takes pairs, as in x=x8,y=y8")
     return {role.strip().lower(): name.strip() for role, _, name in pairs}
 
