@@ -134,7 +134,7 @@ def test_tracks_are_split(table, name, ids):
 
 @pytest.mark.parametrize("fps", [None, 30])
 def test_tracks_in_a_column_with_an_unknown_name_are_not_merged(table, fps):
-    with pytest.raises(KinestreamError, match=r"several points share each time.*--fields stream="):
+    with pytest.raises(KinestreamError, match=r"several points share each time.*--fields stream=.*who"):
         read_trajectories(two_tracks(table, "who", ["a", "b"]), fps=fps)
 
 

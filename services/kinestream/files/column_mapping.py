@@ -4,7 +4,7 @@ A role goes to the column that --fields chooses, or else to the column with the 
 with a name that other programs use for it. The last is called a guess.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -59,7 +59,10 @@ class ColumnMapping:
         at: dict[str, int] = {}
         for role, chosen in self.fields.items():
             if chosen and not _assign(at, role, _named(chosen, cells) or _numbered(chosen, cells), cells):
-                raise InputError(f"it has no column {chosen!r}" + (f"; it has {_listed(cells)}" if any(cells) else ""))
+                raise InputError(
+                    f"it has no column {chosen!r}"
+                    + (f"; it has {listed(cells, range(len(cells)))}" if any(cells) else "")
+                )
         for role in ROLES:
             if self._is_open(role, at) and role != "likelihood":
                 _assign(at, role, _with_own_name(role, cells), cells)
@@ -87,8 +90,7 @@ class ColumnMapping:
             _assign(at, "likelihood", [column for column, name in enumerate(names) if name == own], cells)
         known = set(at)
         if self._is_open("t", at) and not self._has_rate:
-            times = [c for c, cell in enumerate(cells) if suggests_time(cell) and not _is_empty(table.columns[c])]
-            _assign(at, "t", times or [c for c, column in enumerate(table.columns) if is_date(column[0])], cells)
+            _assign(at, "t", _likely_times(table, cells, unused_columns(cells, at)), cells)
         stems = [stem(cell) for cell in cells]
         for role, usual in USUAL_NAMES.items():
             # A table with a `recording` column is already split as its author meant.
@@ -99,7 +101,7 @@ class ColumnMapping:
                 _assign(at, role, [column for column in columns if column not in at.values()][:1], cells)
         self.guessed |= at.keys() - known
         if self._is_first_chunk and self._is_open("t", at) and "frame" not in at and not self._has_rate:
-            for column in sorted(set(range(len(cells))) - set(at.values())):
+            for column in unused_columns(cells, at):
                 if _could_be_times(table, column):
                     raise InputError(
                         f"the column {cells[column]!r} could be its times; if so, give --fields t={column + 1}, "
@@ -107,12 +109,16 @@ class ColumnMapping:
                     )
 
 
+def unused_columns(cells: list[str], at: dict[str, int]) -> list[int]:
+    return [column for column in range(len(cells)) if column not in at.values()]
+
+
 def _assign(at: dict[str, int], role: str, candidates: list[int], cells: list[str]) -> bool:
     """Gives the role to the only candidate that has no role yet, and returns whether there was one."""
     free = [column for column in candidates if column not in at.values()]
     if len(free) > 1:
         raise InputError(
-            f"{'two' if len(free) == 2 else len(free)} columns could be {role}: {_listed(cells, free)}; "
+            f"{'two' if len(free) == 2 else len(free)} columns could be {role}: {listed(cells, free)}; "
             f"choose one by its name or number with --fields {role}=..."
         )
     if free:
@@ -151,6 +157,13 @@ def _bare_columns(table: Table) -> dict[str, int]:
     return {"x": 0, "y": 1}
 
 
+def _likely_times(table: Table, cells: list[str], unused: list[int]) -> list[int]:
+    """The columns that are named like times or that hold dates. One that changes is preferred to a constant date."""
+    filled = {c: table.columns[c] for c in unused if _is_value(table.columns[c][0]) and not _is_empty(table.columns[c])}
+    likely = [c for c in filled if suggests_time(cells[c])] or [c for c in filled if is_date(filled[c][0])]
+    return [column for column in likely if len(set(filled[column])) > 1] or likely
+
+
 def _could_be_times(table: Table, column: int) -> bool:
     """Whether a column's numbers only rise or only fall, other than by counting the rows."""
     with suppress(InputError):
@@ -165,7 +178,7 @@ def _is_value(cell: str) -> bool:
     with suppress(ValueError):
         float(cell.replace(",", "."))
         return True
-    return cell.strip().lower() in MISSING
+    return cell.strip().lower() in MISSING or is_date(cell)
 
 
 def _is_empty(cells: list[str]) -> bool:
@@ -176,7 +189,7 @@ def _filled(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _listed(cells: list[str], columns: list[int] | None = None) -> str:
-    columns = columns or list(range(len(cells)))
+def listed(cells: list[str], columns: Sequence[int]) -> str:
+    """Some columns' names and numbers, for a message."""
     shown = ", ".join(f"{cells[column].strip()[:60]!r} ({column + 1})" for column in columns[:MAX_LISTED_COLUMNS])
     return shown + (" and more" if len(columns) > MAX_LISTED_COLUMNS else "")

@@ -93,6 +93,7 @@ class NameColumn:
     def __init__(self) -> None:
         self.codes = {"": 0}
         self.repeats = False  # Whether any name is in two consecutive rows.
+        self.has_empty = False
         self.may_be_merged = True  # Whether an empty cell may stand for the name above it.
         self._spellings: dict[str, str] = {}  # Unicode can spell an accent in two ways. The first one seen is kept.
         self._last, self._above = 0, 0
@@ -108,6 +109,7 @@ class NameColumn:
             if name.lower() in SUMMARY_NAMES:
                 self._summaries[name] += names.count(name)
         codes = np.fromiter(map(self.codes.__getitem__, names), np.int64)
+        self.has_empty |= not codes.all()
         self.repeats |= bool(((np.diff(codes, prepend=self._last) == 0) & (codes > 0)).any())
         self._last, is_summary = int(codes[-1]), self._summaries[names[-1]] == 1
         self._summary = table.cell_error(-1, column, "looks like a summary row; delete it") if is_summary else None

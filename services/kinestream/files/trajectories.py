@@ -14,7 +14,7 @@ import numpy as np
 
 from kinestream.arrays import Floats, Integers
 from kinestream.errors import InputError, error_context
-from kinestream.files.column_mapping import ColumnMapping
+from kinestream.files.column_mapping import ColumnMapping, listed, unused_columns
 from kinestream.files.column_names import geographic_axis, stem
 from kinestream.files.columns import NameColumn, NumberColumn
 from kinestream.files.repairs import has_flat_z, project_degrees, repair_clock
@@ -75,7 +75,9 @@ class TableScan:
         self, chunks: Iterator[Table], mapping: ColumnMapping, raw: Spool, fps: float | None, unit: TimeUnit | None
     ) -> None:
         first = next(chunks)
-        self.times = TimeColumn(first, mapping.columns(first), fps, unit)
+        at = mapping.columns(first)
+        self.times = TimeColumn(first, at, fps, unit)
+        self.unused = listed(first.header or [], unused_columns(first.header or [], at))
         self.guessed = mapping.guessed
         self.source_columns: dict[str, str] = {}
         self._unlikely = 0
@@ -101,7 +103,7 @@ class TableScan:
         for role in self.guessed & {"stream", "recording"}:
             names = self.names[role]
             is_one_stream = role == "recording" and self._clock_advances and not by_label
-            has_one_name = len(names.codes) <= 2 and (names.may_be_merged or self._clock_advances)
+            has_one_name = len(names.codes) <= 2 and (names.may_be_merged or not names.has_empty)
             if is_one_stream or has_one_name or len(names.codes) == 1:
                 self.found.discard(role)
                 del self.source_columns[role]
@@ -199,8 +201,10 @@ def _sort_by_trajectory(raw: Spool, scan: TableScan, by_label: bool, fps: float 
     spans = zip(firsts.tolist(), counts.tolist(), grouping.names(), strict=True)
     columns, notes = scan.source_columns, scan.notes()
     return [
-        SpooledTrajectory(rows, first, count, source_columns=columns, notes=notes, **names)
-        for first, count, names in spans
+        SpooledTrajectory(
+            rows, first, count, name.get("stream"), name.get("recording"), name.get("label"), columns, notes
+        )
+        for first, count, name in spans
     ]
 
 
@@ -228,9 +232,11 @@ def _repaired(
     for path in paths:
         try:
             repaired += repair_clock(path, split_at_restarts)
-        except InputError:
+        except InputError as error:
             if not (has_tracks and _is_untracked(path)):
-                raise
+                raise InputError(
+                    f"{error}. Its other columns are {scan.unused}" if scan.unused else str(error)
+                ) from None
             drops_untracked = True
     note = "The rows with no track are left out, since they are not one path."
     return [path.noting(note) for path in repaired] if drops_untracked else repaired
