@@ -10,7 +10,7 @@ from kinestream.arrays import Floats
 from kinestream.errors import InputError
 from kinestream.files.column_names import geographic_axis
 from kinestream.files.spool import COARSE_CLOCK, COARSE_TICK_S, SpooledTrajectory
-from kinestream.files.time_order import BLOCK_ROWS, Steps, always_advances, put_in_order, restarts
+from kinestream.files.time_order import BLOCK_ROWS, Steps, put_in_order, restarts
 
 MIN_TIES = 10  # So few rows that share a time with the row above say nothing about the file.
 TIED_SHARE = 0.4  # The clock cannot order the points if this share of the moves take no time. Two tracks give half.
@@ -21,8 +21,6 @@ METERS_PER_DEGREE = 111_195.0  # Along a great circle, on a sphere with the Eart
 
 def repair_clock(path: SpooledTrajectory, split_at_restarts: bool) -> list[SpooledTrajectory]:
     """Orders the rows, and checks that their times tell them apart. It may cut them into several recordings."""
-    if "t" not in path.rows.columns or always_advances(path):
-        return [path]
     steps, note = put_in_order(path)
     path = path.noting(note) if note else path
     starts = list(restarts(path, steps))

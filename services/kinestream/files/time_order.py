@@ -38,8 +38,15 @@ class Steps:
         return self.time_forward / self.forward if self.forward else np.inf
 
 
-def always_advances(path: SpooledTrajectory) -> bool:
-    return all((rows[1:, 0] > rows[:-1, 0]).all() for rows in _blocks(path.rows.spool, path.first, len(path)))
+def always_advance(paths: list[SpooledTrajectory]) -> list[bool]:
+    """For each of a file's trajectories, whether all its rows are later than the row before. It takes one pass."""
+    spool, advances = paths[0].rows.spool, np.ones(len(paths), bool)
+    firsts = np.array([path.first for path in paths])
+    for number, rows in enumerate(_blocks(spool, 0, spool.rows) if "t" in paths[0].rows.columns else ()):
+        stalls = number * BLOCK_ROWS + 1 + np.flatnonzero(rows[1:, 0] <= rows[:-1, 0])
+        owners = np.searchsorted(firsts, stalls, side="right") - 1
+        advances[owners[firsts[owners] != stalls]] = False
+    return list(advances.tolist())
 
 
 def measure_steps(spool: Spool, first: int, length: int) -> Steps:

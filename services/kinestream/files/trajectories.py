@@ -21,6 +21,7 @@ from kinestream.files.repairs import has_flat_z, project_degrees, repair_clock
 from kinestream.files.spool import GroupedRows, Spool, SpooledTrajectory
 from kinestream.files.tables import MISSING, Table, read_chunks
 from kinestream.files.time_column import TimeColumn
+from kinestream.files.time_order import always_advance
 from kinestream.paths.trajectory import Trajectory
 from kinestream_schemas.trajectories import TimeUnit
 
@@ -229,9 +230,9 @@ def _repaired(
         "stream" in scan.found and not scan.names["stream"].may_be_merged and not all(map(_is_untracked, paths))
     )
     repaired, drops_untracked = [], False
-    for path in paths:
+    for path, advances in zip(paths, always_advance(paths), strict=True):
         try:
-            repaired += repair_clock(path, split_at_restarts)
+            repaired += [path] if advances else repair_clock(path, split_at_restarts)
         except InputError as error:
             if not (has_tracks and _is_untracked(path)):
                 raise InputError(
