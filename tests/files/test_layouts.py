@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinestream import KinestreamError, read_facts, read_image, read_movement_table, read_trajectories, read_video
-from kinestream.files import spool, tables, trajectories
+from kinestream.files import spool, tables, time_order, trajectories
 from kinestream.files.annotations import read_annotations
 from kinestream.files.trajectories import open_trajectories
 from kinestream.library.exports import read_export
@@ -101,6 +101,7 @@ def test_where_a_file_is_cut_into_chunks_changes_nothing(tmp_path, monkeypatch, 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     for module, name in ((tables, "CHUNK_CELLS"), (trajectories, "CHUNK_ROWS"), (spool, "IN_MEMORY_BYTES")):
         monkeypatch.setattr(module, name, 4000)
+    monkeypatch.setattr(time_order, "BLOCK_ROWS", 4000)
 
     def peak(points):
         (file := tmp_path / "a.csv").write_text(
