@@ -85,6 +85,11 @@ class Source(BaseModel):
     kind: Literal["path", "camera"]
     state: Literal["live", "quiet"]
     quiet_s: float = Field(description="Seconds since its last record")
+    rate_hz: float | None = Field(default=None, description="Points or frames a second of late, by its own clock")
+    dropped_points: int = Field(
+        default=0,
+        description="Since this gateway first saw it: points with no position, and one for each refused record",
+    )
     problem: str | None = Field(default=None, description="Why its records are refused, or why it cannot fire")
     settings: StreamSettings
 

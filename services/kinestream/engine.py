@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from kinestream import teaching
 from kinestream.arrays import Floats, ImageArray
-from kinestream.decision.detection import Match
+from kinestream.decision.detection import Match, TemporalDetection
 from kinestream.errors import LibraryError
 from kinestream.library.data_folder import DataFolder
 from kinestream.library.folder_library import FolderLibrary
@@ -28,11 +28,13 @@ from kinestream.vision.video import VideoSource
 from kinestream_schemas.associations import Association, Recalled
 from kinestream_schemas.movements import Movements
 from kinestream_schemas.recognitions import Kind, Recognition, check_kind
+from kinestream_schemas.spikes import Spikes
 from kinestream_schemas.trajectories import Points
 
 if TYPE_CHECKING:
     from kinestream.stages.associator.stage import Associator
     from kinestream.stages.classifier.review import Finding
+    from kinestream.stages.classifier.stage import Classifier
     from kinestream.stages.detector.dssd import Detection
 
 
@@ -130,6 +132,12 @@ class Engine(LibraryEditor[None]):
         """Like `recognize`, for a path that is too long to hold in memory. Its last message must `end` the run."""
         pipeline = self._pipeline("encoder", "classifier")
         return (cast(Recognition, event) for points in messages for event in pipeline.feed(stream, points))
+
+    def nearest_miss(self, stream: str, messages: Iterable[Points]) -> TemporalDetection | None:
+        """The stretch of a path that is most like a taught gesture, whether or not it fires, if any is like one."""
+        encoder, classifier = self._pipeline("encoder"), cast("Classifier", self._stage("classifier"))
+        records = (cast(Spikes, spikes) for points in messages for spikes in encoder.feed(stream, points))
+        return max(filter(None, map(classifier.best_candidate, records)), key=lambda best: best.score, default=None)
 
     def labels_along(self, stream: str, messages: Iterable[Points]) -> Iterator[list[str]]:
         """Like `label`, but it yields the labels of one message at a time."""

@@ -51,6 +51,9 @@ COMMANDS = {
         "recognize",
         "Print the events in uncut recordings or a photograph. A `stream` column splits a table into streams.",
     ),
+    "inspect": Command(
+        "cli.inspect", "inspect", "Show how a file is read: its columns, streams, labels, rate and lost points."
+    ),
     "label": Command(
         "cli.label", "label", "Label each step of a path. S is a start; then U, L, R, D, or N for no move."
     ),

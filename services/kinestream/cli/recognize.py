@@ -10,12 +10,18 @@ from kinestream.cli.file_flags import FileFlags, Files, StreamId
 from kinestream.cli.flags import MethodFlags, TargetFlags, flag
 from kinestream.cli.library import read_library
 from kinestream.cli.terminal import print_status, progress, show
+from kinestream.decision.detection import GESTURE_THRESHOLD
 from kinestream.engine import Engine
 from kinestream.errors import CannotFireWarning, InputError, error_context
 from kinestream.files.media import has_pictures, is_video
+from kinestream.files.reader import FileReader
+from kinestream.files.spool import SpooledTrajectory
+from kinestream.files.summary import summarize_path, summarize_video
 from kinestream.plurals import counted
 from kinestream_schemas.recognitions import Recognition
 from kinestream_schemas.trajectories import Points
+
+MAX_SUMMARIES = 10  # When nothing is found, only so many of a file's streams are described.
 
 
 def offline_engine(connection: TargetFlags, reading: FileFlags, methods: MethodFlags) -> Engine:
@@ -67,7 +73,38 @@ def recognize(
         raise InputError(problems[0] + (f" (and {len(problems) - 1} more like it)" if problems[1:] else ""))
     if not (kind or library.clips or library.gestures()):
         print_status("No action or gesture has been taught, so only objects were looked for; use `kinestream teach`")
+    if not found:
+        for file in files:
+            _explain_silence(file, reading, stream, engine)
     print_status(counted(found, "event"))
+
+
+def _explain_silence(file: Path, reading: FileFlags, stream: str | None, engine: Engine) -> None:
+    """Prints how the file was read, and its nearest miss. It is read again, so that finding events costs nothing."""
+    reader = FileReader(**vars(reading.reader()))  # Its notes have been printed already.
+    if has_pictures(file):
+        print_status("\n".join(summarize_video(reader.open_video_stream(file, stream)).lines()))
+    elif file.is_file():  # A pipe cannot be read twice.
+        with reader.open_streams(file, stream) as paths:
+            for path in paths[:MAX_SUMMARIES]:
+                print_status("\n".join(summarize_path(path, engine.library.settings_for(path.stream_id)).lines()))
+            if more := len(paths[MAX_SUMMARIES:]):
+                print_status(f"and {more:,} more, which `kinestream inspect` lists")
+            print_status(_nearest_miss(paths, engine))
+
+
+def _nearest_miss(paths: list[SpooledTrajectory], engine: Engine) -> str:
+    misses = (
+        (miss, path.stream_id) for path in paths if (miss := engine.nearest_miss(path.stream_id, path.messages()))
+    )
+    miss, stream = max(misses, key=lambda pair: pair[0].score, default=(None, ""))
+    if miss is None or not miss.score:
+        return "No nearest miss: nothing in it is like a taught gesture"
+    threshold = engine.library.label_settings(miss.label).threshold or GESTURE_THRESHOLD
+    return (
+        f"Nearest miss: {miss.label} in {stream}, {miss.start:.2f} to {miss.end:.2f} s, "
+        f"which scores {miss.score:.2f} and needs {threshold:.2f}"
+    )
 
 
 def _show_all(events: Iterable[Recognition]) -> int:

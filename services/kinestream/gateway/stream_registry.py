@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from cachetools import LRUCache, TTLCache
 from pydantic import BaseModel
 
-from kinestream.diagnostics import CANNOT_FIRE
+from kinestream.diagnostics import CANNOT_FIRE, CLOCK_DIAGNOSES
 from kinestream.errors import MissingError, explain
 from kinestream.gateway import limits
 from kinestream.library.library import Library
@@ -17,6 +17,7 @@ from kinestream.recordings import BY_TOPIC
 from kinestream.recordings.modality import Excerpt
 from kinestream.records import Record
 from kinestream.runtime.streams import MAX_SILENCE_S
+from kinestream_schemas.dead_letters import DeadLetter
 from kinestream_schemas.gateway import Source
 from kinestream_schemas.limits import STREAM_EXPIRY_S
 from kinestream_schemas.names import check_stream_id
@@ -30,6 +31,8 @@ MAX_REASON_LENGTH = 2048  # Anyone may write a dead letter, so only this many ch
 class LastSeen:
     topic: Topic[BaseModel]
     at: float
+    dropped: int = 0  # Its lost points and refused records.
+    refused_offset: int = -1  # Several services report a refused record, and this keeps it from counting twice.
 
 
 class StreamRegistry:
@@ -38,6 +41,8 @@ class StreamRegistry:
         self._last_seen: OrderedDict[str, LastSeen] = OrderedDict()  # The stream that has been quiet longest is first.
         # The reason and the time of each stream's last dead letter.
         self._refusals: LRUCache[str, tuple[str, float]] = LRUCache(limits.MAX_KNOWN_STREAMS)
+        # What the encoder last reported of each stream's clock. It has seen whole runs, and the excerpts are short.
+        self._clock_faults: LRUCache[str, str] = LRUCache(limits.MAX_KNOWN_STREAMS)
         # A stream's last records take far more room than its row, so they go when the services forget the stream.
         self._excerpts = TTLCache[str, list[Excerpt]](limits.MAX_KNOWN_STREAMS, STREAM_EXPIRY_S, clock)
 
@@ -58,8 +63,9 @@ class StreamRegistry:
                 stream = (key or b"").decode()
                 if topic is not DEAD_LETTERS:
                     self._update(stream, topic, own, at)
-                elif not (reason := DEAD_LETTERS.read(own[-1].value or b"").reason).startswith(CANNOT_FIRE):
-                    self._refusals[check_stream_id(stream)] = reason[:MAX_REASON_LENGTH], at
+                else:
+                    for record in own:
+                        self._note_letter(check_stream_id(stream), DEAD_LETTERS.read(record.value or b""), at)
 
     def latest(self, library: Library, count: int) -> list[Source]:
         """Describes the `count` streams that sent most recently."""
@@ -70,11 +76,17 @@ class StreamRegistry:
         if (seen := self._last_seen.get(stream)) is None:
             raise MissingError(f"nothing has been heard from the stream {stream!r}")
         settings, quiet_s = library.settings_for(stream), max(self._clock() - seen.at, 0)
+        rate_hz = None
         try:
-            problem = BY_TOPIC[seen.topic].diagnose(self._excerpts.get(stream, []), settings, library)
+            problem, rate_hz, clock_works = BY_TOPIC[seen.topic].diagnose(
+                self._excerpts.get(stream, []), settings, library
+            )
         except ValueError as error:
             problem = f"its last record was refused: {explain(error)}"
         else:
+            if clock_works:
+                self._clock_faults.pop(stream, None)
+            problem = problem or self._clock_faults.get(stream, "")
             refusal, refused_at = self._refusals.get(stream, ("", 0.0))
             if refusal and refused_at > seen.at - QUIET_S:
                 problem = f"a recent record was refused: {refusal}"
@@ -83,9 +95,20 @@ class StreamRegistry:
             kind=BY_TOPIC[seen.topic].source_kind,
             state="live" if quiet_s < QUIET_S else "quiet",
             quiet_s=round(quiet_s, 1),
+            rate_hz=rate_hz,
+            dropped_points=seen.dropped,
             problem=problem or None,
             settings=settings,
         )
+
+    def _note_letter(self, stream: str, letter: DeadLetter, at: float) -> None:
+        if letter.reason in CLOCK_DIAGNOSES:
+            self._clock_faults[stream] = letter.reason
+        elif not letter.reason.startswith(CANNOT_FIRE):
+            self._refusals[stream] = letter.reason[:MAX_REASON_LENGTH], at
+            seen = self._last_seen.get(stream)
+            if seen and letter.topic.endswith(seen.topic.name) and letter.offset > seen.refused_offset:
+                seen.dropped, seen.refused_offset = seen.dropped + 1, letter.offset
 
     def _update(self, stream: str, topic: Topic[BaseModel], records: list[Record], at: float) -> None:
         if (seen := self._last_seen.get(stream)) is None or seen.topic is not topic:
@@ -96,6 +119,7 @@ class StreamRegistry:
         self._last_seen.move_to_end(stream)
         seen.at = at
         modality = BY_TOPIC[topic]
+        seen.dropped += sum(map(modality.count_lost, records))
         count = modality.excerpts_needed
         newest = map(modality.excerpt, records[-count:])
         self._excerpts[stream] = [*self._excerpts.get(stream, ()), *newest][-count:]

@@ -10,7 +10,7 @@ from math import isnan
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinestream.arrays import Floats, Integers
+from kinestream.arrays import BoolArray, Floats, Integers
 from kinestream.errors import InputError
 from kinestream.paths.preprocess import GAP, GAP_ADVICE, STEP, Position, PreprocessState, joined, preprocess
 from kinestream.paths.trajectory import Trajectory, nominal_times
@@ -26,6 +26,8 @@ class ExampleTuning:
     max_closing_gap: float = 0.25  # A path is closed if its ends are within this share of its extent.
     idle_radius: float = 0.04  # An end of a recording is idle while it stays within this share of the extent.
     kept_idle_s: float = 0.5  # An example keeps this much idle time at either end, and the rest is trimmed.
+    min_relative_extent: float = 1e-14  # An extent below this share of the coordinates is only rounding error.
+    max_lost_share: float = 1 / 3  # If one dropout spans more of a path's length, its shape is unknown.
 
 
 EXAMPLES = ExampleTuning()
@@ -61,16 +63,19 @@ def path_through(times: list[float] | None, positions: list[Position], stroke: I
 def make_example(label: str, name: str | None, path: Trajectory, settings: StreamSettings) -> Example:
     if len(path) > MAX_EXAMPLE_POINTS:
         raise InputError(f"it has {len(path):,} points, and the limit is {MAX_EXAMPLE_POINTS:,}; split it")
-    clean = apply_settings(path, settings)
+    with_lost = apply_settings(path, settings, keep_lost=True)
+    found = ~np.isnan(with_lost.x)
+    clean = with_lost[found]
     if len(clean) < 2:
         raise InputError(f"it has {'only one point' if len(clean) else 'no points'}, so it shows no movement")
     trace = trace_of(clean)
-    if not moves(trace):
+    if np.all(np.ptp(trace[:, 1:], axis=0) <= EXAMPLES.min_relative_extent * np.abs(trace[:, 1:]).max(axis=0)):
         raise InputError("all its points are the same, so it shows no movement")
     _, _, transitions = preprocess(PreprocessState(), next(clean.messages()), settings)
     if GAP in transitions and STEP not in transitions:
         raise InputError(f"every step is a gap; {GAP_ADVICE}")
     if label != BACKGROUND:
+        _check_lost_share(trace, found)
         trace = trace_of(clean := _without_idle_ends(clean))
     strokes = np.cumsum(trace[:, PEN_DOWN] == 0) - 1  # Renumbered, so that the same drawing always has the same id.
     columns = {"t": clean.t, "x": clean.x, "y": clean.y, "z": clean.z, "stroke": strokes if strokes[-1] else None}
@@ -134,6 +139,15 @@ def _as_trace(points: Floats, strokes: ArrayLike | None) -> Floats:
     trace = np.zeros((len(points), 1 + points.shape[1]))
     trace[1:, PEN_DOWN], trace[:, PEN_DOWN + 1 :] = 1 if strokes is None else np.diff(strokes) == 0, points
     return trace
+
+
+def _check_lost_share(trace: Floats, found: BoolArray) -> None:
+    """Refuses a path of which one dropout hides much. `found` marks the points that the trace has."""
+    lengths = np.linalg.norm(np.diff(trace[:, 1:], axis=0), axis=1) * trace[1:, PEN_DOWN]
+    lost = lengths[np.diff(np.flatnonzero(found)) > 1].max(initial=0)
+    if lost > EXAMPLES.max_lost_share * lengths.sum():
+        share = lost / lengths.sum()
+        raise InputError(f"tracking was lost over {share:.0%} of its length, so its shape is unknown; record it again")
 
 
 def _without_idle_ends(path: Trajectory) -> Trajectory:

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from kinestream.arrays import BoolArray, Floats, Integers
+from kinestream.diagnostics import MIN_TICK_S
 from kinestream.recordings.thumbnails import Picture
 from kinestream.records import Headers, ProducerRecord, Record
 from kinestream_schemas.library import ClipExample, Example, StreamSettings
@@ -101,6 +102,14 @@ class Excerpt(NamedTuple):
     received: float
 
 
+class Diagnosis(NamedTuple):
+    """What a live stream's last records show."""
+
+    problem: str  # Why the stream cannot fire, or "" if they show no reason.
+    rate_hz: float | None
+    clock_works: bool  # Whether their times advance as they should.
+
+
 RecordingType = TypeVar("RecordingType", bound=Recording)
 StoredType = TypeVar("StoredType", bound=AnyExample)
 Parsed = TypeVar("Parsed")
@@ -169,8 +178,22 @@ class Modality(ABC, Generic[RecordingType, StoredType]):
     def excerpt(self, record: Record) -> Excerpt: ...
 
     @abstractmethod
-    def diagnose(self, excerpts: list[Excerpt], settings: StreamSettings, library: "Library") -> str:
-        """Why the stream cannot fire, or "" if it can. Raises a ValueError if its last record is invalid."""
+    def diagnose(self, excerpts: list[Excerpt], settings: StreamSettings, library: "Library") -> Diagnosis:
+        """Raises a ValueError if the stream's last record is invalid."""
+
+    def count_lost(self, record: Record) -> int:
+        """How many of a record's samples say that tracking was lost. It is called for every live record."""
+        return 0
+
+
+def rate_of(times: Sequence[float]) -> float | None:
+    """Samples a second since the clock last went back, or None if no time has passed.
+
+    >>> rate_of([7.0, 0.0, 0.1, 0.2]), rate_of([3.0, 3.0])
+    (10.0, None)
+    """
+    run = times[max((i for i in range(1, len(times)) if times[i] < times[i - 1]), default=0) :]
+    return float(f"{(len(run) - 1) / (run[-1] - run[0]):.3g}") if run and run[-1] - run[0] >= MIN_TICK_S else None
 
 
 def parse_excerpts(excerpts: list[Excerpt], parse: Callable[[Excerpt], Parsed]) -> Iterator[Parsed]:

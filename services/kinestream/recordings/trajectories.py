@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kinestream.arrays import BoolArray
-from kinestream.diagnostics import MAX_GAPS, count_gaps, diagnose_path
+from kinestream.diagnostics import ClockCheck, clock_fault_in, diagnose_path, read_counting
 from kinestream.errors import InputError
 from kinestream.paths.examples import apply_settings, axes_of, make_example, moves, path_through, trace_of
 from kinestream.paths.preprocess import LIFT, RESTART, PreprocessState, Samples, joined, preprocess
 from kinestream.paths.trajectory import Trajectory
-from kinestream.recordings.modality import Excerpt, Modality, Run, TopicAndPartition, parse_excerpts
+from kinestream.recordings.modality import Diagnosis, Excerpt, Modality, Run, TopicAndPartition, parse_excerpts, rate_of
 from kinestream.recordings.thumbnails import Picture, path_picture
 from kinestream.records import ProducerRecord, Record, points_record
 from kinestream_schemas.library import Example, StreamSettings
@@ -40,10 +40,13 @@ class TrajectoryModality(Modality[Trajectory, Example]):
     route = "points"
     source_kind = "path"
     classifier = "classifier"
-    excerpts_needed = MAX_GAPS + 1
+    excerpts_needed = 12  # Enough to measure a rate, and to see a run of gaps that is followed by its `end`.
 
     def make_example(self, label: str, name: str | None, recording: Trajectory, settings: StreamSettings) -> Example:
-        return make_example(label, name, recording, settings)
+        example = make_example(label, name, recording, settings)
+        if fault := clock_fault_in(recording.messages(), settings):
+            raise InputError(fault)
+        return example
 
     def check_example(self, example: Example, thoroughly: bool) -> None:
         extents = (max(axis) - min(axis) for axis in (example.x, example.y, example.z) if axis)
@@ -111,8 +114,22 @@ class TrajectoryModality(Modality[Trajectory, Example]):
             value = points.model_copy(update=tails).model_dump_json().encode()
         return Excerpt(value, (), record.timestamp / 1000)
 
-    def diagnose(self, excerpts: list[Excerpt], settings: StreamSettings, library: "Library") -> str:
-        state = PreprocessState()
-        read = parse_excerpts(excerpts, lambda e: preprocess(state, TRAJECTORIES.read(e.value), settings, e.received))
-        _, positions, transitions = joined(read)
-        return diagnose_path(count_gaps(0, transitions), max(map(len, positions), default=0), library.gesture_axes)
+    def diagnose(self, excerpts: list[Excerpt], settings: StreamSettings, library: "Library") -> Diagnosis:
+        clock, state = ClockCheck(), PreprocessState()
+        times, positions, _ = joined(
+            parse_excerpts(
+                excerpts, lambda e: read_counting(clock, state, TRAJECTORIES.read(e.value), settings, e.received)
+            )
+        )
+        # These are only the last points of a run, so the faults that take a whole run to see are left to the encoder.
+        fault = clock.fault(ended=False, may_be_slow=True)
+        problem = diagnose_path(fault, max(map(len, positions), default=0), library.gesture_axes)
+        return Diagnosis(problem, rate_of(times), clock.is_trusted or clock.short_ticks > clock.gaps + clock.slow_steps)
+
+    def count_lost(self, record: Record) -> int:
+        """Only a record that can have a lost point is parsed."""
+        if b"null" in (value := record.value or b"") or b"NaN" in value:
+            with suppress(ValueError):
+                points = TRAJECTORIES.read(value).model_copy(update={"t": []})
+                return preprocess(PreprocessState(), points, StreamSettings())[1].count(())
+        return 0

@@ -15,7 +15,7 @@ from cachetools import LRUCache
 from kinestream.arrays import BoolArray, ImageArray
 from kinestream.diagnostics import MAX_UNUSABLE_STEPS, count_unusable_steps, diagnose_camera
 from kinestream.errors import InputError
-from kinestream.recordings.modality import Excerpt, Modality, Run, TopicAndPartition, parse_excerpts
+from kinestream.recordings.modality import Diagnosis, Excerpt, Modality, Run, TopicAndPartition, parse_excerpts, rate_of
 from kinestream.recordings.thumbnails import Picture, middle_frame
 from kinestream.records import ProducerRecord, Record, frame_record
 from kinestream.times import RESTART_S, frame_time
@@ -123,9 +123,8 @@ class VideoModality(Modality[VideoSource, ClipExample]):
         headers = [(name, (text or b"")[:MAX_HEADER_BYTES]) for name, text in record.headers if name in HEADERS]
         return Excerpt(b"", headers, record.timestamp / 1000)
 
-    def diagnose(self, excerpts: list[Excerpt], settings: StreamSettings, library: "Library") -> str:
-        times = parse_excerpts(
-            excerpts, lambda e: frame_time(FRAMES.read(b"", e.headers), settings.time_unit, e.received)
-        )
-        steps_s = (after - before for before, after in pairwise(times))
-        return diagnose_camera(reduce(count_unusable_steps, steps_s, 0), self.kind in library.taught_kinds)
+    def diagnose(self, excerpts: list[Excerpt], settings: StreamSettings, library: "Library") -> Diagnosis:
+        unit = settings.time_unit
+        times = list(parse_excerpts(excerpts, lambda e: frame_time(FRAMES.read(b"", e.headers), unit, e.received)))
+        unusable = reduce(count_unusable_steps, (after - before for before, after in pairwise(times)), 0)
+        return Diagnosis(diagnose_camera(unusable, self.kind in library.taught_kinds), rate_of(times), not unusable)

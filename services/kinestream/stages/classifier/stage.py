@@ -10,6 +10,7 @@ from math import inf
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinestream.decision.decider import Decider
 from kinestream.decision.detection import Match, TemporalDetection
@@ -104,6 +105,15 @@ class Classifier(Stage[Spikes, ClassifierState]):
         potentials = network.score(extract_span_volleys(trace, np.array([(0, len(trace) - 1)]))).potentials
         return self._decider.matches(network.labels, potentials[0])
 
+    def best_candidate(self, spikes: Spikes) -> TemporalDetection | None:
+        """The record's candidate with the highest score, whether or not that is enough to fire."""
+        if not spikes.candidates or (network := self.networks.get(spikes.dimensions)) is None:
+            return None
+        potentials = network.score(_volleys_in(spikes)).potentials
+        best = int(potentials.max(axis=1).argmax())
+        candidate, matches = spikes.candidates[best], self._decider.matches(network.labels, potentials[best], limit=2)
+        return TemporalDetection.of(matches, candidate.start, candidate.end, None)
+
     def has_pending(self, state: ClassifierState) -> bool:
         return bool(state.nms.pending)
 
@@ -117,8 +127,7 @@ class Classifier(Stage[Spikes, ClassifierState]):
         network = self.networks.get(spikes.dimensions)
         if network is None:
             return
-        volleys = np.frombuffer(b"".join(candidate.volley for candidate in spikes.candidates), dtype=np.uint8)
-        potentials, similarities = network.score(volleys.reshape(len(spikes.candidates), -1))
+        potentials, similarities = network.score(_volleys_in(spikes))
         for i, scores in enumerate(potentials.tolist()):
             label = network.labels[scores.index(strength := max(scores))]
             if self._decider.accepts(label, strength):
@@ -126,6 +135,12 @@ class Classifier(Stage[Spikes, ClassifierState]):
                 nearest = network.nearest_example(similarities[i], label)
                 detection = TemporalDetection.of(matches, candidate.start, candidate.end, nearest, self.library.version)
                 yield PendingDetection.of(detection, strength, self._relations[spikes.dimensions][label])
+
+
+def _volleys_in(spikes: Spikes) -> NDArray[np.uint8]:
+    """(candidates, bytes)"""
+    volleys = np.frombuffer(b"".join(candidate.volley for candidate in spikes.candidates), dtype=np.uint8)
+    return volleys.reshape(len(spikes.candidates), -1)
 
 
 def _decider_of(library: Library) -> Decider:

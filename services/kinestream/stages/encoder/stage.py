@@ -4,19 +4,28 @@ It preprocesses each record's points, searches them for candidates, and reports 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
-from kinestream.diagnostics import MAX_GAPS, count_gaps, diagnose_path
+from kinestream.diagnostics import (
+    CLOCK_DIAGNOSES,
+    TICKS_TO_TRUST,
+    ClockCheck,
+    declares_pace,
+    diagnose_path,
+    is_slow_example,
+    read_counting,
+)
 from kinestream.errors import InputError
 from kinestream.library.library import Library
 from kinestream.paths.features import FEATURE_VERSION
-from kinestream.paths.preprocess import GAP, PreprocessState, preprocess
+from kinestream.paths.preprocess import GAP, PreprocessState
 from kinestream.paths.variants import cluster_variants, templates_of, variant_counts
 from kinestream.stage import Diagnostic, Item, Options, Output, Refusal, Stage, Written
 from kinestream.stages.encoder.buffer import PointBuffer
 from kinestream.stages.encoder.search import CandidateSearch
 from kinestream.stored_state import Json, rename
 from kinestream.times import in_seconds
+from kinestream_schemas.library import StreamSettings
 from kinestream_schemas.names import derived_suffix
 from kinestream_schemas.spikes import Spikes
 from kinestream_schemas.trajectories import Points
@@ -28,7 +37,7 @@ POINTS_PER_PIECE = 32  # Searching this many takes about 40 ms with the largest 
 class EncoderState:
     preprocess: PreprocessState = field(default_factory=PreprocessState)
     buffer: PointBuffer = field(default_factory=PointBuffer)
-    gaps: int | None = 0  # How many gaps this run has had. It is None once the run has had an ordinary step.
+    clock: ClockCheck = field(default_factory=ClockCheck)
     diagnostic: str = ""  # Why the stream cannot fire, as last reported.
     silent: bool = False  # Whether its last record said that the sensor has fallen silent.
 
@@ -41,12 +50,19 @@ def _to_version_2(state: Json) -> None:
     rename(state["buffer"], packed="compressed", told_until="watermark")
 
 
+def _to_version_3(state: Json) -> None:
+    """Version 2 counted only a run's gaps, and held None once the run had had an ordinary step."""
+    gaps = state.pop("gaps")
+    clock = ClockCheck(short_ticks_in_a_row=TICKS_TO_TRUST) if gaps is None else ClockCheck(steps=gaps, gaps=gaps)
+    state["clock"] = asdict(clock)
+
+
 class Encoder(Stage[Points, EncoderState]):
     name = "encoder"
     uses = frozenset({"gesture", "label", "stream"})
     linger_s = 0.004
     state_type = EncoderState
-    migrations = (_to_version_2,)
+    migrations = (_to_version_2, _to_version_3)
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
@@ -54,6 +70,9 @@ class Encoder(Stage[Points, EncoderState]):
             axes: templates_of(cluster_variants(taught, library.label_settings))
             for axes, taught in library.gestures().items()
         }
+        self._has_slow_examples = any(
+            is_slow_example(example) for taught in library.gestures().values() for example in taught.values()
+        )
 
     def can_keep_model(self, library: Library) -> bool:
         """The templates depend only on the examples and their variants, so any other change keeps them."""
@@ -91,8 +110,9 @@ class Encoder(Stage[Points, EncoderState]):
 
     def read(self, item: Item[Points, EncoderState]) -> list[Output]:
         state, previous_t = item.state, item.state.preprocess.t
+        settings = self.library.settings_for(item.stream)
         try:
-            samples = preprocess(state.preprocess, item.value, self.library.settings_for(item.stream), item.received)
+            samples = read_counting(state.clock, state.preprocess, item.value, settings, item.received)
         except InputError as error:
             return [Refusal(str(error))]
         times, _, transitions = samples
@@ -108,15 +128,18 @@ class Encoder(Stage[Points, EncoderState]):
         # The tracker makes a path for every camera, including those that nobody meant to use for gestures.
         if not self.templates and derived_suffix(item.stream):
             return outputs
-        if (reason := self._diagnose(state, transitions)) and reason != state.diagnostic:
+        if (reason := self._diagnose(state, item.value, settings)) and reason != state.diagnostic:
             outputs.append(Diagnostic(reason))
         if reason is not None:
             state.diagnostic = reason
         return outputs
 
-    def _diagnose(self, state: EncoderState, transitions: list[int]) -> str | None:
-        """Why the stream cannot fire, "" if it can, or None if it is too soon to say."""
-        state.gaps = count_gaps(state.gaps, transitions)
-        if state.gaps is not None and state.gaps < MAX_GAPS:
+    def _diagnose(self, state: EncoderState, points: Points, settings: StreamSettings) -> str | None:
+        """Why the stream cannot fire, "" if it can, or None if there is nothing new to say."""
+        clock = state.clock
+        if clock.is_trusted and not clock.repeats_in_a_row:
+            return diagnose_path("", state.buffer.axes, self.templates)
+        fault = clock.fault(points.end, self._has_slow_examples or declares_pace(points, settings))
+        if state.diagnostic in CLOCK_DIAGNOSES or (not fault and clock.gaps == clock.steps):
             return None
-        return diagnose_path(state.gaps, state.buffer.axes, self.templates)
+        return diagnose_path(fault, state.buffer.axes, self.templates)
