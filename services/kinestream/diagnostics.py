@@ -1,10 +1,11 @@
 """Diagnoses why a stream of valid records can never fire an event, as when its times are in the wrong unit.
 
-The services report the reason in a dead letter, and the gateway shows it beside the stream.
+The services report the reason in a dead letter, and the gateway shows it beside the stream. `teach` refuses an
+example whose clock has such a fault.
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from kinestream.paths.preprocess import GAP, GAP_ADVICE, RESTART, PreprocessState, Samples, preprocess
 from kinestream.vision.video import FRAME_RATE_ADVICE, MAX_FRAME_GAP_S
@@ -65,7 +66,7 @@ class ClockCheck:
         times, positions, transitions = samples
         for i, (t, position, transition) in enumerate(zip(times, positions, transitions, strict=True)):
             if last_t is None or transition == RESTART:
-                self.__init__()  # type: ignore[misc]
+                self._restart()
             else:
                 was_trusted = self.is_trusted
                 self._count_step(t - last_t, bool(position and last_position) and position != last_position, transition)
@@ -90,6 +91,10 @@ class ClockCheck:
         if ended and self.repeats >= max(MAX_REPEATS_AT_END, self.slow_steps) and not self.short_ticks:
             return STUCK if self.repeats == self.repeats_in_a_row else TOO_COARSE
         return ""
+
+    def _restart(self) -> None:
+        for counter in fields(self):
+            setattr(self, counter.name, 0)
 
     def _count_step(self, step_s: float, moved: bool, transition: int) -> None:
         self.steps += 1
@@ -141,7 +146,7 @@ def clock_fault_in(messages: Iterable[Points], settings: StreamSettings) -> str:
         read_counting(clock, state, points, settings)
         if fault := clock.fault(points.end, declares_pace(points, settings)):
             return fault
-    return ""
+    return STUCK if clock.repeats and clock.repeats == clock.steps else ""
 
 
 def diagnose_path(clock_fault: str, axes: int, taught_axes: Collection[int]) -> str:

@@ -1,5 +1,6 @@
 """Recordings of a moving point, whose examples are gestures."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 MIN_EXTENT = 1e-150  # The square of a distance much smaller than this is zero, so the path would have no length.
 MAX_EXCERPT_BYTES = 2048  # A record up to this size is kept whole, and parsed only if someone asks about its stream.
+MAYBE_LOST = re.compile(rb'null(?<!"time_unit":null)|NaN')  # Our own client sends a null unit in every record.
 MOVING_WINDOW_S = 0.2  # Whether a point is moving is judged by how far it gets in this time.
 MIN_SHARE_OF_FASTEST = 0.1  # That distance must be at least this share of the run's largest.
 MIN_TIMES_JITTER = 4.0  # It must also be at least this many times the sensor's jitter.
@@ -128,7 +130,7 @@ class TrajectoryModality(Modality[Trajectory, Example]):
 
     def count_lost(self, record: Record) -> int:
         """Only a record that can have a lost point is parsed."""
-        if b"null" in (value := record.value or b"") or b"NaN" in value:
+        if MAYBE_LOST.search(value := record.value or b""):
             with suppress(ValueError):
                 points = TRAJECTORIES.read(value).model_copy(update={"t": []})
                 return preprocess(PreprocessState(), points, StreamSettings())[1].count(())
