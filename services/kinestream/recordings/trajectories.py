@@ -1,5 +1,6 @@
 """Recordings of a moving point, whose examples are gestures."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -8,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kinestream.arrays import BoolArray
-from kinestream.diagnostics import MAX_GAPS, count_gaps, diagnose_path
+from kinestream.diagnostics import ClockCheck, clock_fault_in, diagnose_path, read_counting
 from kinestream.errors import InputError
 from kinestream.paths.examples import apply_settings, axes_of, make_example, moves, path_through, trace_of
 from kinestream.paths.preprocess import LIFT, RESTART, PreprocessState, Samples, joined, preprocess
 from kinestream.paths.trajectory import Trajectory
-from kinestream.recordings.modality import Excerpt, Modality, Run, TopicAndPartition, parse_excerpts
+from kinestream.recordings.modality import Diagnosis, Excerpt, Modality, Run, TopicAndPartition, parse_excerpts, rate_of
 from kinestream.recordings.thumbnails import Picture, path_picture
 from kinestream.records import ProducerRecord, Record, points_record
 from kinestream_schemas.library import Example, StreamSettings
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 MIN_EXTENT = 1e-150  # The square of a distance much smaller than this is zero, so the path would have no length.
 MAX_EXCERPT_BYTES = 2048  # A record up to this size is kept whole, and parsed only if someone asks about its stream.
+MAYBE_LOST = re.compile(rb'null(?<!"time_unit":null)|NaN')  # Our own client sends a null unit in every record.
 MOVING_WINDOW_S = 0.2  # Whether a point is moving is judged by how far it gets in this time.
 MIN_SHARE_OF_FASTEST = 0.1  # That distance must be at least this share of the run's largest.
 MIN_TIMES_JITTER = 4.0  # It must also be at least this many times the sensor's jitter.
@@ -40,10 +42,13 @@ class TrajectoryModality(Modality[Trajectory, Example]):
     route = "points"
     source_kind = "path"
     classifier = "classifier"
-    excerpts_needed = MAX_GAPS + 1
+    excerpts_needed = 12  # Enough to measure a rate, and to see a run of gaps that is followed by its `end`.
 
     def make_example(self, label: str, name: str | None, recording: Trajectory, settings: StreamSettings) -> Example:
-        return make_example(label, name, recording, settings)
+        example = make_example(label, name, recording, settings)
+        if fault := clock_fault_in(recording.messages(), settings):
+            raise InputError(fault)
+        return example
 
     def check_example(self, example: Example, thoroughly: bool) -> None:
         extents = (max(axis) - min(axis) for axis in (example.x, example.y, example.z) if axis)
@@ -111,8 +116,22 @@ class TrajectoryModality(Modality[Trajectory, Example]):
             value = points.model_copy(update=tails).model_dump_json().encode()
         return Excerpt(value, (), record.timestamp / 1000)
 
-    def diagnose(self, excerpts: list[Excerpt], settings: StreamSettings, library: "Library") -> str:
-        state = PreprocessState()
-        read = parse_excerpts(excerpts, lambda e: preprocess(state, TRAJECTORIES.read(e.value), settings, e.received))
-        _, positions, transitions = joined(read)
-        return diagnose_path(count_gaps(0, transitions), max(map(len, positions), default=0), library.gesture_axes)
+    def diagnose(self, excerpts: list[Excerpt], settings: StreamSettings, library: "Library") -> Diagnosis:
+        clock, state = ClockCheck(), PreprocessState()
+        times, positions, _ = joined(
+            parse_excerpts(
+                excerpts, lambda e: read_counting(clock, state, TRAJECTORIES.read(e.value), settings, e.received)
+            )
+        )
+        # These are only the last points of a run, so the faults that take a whole run to see are left to the encoder.
+        fault = clock.fault(ended=False, may_be_slow=True)
+        problem = diagnose_path(fault, max(map(len, positions), default=0), library.gesture_axes)
+        return Diagnosis(problem, rate_of(times), clock.is_trusted or clock.short_ticks > clock.gaps + clock.slow_steps)
+
+    def count_lost(self, record: Record) -> int:
+        """Only a record that can have a lost point is parsed."""
+        if MAYBE_LOST.search(value := record.value or b""):
+            with suppress(ValueError):
+                points = TRAJECTORIES.read(value).model_copy(update={"t": []})
+                return preprocess(PreprocessState(), points, StreamSettings())[1].count(())
+        return 0
