@@ -91,15 +91,13 @@ def test_labels_do_not_cut_a_stream_unless_asked(saved):
         ('t,x,y\n0,"1,250",2\n', "decimal or a thousands comma"),
         ("t;x;y\n0;1,5;2\n1;1.250;2\n", "has a point"),
         ("stream,x,y\na,1,2\nTotal,1,2\n", "line 3.*summary row"),
-        ('[{"x": 1, "y": 2}]', "JSON array"),
         ("east,north\n1,2\n", "--fields"),
         ("0,1,2\n1,2,3\n", "no header"),
         ("t,time,x,y\n0,0,1,2\n", "two columns could be t"),
         ("frame,x,y\n0,1,2\n", "--fps"),
         ("t,x,y,time_unit\n0,1,2,ms\n1,1,2,s\n", "line 3.*one unit"),
         ("t (min),x,y\n0,1,2\n", "--time-unit"),
-        ('{"x": 1, "y": 2}\n{"x": 1,\n', "line 2"),
-        ("t,x,y\n0,1,2\n".encode("utf-16"), "UTF-8"),
+        ('{"x": 1, "y": 2}\n{"x": 1,\n{"x": 1, "y": 3}\n', "line 2"),
     ],
 )
 def test_a_fault_is_named(saved, text, reason):

@@ -34,11 +34,14 @@ def start_logging(service: str | None = None) -> None:
         format="%(asctime)s %(levelname)s %(message)s" if service else "%(message)s",
     )
     logging.getLogger("kinestream").setLevel(logging.INFO)
-    last_logged: dict[tuple[str, int], float] = {}
+    last_logged: dict[tuple[str, int] | str, float] = {}
 
     def is_within_rate_limit(record: logging.LogRecord) -> bool:
-        """An outage, or a sensor that sends nonsense, would repeat one line hundreds of times a second."""
-        source = record.pathname, record.lineno
+        """An outage, or a sensor that sends nonsense, would repeat one line hundreds of times a second.
+
+        A command that is not a service holds back only exact repeats, so that it names every damaged file.
+        """
+        source = (record.pathname, record.lineno) if service else record.getMessage()
         if record.levelno > logging.INFO and record.created - last_logged.get(source, 0.0) < REPEAT_AFTER_S:
             return False
         last_logged[source] = record.created

@@ -66,14 +66,14 @@ class VerifyingOpener:
         if name := self._pinned_name(url):
             options["verifyhost"] = name
         try:
-            return av.open(url, "r", format_name, options, timeout=self.timeout_s)
+            return av.open(url, "r", format_name, options, timeout=self.timeout_s, metadata_errors="replace")
         except av.FFmpegError as error:
             if error.errno != errno.EIO:
                 raise
         # A refused certificate and a broken connection give the same error. Only FFmpeg's log tells them apart.
         with _ffmpeg_errors() as logged:
             try:
-                return av.open(url, "r", format_name, options, timeout=self.timeout_s)
+                return av.open(url, "r", format_name, options, timeout=self.timeout_s, metadata_errors="replace")
             except av.FFmpegError:
                 if not any(source == "tls" and "certificate" in text.lower() for _, source, text in logged):
                     raise

@@ -24,10 +24,18 @@ def open_url(url: str, options: dict[str, str], opener: VerifyingOpener) -> Inpu
     options = options | {"format_whitelist": f"hls,{formats}", "protocol_whitelist": PLAIN_PROTOCOLS}
     if url.lower().startswith("http:"):
         with suppress(av.FFmpegError):  # FFmpeg may fetch plain HTTP itself. It fails if it meets TLS.
-            return av.open(url, "r", "hls", options, timeout=opener.timeout_s)
+            return av.open(url, "r", "hls", options, timeout=opener.timeout_s, metadata_errors="replace")
     fetcher = _Fetcher(opener)
     options |= {"http_persistent": "0", "http_multiple": "0"}  # Both need FFmpeg's own connections.
-    return av.open(fetcher.fetch(url, {}), "r", "hls", options, timeout=opener.timeout_s, io_open=fetcher)
+    return av.open(
+        fetcher.fetch(url, {}),
+        "r",
+        "hls",
+        options,
+        timeout=opener.timeout_s,
+        io_open=fetcher,
+        metadata_errors="replace",
+    )
 
 
 class _Fetcher:
