@@ -1,11 +1,18 @@
 """Readers of users' files and cameras.
 
-`reader.py` is where the commands come in: it opens a file as streams, or as labelled recordings.
+`reader.py` is where the commands come in: it opens a file as streams, or as labelled recordings. `summary.py` describes
+how one was read.
 
-Tables: `tables.py` finds the cells in a text file, and `columns.py` parses a column of numbers or names.
-`trajectories.py` reads points with the help of `column_mapping.py` and `time_column.py`, and keeps them in the
-temporary files of `spool.py`. Facts, movement tables and annotations each have a small reader of their own.
+A table is read in three steps.
 
-Pictures: `media.py` decodes images and videos. `cameras.py` reads live cameras, whose certificates are verified by
-`camera_tls.py` and `playlists.py`.
+1. Bytes become cells in `tables.py`, with `table_formats.py`, `headers.py`, `json_rows.py` and `dotted_names.py`.
+2. Cells become named columns. `column_mapping.py` chooses them by the names in `column_names.py`, and `columns.py`,
+   `time_column.py` and `dates.py` parse them.
+3. Columns become recordings in `trajectories.py`, which keeps the points in the temporary files of `spool.py`.
+   `time_order.py` sorts them, and `repairs.py` mends what only a whole trajectory shows.
+
+Facts, movement tables and annotations each have a small reader of their own, on top of the first step.
+
+Pictures: `media.py` opens images and videos, `decoding.py` decodes their frames, and `display.py` shows those as a player
+would. `cameras.py` reads live cameras, whose certificates are verified by `camera_tls.py` and `playlists.py`.
 """
