@@ -12,7 +12,7 @@ from av import VideoFrame
 from av.container import InputContainer
 from av.video.stream import VideoStream
 from PIL import Image as Pillow
-from PIL import ImageOps, ImageSequence
+from PIL import ImageOps, ImageSequence, UnidentifiedImageError
 
 from kinestream.errors import InputError
 
@@ -58,9 +58,8 @@ def playing_time_s(container: InputContainer, stamp_s: float) -> float:
 
 def is_raw(container: InputContainer) -> bool:
     """Whether it is a bare stream of frames, whose times are at best FFmpeg's inference."""
-    return container.format.name in UNTIMED_FORMATS or bool(
-        container.format.flags & av.format.Flags.no_timestamps.value
-    )
+    flags = av.format.Flags(container.format.flags)
+    return container.format.name in UNTIMED_FORMATS or av.format.Flags.no_timestamps in flags
 
 
 def recorded_frames(container: InputContainer, video: VideoStream, name: str | None = None) -> Iterator[VideoFrame]:
@@ -171,7 +170,7 @@ def _open_with_pillow(file: Path) -> Iterator[Pillow.Image]:
     try:
         with Pillow.open(file, formats=("TIFF", "WEBP", "AVIF", "HEIF")) as image:
             yield image
-    except Pillow.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError("it is damaged, or of a kind that is not read; convert it to JPEG or PNG") from None
     except InputError:
         raise

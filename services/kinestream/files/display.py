@@ -80,7 +80,7 @@ def _size_in_square_pixels(frame: VideoFrame, pixel_aspect: float) -> tuple[int,
 def _upright(pixels: ImageArray, frame: VideoFrame) -> ImageArray:
     """Applies the display matrix, which FFmpeg also makes from EXIF. It shows (x, y) at (a x + c y, b x + d y)."""
     # `frame.side_data` would make a reference cycle, which keeps large frames in memory until the next collection.
-    matrix = SideDataContainer(frame).get(Type.DISPLAYMATRIX)
+    matrix = SideDataContainer(frame).get(Type.DISPLAYMATRIX)  # type: ignore[call-arg]
     if matrix is None:
         return pixels
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()

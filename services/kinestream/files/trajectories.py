@@ -82,6 +82,7 @@ class TableScan:
         self.guessed = mapping.guessed
         self.source_columns: dict[str, str] = {}
         self._unlikely = 0
+        self._empty_axes = {"x", "y"}
         self._last_time, self._clock_advances = -np.inf, self.times.role is not None
         self.names: dict[str, NameColumn] = defaultdict(NameColumn)
         self.found: set[str] = set()
@@ -94,9 +95,13 @@ class TableScan:
         for column in numbers:
             column.finish(numbers)
         self.times.finish()
-        if stem(self.source_columns.get("stream", "")).startswith(
-            "track"
-        ):  # An empty track is a point that was not tracked.
+        if len(self._empty_axes) == 1:  # If both are empty, the point was never tracked.
+            (axis,) = self._empty_axes
+            raise InputError(
+                f"the column {self.source_columns[axis]!r} has no values; pick another with --fields {axis}=..."
+            )
+        # An empty track is a point that was not tracked.
+        if stem(self.source_columns.get("stream", "")).startswith("track"):
             self.names["stream"].may_be_merged = False
 
     def forget_needless_guesses(self, by_label: bool) -> None:
@@ -124,6 +129,7 @@ class TableScan:
 
     def _read(self, table: Table, at: dict[str, int]) -> Floats:
         columns: dict[str, Floats | Integers] = {a: self._axes[a].read(table, at[a]) for a in "xyz" if a in at}
+        self._empty_axes = {axis for axis in self._empty_axes if np.isnan(columns[axis]).all()}
         if "z" in columns and np.isnan(columns["z"]).all():
             del columns["z"]
         if (t := self.times.read(table, at)) is not None:
