@@ -13,6 +13,6 @@ A table is read in three steps.
 
 Facts, movement tables and annotations each have a small reader of their own, on top of the first step.
 
-Pictures: `media.py` opens images and videos, `decoding.py` decodes their frames, and `display.py` shows those as a player
-would. `cameras.py` reads live cameras, whose certificates are verified by `camera_tls.py` and `playlists.py`.
+Pictures: `media.py` opens images and videos, `decoding.py` decodes their frames, and `display.py` shows those as a
+player would. `cameras.py` reads live cameras, whose certificates are verified by `camera_tls.py` and `playlists.py`.
 """
