@@ -1,7 +1,5 @@
 """The flags of the commands that read recordings from files, and of `stream set`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +9,7 @@ import typer
 from kinestream.cli.flags import TimeUnitFlag, field_names, flag
 from kinestream.cli.terminal import print_status
 from kinestream.errors import InputError, error_context
-from kinestream.files.reader import FileReader, LabelledRecording, stream_id_of
-from kinestream.files.spool import SpooledTrajectory
-from kinestream.files.trajectories import open_trajectories
+from kinestream.files.reader import FileReader
 from kinestream_schemas.library import StreamSettings
 
 
@@ -31,34 +27,6 @@ Files = Annotated[
     ),
 ]
 StreamId = Annotated[str | None, flag("--stream", "The stream id. [default: the file's name]", metavar="ID")]
-
-
-class NotingReader(FileReader):
-    """Prints on standard error what was assumed or changed in each table that it reads."""
-
-    @contextmanager
-    def open_streams(self, file: Path, stream: str | None = None) -> Iterator[list[SpooledTrajectory]]:
-        with super().open_streams(file, stream) as paths:
-            _print_notes(file, paths)
-            yield paths
-
-    @contextmanager
-    def open_labelled(self, file: Path) -> Iterator[list[SpooledTrajectory]]:
-        """Opens a table's recordings as `read_labelled` splits them, but leaves their points on disk."""
-        with open_trajectories(file, self.fields, self.fps, self.time_unit, by_label=True) as paths:
-            _print_notes(file, paths)
-            yield [path.replace(stream=stream_id_of(file, path.stream, path.recording)) for path in paths]
-
-    def read_labelled(self, file: Path, label: str | None, is_clip: bool) -> Iterator[LabelledRecording]:
-        if not is_clip and file.is_file():  # A `Trajectory` has no notes, and a pipe cannot be opened twice.
-            with self.open_labelled(file):
-                pass
-        return super().read_labelled(file, label, is_clip)
-
-
-def _print_notes(file: Path, paths: Sequence[SpooledTrajectory]) -> None:
-    for note in dict.fromkeys(note for path in paths for note in path.notes):
-        print_status(f"{file}: {note}")
 
 
 @dataclass(frozen=True)
@@ -82,5 +50,5 @@ class FileFlags(SettingFlags):
         None
     )
 
-    def reader(self) -> NotingReader:
-        return NotingReader(field_names(self.fields), self.fps, self.time_unit)
+    def reader(self) -> FileReader:
+        return FileReader(field_names(self.fields), self.fps, self.time_unit, on_note=print_status)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,7 +15,6 @@ from kinestream.decision.detection import GESTURE_THRESHOLD
 from kinestream.engine import Engine
 from kinestream.errors import CannotFireWarning, InputError, error_context
 from kinestream.files.media import has_pictures, is_video
-from kinestream.files.reader import FileReader
 from kinestream.files.spool import SpooledTrajectory
 from kinestream.files.summary import summarize_path, summarize_video
 from kinestream.plurals import counted
@@ -81,7 +81,7 @@ def recognize(
 
 def _explain_silence(file: Path, reading: FileFlags, stream: str | None, engine: Engine) -> None:
     """Prints how the file was read, and its nearest miss. It is read again, so that finding events costs nothing."""
-    reader = FileReader(**vars(reading.reader()))  # Its notes have been printed already.
+    reader = replace(reading.reader(), on_note=None)  # Its notes have been printed already.
     if has_pictures(file):
         print_status("\n".join(summarize_video(reader.open_video_stream(file, stream)).lines()))
     elif file.is_file():  # A pipe cannot be read twice.

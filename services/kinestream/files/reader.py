@@ -3,7 +3,7 @@
 A recording's stream id decides whose settings apply to it, so the rule that names it is written only here.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from kinestream.errors import InputError, error_context
 from kinestream.files.media import open_video
 from kinestream.files.spool import SpooledTrajectory
-from kinestream.files.trajectories import open_trajectories, read_trajectories
+from kinestream.files.trajectories import open_trajectories
 from kinestream.paths.trajectory import Trajectory
 from kinestream.vision.video import VideoSource
 from kinestream_schemas.limits import MAX_NAME_LENGTH
@@ -23,11 +23,20 @@ LabelledRecording = tuple[str, Trajectory | VideoSource]
 
 @dataclass(frozen=True)
 class FileReader:
-    """Its fields have the same meanings as the arguments of `read_trajectories`."""
+    """Its first three fields have the same meanings as the arguments of `read_trajectories`."""
 
     fields: Mapping[str, str]
     fps: float | None
     time_unit: TimeUnit | None
+    on_note: Callable[[str], None] | None = None  # It is told what was assumed or changed in each table.
+
+    @contextmanager
+    def _open(self, file: Path, by_label: bool) -> Iterator[list[SpooledTrajectory]]:
+        with open_trajectories(file, self.fields, self.fps, self.time_unit, by_label) as paths:
+            if self.on_note:
+                for note in dict.fromkeys(note for path in paths for note in path.notes):
+                    self.on_note(f"{file}: {note}")
+            yield paths
 
     @contextmanager
     def open_streams(self, file: Path, stream: str | None = None) -> Iterator[list[SpooledTrajectory]]:
@@ -35,7 +44,7 @@ class FileReader:
 
         If the table has several streams, `stream` picks one. Otherwise it replaces the id in the table.
         """
-        with open_trajectories(file, self.fields, self.fps, self.time_unit) as paths:
+        with self._open(file, by_label=False) as paths:
             if stream and len({path.stream for path in paths}) > 1:
                 paths = [path for path in paths if path.stream == stream]
                 if not paths:
@@ -46,6 +55,12 @@ class FileReader:
         """Opens a video or a folder of images. Its stream id is `stream`, or else the file's name."""
         return open_video(file, self.fps, _checked_id(file, stream))
 
+    @contextmanager
+    def open_labelled(self, file: Path) -> Iterator[list[SpooledTrajectory]]:
+        """Opens a table's recordings, split by their labels too, and gives each one a stream id."""
+        with self._open(file, by_label=True) as paths:
+            yield [path.replace(stream=stream_id_of(file, path.stream, path.recording)) for path in paths]
+
     def read_labelled(self, file: Path, label: str | None, is_clip: bool) -> Iterator[LabelledRecording]:
         """A file's cut recordings, each with `label` or else with the one in its label column."""
         if is_clip:
@@ -53,11 +68,12 @@ class FileReader:
                 raise InputError(f"say what {file} shows, with --label")
             yield label, open_video(file, self.fps, stream_id_of(file))
             return
-        for path in read_trajectories(file, fields=self.fields, fps=self.fps, time_unit=self.time_unit, by_label=True):
+        with self.open_labelled(file) as spooled:
+            paths = [path.whole() for path in spooled]
+        for path in paths:
             if not (name := label or path.label):
                 raise InputError(f"{file} has rows with no label; fill in a label column, or give --label")
-            stream = stream_id_of(file, path.stream, path.recording)
-            yield name, path.replace(stream=stream, recording=path.recording or file.name[-MAX_NAME_LENGTH:])
+            yield name, path.replace(recording=path.recording or file.name[-MAX_NAME_LENGTH:])
 
 
 def stream_id_of(file: Path, stream: str | None = None, recording: str | None = None) -> str:

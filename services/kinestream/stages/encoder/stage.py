@@ -43,15 +43,12 @@ class EncoderState:
 
 
 def _to_version_2(state: Json) -> None:
-    """Renames fields. The earliest snapshots of version 1 have no `silent` and no compressed rows."""
+    """The earliest snapshots of version 1 have no `silent` and no compressed rows."""
     state.setdefault("silent", False)
     state["trail"].setdefault("packed", "")
     rename(state, cursor="preprocess", trail="buffer", notice="diagnostic")
     rename(state["buffer"], packed="compressed", told_until="watermark")
-
-
-def _to_version_3(state: Json) -> None:
-    """Version 2 counted only a run's gaps, and held None once the run had had an ordinary step."""
+    # Version 1 counted only a run's gaps, and held None once the run had had an ordinary step.
     gaps = state.pop("gaps")
     clock = ClockCheck(short_ticks_in_a_row=TICKS_TO_TRUST) if gaps is None else ClockCheck(steps=gaps, gaps=gaps)
     state["clock"] = asdict(clock)
@@ -62,7 +59,7 @@ class Encoder(Stage[Points, EncoderState]):
     uses = frozenset({"gesture", "label", "stream"})
     linger_s = 0.004
     state_type = EncoderState
-    migrations = (_to_version_2, _to_version_3)
+    migrations = (_to_version_2,)
 
     def __init__(self, library: Library, options: Options) -> None:
         super().__init__(library, options)
