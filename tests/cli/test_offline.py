@@ -85,7 +85,7 @@ def test_a_flag_a_variable_and_a_stream_setting_mean_the_same(tmp_path):
 
 
 def test_one_bad_recording_teaches_nothing(tmp_path):
-    (tmp_path / "dot.csv").write_text("label,x,y\ndot,1,1\n")
+    (tmp_path / "dot.csv").write_text("label,t,x,y\ndot,0.5,1,1\n")
     assert "dot.csv as 'dot': it has only one point" in complaint("teach", "lessons.csv", "dot.csv")
     assert results("library", "list") == []
 
