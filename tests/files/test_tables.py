@@ -92,6 +92,7 @@ def test_labels_do_not_cut_a_stream_unless_asked(saved):
         ("t;x;y\n0;1,5;2\n1;1.250;2\n", "has a point"),
         ("stream,x,y\na,1,2\nTotal,1,2\n", "line 3.*summary row"),
         ("t,x,y\n0,1,\n1,2,\n", "the column 'y' has no values"),
+        ('// exported\n{"x": 1, "y": 2}\n{"x": "one", "y": 2}\n', "line 3, column x"),
         ("east,north\n1,2\n", "--fields"),
         ("0,1,2\n1,2,3\n", "no header"),
         ("t,time,x,y\n0,0,1,2\n", "two columns could be t"),

@@ -87,9 +87,11 @@ def read_chunks(
             text = _choose_sheet(sheets, is_header, wanted)
             lines = iter(partial(text.readline, MAX_LINE_LENGTH), "")
             head = _head(text)
-            if _JSON_START.match("".join(head)):
+            # Comments are blanked, not removed, so that lines keep their numbers.
+            uncommented = ["\n" if line.startswith(("#", "//")) else line for line in head]
+            if _JSON_START.match("".join(uncommented)):
                 blocks = iter(partial(text.read, MAX_LINE_LENGTH), "")
-                yield from _json_chunks(chain(head, blocks), is_header, size)
+                yield from _json_chunks(chain(uncommented, blocks), is_header, size)
             else:
                 layout = find_layout(head, is_header, wanted, has_numbers)
                 yield from _text_chunks(chain(head[layout.first_line :], lines), layout, size)
